@@ -5,7 +5,7 @@ UI_PORT ?= 8080
 FUZZ_SECONDS ?= 150
 COMPOSE ?= $(shell docker compose version >/dev/null 2>&1 && echo docker compose || echo docker-compose)
 
-.PHONY: setup demo demo-corpus ui up down test test-system lint docs bench fuzz constraints
+.PHONY: setup demo demo-corpus ui up down test test-system test-long lint docs bench fuzz constraints
 
 setup: .venv/.installed
 
@@ -53,10 +53,13 @@ down:
 	$(COMPOSE) --profile gpu down
 
 test: setup
-	$(BIN)/pytest --numprocesses 2 -m "not system"
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not system and not long"
 
 test-system: .venv/.reference-installed
-	$(BIN)/pytest --numprocesses 2 -m system
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m system
+
+test-long: setup
+	$(BIN)/pytest --numprocesses 2 -m long
 
 lint: setup
 	$(BIN)/ruff check .

@@ -34,7 +34,7 @@ def _build_in(
 ) -> Cost:
     content = {
         "name": "benchmark",
-        "corpus": {"paths": [str(corpus.resolve())]},
+        "corpus": {"paths": [str(corpus.resolve())], "documents": "blank_line"},
         "tokenizer": tokenizer and {"path": str(tokenizer.resolve()) if isinstance(tokenizer, Path) else tokenizer},
         "recipe": recipe,
         "runner": {"workers": 1},

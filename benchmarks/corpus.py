@@ -25,7 +25,7 @@ from pretrain_ops.processes import usable_cores
 _SPLIT = """
 import sys
 from pretrain_ops.spec import load_spec
-from pretrain_ops.steps.split import split_corpus
+from pretrain_ops.pipeline.split.split_corpus import split_corpus
 from pretrain_ops.store.manifest import TokenizerFile
 split_corpus(load_spec(sys.argv[1]), TokenizerFile(name="", key="", vocab_size=0, special_ids={}))
 """

@@ -22,7 +22,7 @@ Command = Callable[[str], Cost]
 def project(folder: Path, corpus: Path, tokenizer: Path, recipe: dict[str, Any], shard_mb: float = 16) -> Command:
     content = {
         "name": "benchmark",
-        "corpus": {"paths": [str(corpus.resolve())], "shard_mb": shard_mb},
+        "corpus": {"paths": [str(corpus.resolve())], "shard_mb": shard_mb, "documents": "blank_line"},
         "tokenizer": {"path": str(tokenizer.resolve())},
         "recipe": recipe,
         "output": "out",

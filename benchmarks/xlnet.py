@@ -16,7 +16,7 @@ TARGETS = {1: 60, 20: 200}
 
 
 def build(corpus: Path, tokenizer: Path, passes: int) -> Cost:
-    return builds.build(corpus, tokenizer, {"kind": "xlnet", "num_passes": passes})
+    return builds.build(corpus, tokenizer, {"kind": "xlnet", "uncased": True, "num_passes": passes})
 
 
 def main() -> int:

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from pretrain_ops.commands.schema import blocks_by_kind, spec_schema
 from pretrain_ops.spec.model import DEFAULT_KINDS
-from pretrain_ops.spec.schema import blocks_by_kind, spec_schema
 
 DOCS = Path(__file__).parent
 MARKER = "<!-- `make docs` writes the rest of this page from the models' descriptions. -->\n"

@@ -6,8 +6,8 @@ from pathlib import Path
 from google.protobuf.descriptor_pb2 import SourceCodeInfo
 
 from fuzz.target import Target
-from pretrain_ops.records.codecs import decoder_for
-from pretrain_ops.records.decode import DamagedRecord
+from pretrain_ops.containers import container_for
+from pretrain_ops.containers.errors import DamagedRecord
 from pretrain_ops.records.schema import ANY_LENGTH, Feature
 from tests.records.protobuf import entry, example, field, frame, varint
 
@@ -22,13 +22,14 @@ def packed_lists(folder: Path) -> Target:
         (how, choice), packed = divmod(sum(data[:1]), len(_RANGES)), data[1:]
         least, limit = _RANGES[choice]
         length = max(1, sum(byte < 0x80 for byte in packed) + (0, 0, 1, -1)[how % 4])
-        feature = _SHORTS if how % 4 == 1 else Feature("a", length, limit, least=least)
+        feature = Feature("a", ANY_LENGTH if how % 4 == 1 else length, limit, least=least)
+        feature = _SHORTS if (how % 4, choice) == (1, 0) else feature
         content = frame(example(entry("a", field(3, field(1, packed)))))
         try:
-            [[row]] = decoder_for([feature])(io.BytesIO(content).read)
+            [read] = container_for("tfrecord").read(io.BytesIO(content), [feature])
         except DamagedRecord:
             return f"{least} to {limit}, way {how % 4}: refused"
-        values = (row["a"] if feature is _SHORTS else row).tolist()
+        values = (read["a"] if feature.length == ANY_LENGTH else read.table[0]).tolist()
         assert values == SourceCodeInfo.Location.FromString(field(1, packed)).path  # A packed list of int32.
         assert feature.length in (ANY_LENGTH, len(values))
         assert all(feature.least <= value < feature.limit for value in values)

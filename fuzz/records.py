@@ -9,19 +9,22 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from fuzz.framing import AS_IT_IS, as_file, inputs_for
 from fuzz.samples import Sample, samples
 from fuzz.target import Target, rewrite
+from pretrain_ops.commands.inspect import find_source
+from pretrain_ops.containers.errors import NoSuchRecord
+from pretrain_ops.containers.tfrecord.decode import read_rows
+from pretrain_ops.containers.tfrecord.examples import Example
+from pretrain_ops.containers.tfrecord.frames import payloads_at
 from pretrain_ops.errors import PretrainOpsError
-from pretrain_ops.records.decode import read_rows
-from pretrain_ops.records.examples import Example
-from pretrain_ops.records.frames import read_payloads
+from pretrain_ops.pipeline.record_checks import FileCheck
 from pretrain_ops.records.schema import Schema, column_starts, is_ragged
 from pretrain_ops.report.sampling import Sampler
-from pretrain_ops.steps.inspection import find_source
-from pretrain_ops.steps.record_checks import FileCheck
 from tests.records.protobuf import frame
+from tests.records.tables import tables as tables_of
 
 _EDIT = struct.Struct("<BHBi")
 
@@ -36,9 +39,11 @@ def validation(folder: Path) -> Target:
         facts = sample.tokenizer.model_dump(include={"vocab_size", "special_ids"})
         problem = FileCheck(path=str(path), recipe=sample.recipe, records=None, **facts)().problem
         if not problem and not is_ragged(schema := _schema(sample)):
-            rows = [row for table in read_rows(io.BytesIO(content).read, schema) for row in table.copy()]
-            for row, (_, payload) in zip(rows, read_payloads(str(path)), strict=True):
+            rows = [row for table in tables_of(io.BytesIO(content).read, schema) for row in table]
+            for row, (_, payload) in zip(rows, payloads_at(io.BytesIO(content), range(len(rows))), strict=True):
                 _compare(row, Example(payload), schema)
+            with pytest.raises(NoSuchRecord):
+                next(payloads_at(io.BytesIO(content), [len(rows)]))
         return _outcome(sample, problem and problem.removeprefix(f"{path}: "))
 
     return Target(_seeds(known), check)
@@ -47,7 +52,7 @@ def validation(folder: Path) -> Target:
 def row_checks(folder: Path) -> Target:
     """Tables that fit their schema, which few mutations of a file do. Each edit fills a run of one feature."""
     known = [sample for sample in samples(folder / "builds") if not is_ragged(_schema(sample))]
-    tables = [next(read_rows(io.BytesIO(_file(sample)).read, _schema(sample))).copy() for sample in known]
+    tables = [next(read_rows(io.BytesIO(_file(sample)).read, _schema(sample))).table.copy() for sample in known]
 
     def check(data: bytes) -> str:
         choice, edits = sum(data[:1]), data[1 : len(data) - (len(data) - 1) % _EDIT.size]

@@ -4,19 +4,18 @@ import functools
 import json
 import os
 import subprocess
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from pretrain_ops.containers.tfrecord.examples import Example
+from pretrain_ops.containers.tfrecord.frames import payloads_at
+from pretrain_ops.containers.tfrecord.ragged import encode_record
+from pretrain_ops.containers.tfrecord.wire import FOOTER_BYTES, HEADER_BYTES
 from pretrain_ops.recipes import recipe_of
 from pretrain_ops.recipes.base import Recipe
-from pretrain_ops.records.examples import Example
-from pretrain_ops.records.frames import read_payloads
-from pretrain_ops.records.ragged import encode_record
 from pretrain_ops.records.schema import is_ragged
-from pretrain_ops.records.wire import FOOTER_BYTES, HEADER_BYTES
 from pretrain_ops.store.manifest import TokenizerFile
 from pretrain_ops.store.output import Build
 from tests.project import PROGRAM, Project
@@ -56,7 +55,9 @@ def _sample(project: Project, kind: str) -> Sample:
     built = json.loads(subprocess.check_output([*PROGRAM, "build", project.spec_path, "--json"], env=usual))
     manifest = (build := Build(built["path"])).manifest()
     recipe = recipe_of(manifest)
-    payloads = [payload for _, payload in islice(read_payloads(built["splits"]["train"]["files"][0]), _RECORDS)]
+    first = next(file for file in manifest.files if file.split == "train")
+    with open(build.record_path(first.name), "rb") as file:
+        payloads = [payload for _, payload in payloads_at(file, range(min(_RECORDS, first.records)))]
     if is_ragged(schema := recipe.features(manifest.tokenizer.vocab_size)):
         frames = (encode_record(_shortened(Example(each)), schema) for each in payloads)
         payloads = [bytes(each[HEADER_BYTES:-FOOTER_BYTES]) for each in frames]

@@ -14,17 +14,20 @@ ENTRY_POINTS = {
     "airflow.plugins": {"pretrain_ops": "pretrain_ops.ui.plugin:PretrainingPlugin"},
     "apache_airflow_provider": {"provider_info": "pretrain_ops.distribution:provider_info"},
 }
-DATA_FILES = ["py.typed", "*.css", "*.yaml"]
+DATA_FILES = ["py.typed", "*.css", "*.yaml", "templates/*.html"]
 
 REQUIREMENTS = [
+    "absl-py>=2.3",
     "backports-zstd>=1.0; python_version < '3.14'",
-    "chardet>=5.2",
     "fsspec>=2025.3",
     "google-crc32c>=1.5",
     "huggingface-hub>=1.0",
+    "humanize>=4.9",
     "isal>=1.7",
+    "jinja2>=3.1.6",
+    "markupsafe>=2.1",
     "msgspec>=0.19",
-    "numba>=0.68",
+    "numba>=0.68,<0.69",
     "numpy>=1.26",
     "protobuf>=4.25",
     "pyarrow>=16",
@@ -34,25 +37,29 @@ REQUIREMENTS = [
     "sentencex>=1.0.32",
     # Releases score and break ties differently, and `vocab/unigram.py` follows this one.
     "sentencepiece==0.2.3",
+    "tenacity>=8.3",
     "tokenizers>=0.22,<1",
+    "tqdm>=4.66",
+    "webencodings>=0.5.1",
     "xxhash>=3.4",
 ]
 ANY_VERSION_ON_WORKERS = [
-    *("backports-zstd", "chardet", "fsspec", "google-cloud-storage", "google-crc32c", "huggingface-hub", "isal"),
-    *("protobuf", "pyarrow", "pydantic", "pyyaml", "requests"),
+    *("backports-zstd", "fsspec", "google-cloud-storage", "google-crc32c", "huggingface-hub", "isal"),
+    *("absl-py", "humanize", "jinja2", "markupsafe", "tqdm"),
+    *("protobuf", "pyarrow", "pydantic", "pyyaml", "requests", "tenacity", "webencodings"),
 ]
 """These cannot affect the records, so a worker's image may keep its own. All else is at the launcher's version."""
 
 EXTRAS = {
     "airflow": [
-        "apache-airflow>=3.3,<4",
+        "apache-airflow>=3.3,<3.4",
         "apache-airflow-providers-apache-beam>=6.3",  # Google's DataflowHook cannot be imported without it.
         "apache-airflow-providers-google>=22.1",
         "croniter>=2",
     ],
-    "beam": ["apache-beam>=2.78"],
+    "beam": ["apache-beam>=2.78,<2.79"],
     "chinese": ["jieba>=0.42", "opencc>=1.1"],
-    "gcp": ["apache-beam[gcp]>=2.78", "google-cloud-storage>=3.18"],
+    "gcp": ["apache-beam[gcp]>=2.78,<2.79", "google-cloud-storage>=3.18,<3.19"],
     "media": ["av>=14", "h5py>=3.11", "soundfile>=0.13"],
     "train": ["tensorflow>=2.20", "keras>=3.10", "safetensors>=0.6", "tensorboard>=2.20"],
 }

@@ -15,10 +15,10 @@ from typing import Annotated, Any, TypeVar, cast, get_args, get_origin
 import numba
 import numpy as np
 from numba import types
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
+from pretrain_ops._compat.numba_cache import cache_in
+from pretrain_ops._compat.numba_codegen import NO_C_WRAPPER, NO_PYTHON_WRAPPER, NO_REFERENCE_COUNTS
 from pretrain_ops.cache import cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -36,9 +36,7 @@ Int64Table = Annotated[NDArray[np.int64], types.int64[:, ::1]]
 
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
 
-
-# Without `_nrt`, each slice of an array costs two atomic operations on its reference count.
-_BORROWING = {"error_model": "numpy", "_nrt": False}
+_BORROWING = {"error_model": "numpy", **NO_REFERENCE_COUNTS}
 
 
 def kernel(function: Function) -> Function:
@@ -53,12 +51,12 @@ def allocating_kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call, as a part of them. It makes and returns no arrays."""
-    return cast(Function, numba.njit(**_BORROWING, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function))
+    return cast(Function, numba.njit(**_BORROWING, **NO_PYTHON_WRAPPER, **NO_C_WRAPPER)(function))
 
 
 def inline(function: Function) -> Function:
     """Like `helper`, for a function so small that a call would cost more than its work."""
-    return cast(Function, numba.njit(**_BORROWING, forceinline=True, no_cpython_wrapper=True)(function))
+    return cast(Function, numba.njit(**_BORROWING, forceinline=True, **NO_PYTHON_WRAPPER)(function))
 
 
 def _compile(function: Function, options: dict[str, Any]) -> Function:
@@ -66,23 +64,10 @@ def _compile(function: Function, options: dict[str, Any]) -> Function:
     signature = tuple(_numba_type(parameter.annotation) for parameter in parameters)
     dispatcher = numba.njit(nogil=True, **options)(function)
     if folder := _cache_folder(function.__module__):
-        users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
-        try:
-            dispatcher._cache = _QuickCache(function)
-        finally:
-            numba.config.CACHE_DIR = users_folder
+        cache_in(folder, dispatcher)
     dispatcher.compile(signature)
     dispatcher.disable_compile()
     return cast(Function, dispatcher)
-
-
-class _QuickCache(FunctionCache):  # type: ignore[misc]
-    """Numba's own first loads all of the compiler, and SciPy too, which takes longer than a small build."""
-
-    def load_overload(self, signature: Any, target_context: Any) -> Any:
-        rtsys.initialize(target_context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, target_context)
 
 
 def _numba_type(annotation: Any) -> Any:
@@ -91,7 +76,7 @@ def _numba_type(annotation: Any) -> Any:
 
 @functools.cache
 def _source(module: str) -> bytes:
-    """Empty for a name that is not a module's."""
+    """Return a module's source, or nothing for a name that is not a module's."""
     path = Path(__file__).parents[1].joinpath(*module.split(".")).with_suffix(".py")
     return path.read_bytes() if path.is_file() else b""
 

@@ -10,13 +10,12 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Self
+from typing import Any, Self
 
 logger = logging.getLogger(__name__)
 
 SECONDS_BETWEEN_LINES = 10.0
 SECONDS_BETWEEN_BARS = 0.2
-BAR_WIDTH = 20
 _ERASE_LINE = "\r\x1b[K"
 
 
@@ -46,37 +45,37 @@ class Status:
     total: int
     unit: str
     share: float
-    """Of the whole work, counting the finished parts of jobs that are under way."""
+    """The share of the whole work that is done, counting the finished parts of jobs that are under way."""
     rate: str
     seconds_left: int | None
     bytes: int
-    """Written so far."""
+    """The bytes written so far."""
 
     def __str__(self) -> str:
         left = "time left unknown" if self.seconds_left is None else f"{timedelta(seconds=self.seconds_left)} left"
         count = f"{self.done:,} of {self.total:,} {self.unit} ({int(self.share * 100)}%)"
-        return f"{self.action}: {count}, {self.rate}, {left}, {megabytes(self.bytes)} written"
+        return f"{self.action}: {count}, {self.rate}, {left}, {format_size(self.bytes)} written"
 
 
 status_watcher: ContextVar[Callable[[Status], None] | None] = ContextVar("status_watcher", default=None)
 
 
 class Progress:
-    """A bar on a terminal, and else a line every so often. Call `advance` at least once a second."""
+    """Shows a bar on a terminal, and otherwise logs a line every so often. Call `advance` at least once a second."""
 
     def __init__(self, action: str, total: int, unit: str, size: int = 0) -> None:
         """`size` is the bytes to read. They tell the time left better than units do."""
         self._action, self._total, self._unit, self._size = action, total, unit, size
         self._done = self._read = self._written = 0
         self._started = self._shown = time.monotonic()
-        self._as_bar, self._watcher = _is_terminal(), status_watcher.get()
+        self._bar, self._watcher = _new_bar() if _is_terminal() else None, status_watcher.get()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._as_bar:
-            print(_ERASE_LINE, end="", file=sys.stderr, flush=True)
+        if self._bar is not None:
+            self._bar.close()
 
     def advance(self, count: int = 1, *, read: int = 0, written: int = 0) -> None:
         """Count finished work. With 0 it only keeps the log alive."""
@@ -84,9 +83,14 @@ class Progress:
         now = time.monotonic()
         if self._watcher:
             self._watcher(self.status())
-        if now - self._shown >= (SECONDS_BETWEEN_BARS if self._as_bar else SECONDS_BETWEEN_LINES):
+        if self._bar is not None:
+            status = self.status()
+            self._bar.set_description_str(str(status), refresh=False)
+            self._bar.n = min(status.share, 1)
+            self._bar.update(0)
+        elif now - self._shown >= SECONDS_BETWEEN_LINES:
             self._shown = now
-            self._show(self.status())
+            logger.info("%s", self.status())
 
     def status(self) -> Status:
         seconds = max(time.monotonic() - self._started, 1e-6)
@@ -96,14 +100,25 @@ class Progress:
         left = round(seconds * (1 - share) / share) if share else None
         return Status(self._action, self._done, self._total, self._unit, share, rate, left, self._written)
 
-    def _show(self, status: Status) -> None:
-        if not self._as_bar:
-            logger.info("%s", status)
-            return
-        columns = os.get_terminal_size(sys.stderr.fileno()).columns or 80
-        width = min(BAR_WIDTH, max(5, columns - len(str(status)) - 4))
-        bar = f"[{'#' * int(status.share * width):<{width}}] {status}"
-        print(_ERASE_LINE + bar[: columns - 1], end="", file=sys.stderr, flush=True)
+
+def _new_bar() -> Any:
+    from tqdm import tqdm  # type: ignore[import-untyped]
+
+    tqdm.monitor_interval = 0  # Workers are forked while a bar shows, so it may not start a thread.
+    tqdm.set_lock(threading.RLock())  # The default is a semaphore that processes share.
+    columns = os.get_terminal_size(sys.stderr.fileno()).columns or 80
+    return tqdm(
+        total=1,
+        bar_format="[{bar:10}] {desc}",
+        ascii=" #",
+        leave=False,
+        ncols=columns - 1,
+        nrows=2,
+        position=0,
+        mininterval=SECONDS_BETWEEN_BARS,
+        delay=SECONDS_BETWEEN_BARS,
+        miniters=0,
+    )
 
 
 meter: MutableSequence[int] = [0, 0]
@@ -111,14 +126,14 @@ meter: MutableSequence[int] = [0, 0]
 
 
 def report(read: int = 0, written: int = 0) -> None:
-    """From inside a job, however deep. A job that reports nothing for long is named in the log."""
+    """Count bytes from anywhere inside a job. A job that reports nothing for long is named in the log."""
     meter[0] += read
     meter[1] += written
 
 
 @contextmanager
 def still_working(action: str) -> Iterator[None]:
-    """For work that cannot be counted. Do not fork meanwhile, since a thread keeps the log alive."""
+    """Keep the log alive during work that cannot be counted. A thread does that, so do not fork meanwhile."""
     ended, started = threading.Event(), time.monotonic()
 
     def repeat() -> None:
@@ -134,10 +149,11 @@ def still_working(action: str) -> Iterator[None]:
         thread.join()
 
 
-def megabytes(size: int) -> str:
-    if size >= 1e10:
-        return f"{size / 1e9:,.1f} GB"
-    return f"{size / 1e6:,.1f} MB" if size >= 100_000 else f"{size:,} bytes"
+def format_size(size: float) -> str:
+    """Write a number of bytes in the decimal unit that suits it, as in `1.2 MB`."""
+    import humanize
+
+    return humanize.naturalsize(size)
 
 
 def describe_counters(counters: Mapping[str, int]) -> str:

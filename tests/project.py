@@ -1,5 +1,6 @@
 """A user's folder with a corpus and a spec, and the CLI to run on it."""
 
+import copy
 import json
 import logging
 import signal
@@ -13,6 +14,7 @@ import numpy as np
 import yaml
 
 from pretrain_ops.cli.main import main
+from pretrain_ops.spec.loading import apply_override
 from tests.samples import english_documents
 
 PROGRAM = [sys.executable, "-m", "pretrain_ops"]
@@ -37,7 +39,7 @@ class Project:
         self.write_corpus(*("\n\n".join(english_documents()[part::3]) + "\n" for part in range(3)))
         self.configure(
             name="test",
-            corpus={"paths": ["corpus/*.txt"], "shard_mb": 0.1},
+            corpus={"paths": ["corpus/*.txt"], "shard_mb": 0.1, "documents": "blank_line"},
             tokenizer={"path": str(tokenizer)},
             recipe=SMALL_XLNET,
             output="out",
@@ -76,6 +78,23 @@ class Project:
         result = self.on_spec("build", *overrides)
         assert result.status == 0, result.err
         return result.json
+
+    def edited_spec(self, *edits):
+        """A copy of the spec's file with these values. With --set they would make an experiment."""
+        content, path = copy.deepcopy(self.spec), self.folder / "edited.yaml"
+        for edit in edits:
+            apply_override(edit, content)
+        path.write_text(yaml.safe_dump(content))
+        return path
+
+    def build_edited(self, *edits):
+        result = self.run("build", self.edited_spec(*edits), "--json")
+        assert result.status == 0, result.err
+        return result.json
+
+    @property
+    def latest_id(self):
+        return (self.output / "LATEST").read_text().strip()
 
 
 def record_files(build):

@@ -3,6 +3,7 @@ name: demo
 
 corpus:
   paths: [../../out/demo-corpus/*.txt]
+  documents: blank_line
   shard_mb: 0.1
 
 tokenizer:

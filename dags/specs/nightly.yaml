@@ -4,6 +4,7 @@ schedule: "0 2 * * *"
 
 corpus:
   paths: [../../out/demo-corpus/*.txt]
+  documents: blank_line
   shard_mb: 0.1
 
 tokenizer:
@@ -14,7 +15,7 @@ recipe:
   max_seq_length: 128
 
 validation:
-  max_shrink: 0.5             # A night with less than half of the corpus fails, and LATEST stays.
+  max_shrink: 0.1             # A night that has lost over a tenth of the corpus fails, and LATEST stays.
 
 output: ../../out/nightly
 keep: 3

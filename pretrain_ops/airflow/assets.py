@@ -4,10 +4,10 @@ from airflow.sdk import Asset
 
 
 def build_asset(spec_name: str) -> Asset:
-    """What a spec's `validate_records` updates."""
+    """Return the Asset that a spec's `validate_records` updates."""
     return Asset(name=f"pretrain_{spec_name}")
 
 
 def predictions_asset(spec_name: str) -> Asset:
-    """What its `export_predictions` updates. No spec's name has a dot."""
+    """Return the Asset that a spec's `export_predictions` updates. No spec's name has a dot."""
     return Asset(name=f"pretrain_{spec_name}.predictions")

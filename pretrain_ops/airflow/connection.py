@@ -13,6 +13,7 @@ from typing import Any
 
 import httplib2
 from airflow.providers.google.cloud.hooks.dataflow import DataflowHook, DataflowJobStatus
+from airflow.providers.google.common.hooks.base_google import get_field
 from airflow.sdk import Connection
 from airflow.sdk.exceptions import AirflowNotFoundException
 from google.api_core.client_options import ClientOptions
@@ -22,11 +23,11 @@ from googleapiclient.errors import HttpError
 
 from pretrain_ops.errors import InputError
 from pretrain_ops.runners.remote.watch import CANCELLING, ENDED, Region, error_for
-from pretrain_ops.store import google
+from pretrain_ops.storage import google
 
 
 class GoogleConnection(DataflowHook):
-    """With a region, it is a `watch.Service`."""
+    """A hook that also serves as a `watch.Service` if it is given a region."""
 
     def __init__(self, conn_id: str | None, impersonation_chain: Sequence[str], region: Region | None = None) -> None:
         self._region = region
@@ -46,25 +47,29 @@ class GoogleConnection(DataflowHook):
 
     @property
     def is_anonymous(self) -> bool:
-        return bool(self._get_field("is_anonymous"))
+        return bool(get_field(self.extras, "is_anonymous"))
 
     @property
     def accounts(self) -> list[str]:
-        chain = self.impersonation_chain or self._get_field("impersonation_chain") or os.environ.get(google.IMPERSONATE)
+        chain = (
+            self.impersonation_chain
+            or get_field(self.extras, "impersonation_chain")
+            or os.environ.get(google.IMPERSONATE)
+        )
         return [each.strip() for each in (chain.split(",") if isinstance(chain, str) else chain or ())]
 
     @contextmanager
     def as_environment(self) -> Iterator[dict[str, str]]:
-        """The variables under which another process is who this connection is."""
+        """Yield the environment variables that give another process this connection's credentials."""
         for field in ("key_secret_name", "idp_issuer_url"):
-            if self._get_field(field):
+            if get_field(self.extras, field):
                 raise InputError(
                     f"The connection '{self.gcp_conn_id}' signs in with {field}, which a step's process cannot use. "
                     "Give it a key file, a key's JSON or a credential configuration, or use impersonation."
                 )
         with ExitStack() as stack:
             key_file = stack.enter_context(self.provide_gcp_credential_file_as_context())
-            configuration = self._get_field("credential_config_file")
+            configuration = get_field(self.extras, "credential_config_file")
             if not key_file and isinstance(configuration, str) and os.path.exists(configuration):
                 key_file = configuration
             elif not key_file and configuration:
@@ -75,7 +80,7 @@ class GoogleConnection(DataflowHook):
             variables = {
                 google.KEY_FILE: key_file,
                 google.IMPERSONATE: ",".join(self.accounts),
-                "GOOGLE_CLOUD_QUOTA_PROJECT": self._get_field("quota_project_id"),
+                "GOOGLE_CLOUD_QUOTA_PROJECT": get_field(self.extras, "quota_project_id"),
             }
             yield {name: value for name, value in variables.items() if value}
 

@@ -9,14 +9,16 @@ import pendulum
 from airflow.sdk import DAG, Asset, chain
 from croniter import CroniterError, croniter
 
-from pretrain_ops.airflow import operators
 from pretrain_ops.airflow.assets import build_asset, predictions_asset
 from pretrain_ops.airflow.docs import dag_doc
+from pretrain_ops.airflow.operators import operator_for
 from pretrain_ops.airflow.params import recipe_params
-from pretrain_ops.airflow.step_operator import SpecOrPath, as_spec
+from pretrain_ops.airflow.stage_operator import SpecOrPath, as_spec
 from pretrain_ops.airflow.turns import wait_for_turn
 from pretrain_ops.distribution import NAME
 from pretrain_ops.errors import InputError
+from pretrain_ops.pipeline.stages import STAGES, check_task_ids, stages_for
+from pretrain_ops.recipes.protocols import teacher_export_of
 from pretrain_ops.runners.checks import check_output
 from pretrain_ops.spec import Spec
 from pretrain_ops.spec.scheduling import After, Notifier, TaskSettings
@@ -25,17 +27,10 @@ from pretrain_ops.training import check_training
 _PRESETS = ("@once", "@hourly", "@daily", "@weekly", "@monthly", "@quarterly", "@yearly")
 # A training of days keeps its run open. Later runs build their data in turn, and then wait for it.
 _RUNS_BEHIND_A_TRAINING = 1000
-_DATA_OPERATORS = (
-    operators.BuildSdistOperator,
-    operators.PrepareTokenizerOperator,
-    operators.SplitCorpusOperator,
-    operators.GenerateTFRecordsOperator,
-    operators.ValidateRecordsOperator,
-)
 
 
 def make_dag(spec: SpecOrPath) -> DAG:
-    """The DAG `pretrain_<name>`, for a spec or a spec's path. It reads neither the corpus nor the tokenizer."""
+    """Return the DAG `pretrain_<name>` for a spec or its path, without reading the corpus or the tokenizer."""
     return dag_of(as_spec(spec), origin=spec.name if isinstance(spec, Spec) else str(spec))
 
 
@@ -47,6 +42,7 @@ def dag_of(spec: Spec, origin: str) -> DAG:
 
 
 def _make_dag(spec: Spec) -> DAG:
+    check_task_ids(spec)
     check_training(spec)
     check_output(spec)
     if isinstance(spec.schedule, str) and spec.schedule not in _PRESETS:
@@ -65,24 +61,21 @@ def _make_dag(spec: Spec) -> DAG:
         tags=[NAME, spec.recipe.kind, *spec.airflow.tags],
     )
     on_failure = _failure_callback(spec.airflow.on_failure) if spec.airflow.on_failure else None
-    kinds = [*_DATA_OPERATORS, *([operators.LaunchTrainingOperator] if spec.training else [])]
-    if not spec.tokenizer:
-        kinds.remove(operators.PrepareTokenizerOperator)
-    kinds += [operators.ExportPredictionsOperator] if spec.is_teacher else []
     chain(
         *(
-            kind(
+            operator_for(stage)(
                 dag=dag,
-                task_id=kind.step,
+                task_id=stage.task_id,
+                stage=stage,
                 spec=spec,
                 use_params=True,
                 max_active_tis_per_dag=1,
-                pre_execute=wait_for_turn if runs_overlap and kind is operators.BuildSdistOperator else None,
-                doc_md=kind.__doc__,
+                pre_execute=wait_for_turn if runs_overlap and stage is STAGES[0] else None,
+                doc_md=stage.__doc__,
                 on_failure_callback=on_failure,
-                **_task_arguments(spec.airflow.for_task(kind.step)),
+                **_task_arguments(spec.airflow.for_task(stage.task_id)),
             )
-            for kind in kinds
+            for stage in stages_for(spec)
         )
     )
     return dag
@@ -90,7 +83,7 @@ def _make_dag(spec: Spec) -> DAG:
 
 def _awaited(spec: Spec, schedule: After) -> Asset:
     """A teacher's build comes long before the predictions that its student needs."""
-    task = schedule.task or ("export_predictions" if getattr(spec.recipe, "teacher", None) else "validate_records")
+    task = schedule.task or ("export_predictions" if teacher_export_of(spec.recipe) else "validate_records")
     return (predictions_asset if task == "export_predictions" else build_asset)(schedule.after)
 
 

@@ -9,7 +9,7 @@ MOST_PATHS = 5
 
 
 def dag_doc(spec: Spec) -> str:
-    """Of the `runner` and `training` blocks only the kind is quoted, since they may hold secrets."""
+    """Describe the spec. The `runner` and `training` blocks may hold secrets, so only their kinds are shown."""
     paths = spec.corpus.paths
     more = f", and {len(paths) - MOST_PATHS:,} more" if len(paths) > MOST_PATHS else ""
     no_file = "trained on the corpus" if spec.tokenizer else "none"
@@ -31,7 +31,7 @@ def dag_doc(spec: Spec) -> str:
 
 
 def _as_code(path: str) -> str:
-    """On one line and between more backticks than it holds, so that none of it is taken for Markdown."""
+    """Quote a path as code on one line, so that none of it is taken for Markdown."""
     text = " ".join(without_secrets(path).split())
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence} {text} {fence}"

@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from airflow.sdk import BaseOperatorLink, Context
-from airflow.sdk.execution_time.xcom import XCom
 
+from pretrain_ops._compat.airflow_xcom import read_xcom
 from pretrain_ops.runners.remote.watch import VERTEX, RemoteJob
 from pretrain_ops.ui.addresses import address
 
@@ -18,7 +18,7 @@ class _Link(BaseOperatorLink):
         context["ti"].xcom_push(key=self.xcom_key, value=url)
 
     def get_link(self, operator: Any, *, ti_key: Any) -> str:
-        return str(XCom.get_value(key=self.xcom_key, ti_key=ti_key) or "")
+        return str(read_xcom(self.xcom_key, ti_key) or "")
 
 
 class ReportLink(_Link):

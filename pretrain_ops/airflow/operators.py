@@ -1,4 +1,4 @@
-"""An operator for each step."""
+"""The public operators. Any other stage runs in a plain `StageOperator`."""
 
 from typing import Any
 
@@ -6,48 +6,41 @@ from airflow.sdk import Context
 
 from pretrain_ops.airflow.assets import build_asset, predictions_asset
 from pretrain_ops.airflow.links import VertexLink
-from pretrain_ops.airflow.step_operator import StepOperator
+from pretrain_ops.airflow.stage_operator import StageOperator
 from pretrain_ops.errors import RunError
+from pretrain_ops.pipeline.stage import Stage
+from pretrain_ops.pipeline.stages import stage_named
 from pretrain_ops.spec.vertex import VertexTraining
 
 
-class BuildSdistOperator(StepOperator):
-    """Stores an sdist of the code that is running."""
+class BuildSdistOperator(StageOperator):
+    """Runs `build_sdist`."""
 
-    step = "build_sdist"
-
-
-class PrepareTokenizerOperator(StepOperator):
-    """Checks the spec's tokenizer, or trains one on a sample of the corpus."""
-
-    step = "prepare_tokenizer"
+    stage = stage_named("build_sdist")
 
 
-class SplitCorpusOperator(StepOperator):
-    """Reads and checks the corpus, and divides it into shards."""
+class PrepareTokenizerOperator(StageOperator):
+    """Runs `prepare_tokenizer`."""
 
-    step = "split_corpus"
-    needs = "prepare_tokenizer"
-    uses_runner = True
-
-    def _upstream_result(self, context: Context) -> Any:
-        return super()._upstream_result(context) if self.spec.tokenizer else None
+    stage = stage_named("prepare_tokenizer")
 
 
-class GenerateTFRecordsOperator(StepOperator):
-    """Writes the records of every shard that is not in the store yet."""
+class SplitCorpusOperator(StageOperator):
+    """Runs `split_corpus`."""
 
-    step = "generate_tfrecords"
-    needs = "split_corpus"
-    uses_runner = True
+    stage = stage_named("split_corpus")
 
 
-class ValidateRecordsOperator(StepOperator):
-    """Reads every new record, and only then publishes the build."""
+class GenerateTFRecordsOperator(StageOperator):
+    """Runs `generate_tfrecords`."""
 
-    step = "validate_records"
-    needs = "generate_tfrecords"
-    uses_runner = True
+    stage = stage_named("generate_tfrecords")
+
+
+class ValidateRecordsOperator(StageOperator):
+    """Runs `validate_records`, and updates the spec's Asset."""
+
+    stage = stage_named("validate_records")
     has_build = True
 
     def __init__(self, **kwargs: Any) -> None:
@@ -61,11 +54,10 @@ class ValidateRecordsOperator(StepOperator):
         return result
 
 
-class LaunchTrainingOperator(StepOperator):
-    """Trains on the build that this run published, unless that is done. A retry resumes from the last checkpoint."""
+class LaunchTrainingOperator(StageOperator):
+    """Runs `launch_training`."""
 
-    step = "launch_training"
-    needs = "validate_records"
+    stage = stage_named("launch_training")
     has_build = True
 
     def __init__(self, **kwargs: Any) -> None:
@@ -73,9 +65,9 @@ class LaunchTrainingOperator(StepOperator):
         if isinstance(self.spec.training, VertexTraining):
             self.operator_extra_links = (*self.operator_extra_links, VertexLink())
 
-    def _run_step(self, request: dict[str, Any]) -> dict[str, Any]:
-        """For Vertex AI the step only describes the job, since its process cannot use the provider's hook."""
-        result = super()._run_step(request)
+    def _run_process(self, request: dict[str, Any]) -> dict[str, Any]:
+        """For Vertex AI the stage only describes the job, since its process cannot use the provider's hook."""
+        result = super()._run_process(request)
         if "pending" not in result:
             return result
         from pretrain_ops.airflow.vertex import VertexConnection
@@ -83,19 +75,15 @@ class LaunchTrainingOperator(StepOperator):
 
         runner, submission = self.spec.runner, Submission.model_validate(result["pending"])
         if self._process.is_stopped:
-            raise RunError(f"{self.step} was stopped. Finished work is kept.")
+            raise RunError(f"{self.stage.task_id} was stopped. Finished work is kept.")
         jobs = VertexConnection(runner.gcp_conn_id, runner.impersonation_chain, submission.region)
         return {"pending": jobs.start(submission, lambda level, line: self.log.log(level, "%s", line)).model_dump()}
 
-    def _without_source(self) -> None:
-        self.log.info("No task upstream validates this spec's records, so training is on the latest build.")
 
+class ExportPredictionsOperator(StageOperator):
+    """Runs `export_predictions`, and updates the Asset that a student waits for."""
 
-class ExportPredictionsOperator(StepOperator):
-    """Writes the classifier's predictions for a student, unless the model and the rows are what they were."""
-
-    step = "export_predictions"
-    needs = "validate_records"
+    stage = stage_named("export_predictions")
 
     def __init__(self, **kwargs: Any) -> None:
         # A training is skipped when its model exists, and there may still be new rows to predict.
@@ -107,5 +95,7 @@ class ExportPredictionsOperator(StepOperator):
         context["outlet_events"][predictions_asset(self.spec.name)].extra = result
         return result
 
-    def _without_source(self) -> None:
-        self.log.info("No task upstream validates this spec's records, so the model is that of the latest build.")
+
+def operator_for(stage: Stage) -> type[StageOperator]:
+    public = (kind for kind in StageOperator.__subclasses__() if kind.__module__ == __name__)
+    return next((kind for kind in public if kind.stage is stage), StageOperator)

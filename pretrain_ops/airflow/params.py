@@ -29,7 +29,7 @@ class _Field(NamedTuple):
 
 
 def recipe_params(spec: Spec) -> dict[str, Param]:
-    """For the `params` of a DAG whose operators have `use_params`. The spec's values are the defaults."""
+    """Return the `params` for a DAG whose operators have `use_params`. The spec's values are the defaults."""
     params = {}
     for name, field in _fields(spec).items():
         # The form opens with the fields that have no section.

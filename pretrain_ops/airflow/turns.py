@@ -11,10 +11,13 @@ from datetime import UTC, datetime, timedelta
 from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowRescheduleException
 
+from pretrain_ops.pipeline.stage import BuildStage
+from pretrain_ops.pipeline.stages import STAGES
+
 logger = logging.getLogger(__name__)
 
 SECONDS_BETWEEN_LOOKS = 30
-_FIRST, _LAST = "build_sdist", "validate_records"
+_FIRST, *_, _LAST = (stage.task_id for stage in STAGES if isinstance(stage, BuildStage))
 _ENDED = ("success", "failed", "upstream_failed", "skipped", "removed")
 
 

@@ -4,31 +4,38 @@ import dataclasses
 import inspect
 import json
 import logging
+import re
 import shlex
-import time
 from argparse import Namespace
 from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pretrain_ops import steps
+from pretrain_ops.commands.export import export_weights
+from pretrain_ops.commands.plan import plan_build
+from pretrain_ops.commands.validate import audit
 from pretrain_ops.errors import InputError, ValidationError
-from pretrain_ops.progress import megabytes
+from pretrain_ops.pipeline.command_run import CommandRun
+from pretrain_ops.pipeline.experiments import DATA_BLOCKS, experiment_build, settings_key
+from pretrain_ops.pipeline.generate.generate_tfrecords import GeneratedRecords
+from pretrain_ops.pipeline.predictions.export_predictions import export_predictions
+from pretrain_ops.pipeline.split.split_corpus import SplitCorpus
+from pretrain_ops.pipeline.stage import Run
+from pretrain_ops.pipeline.stages import STAGES, check_task_ids
+from pretrain_ops.pipeline.train.launch_training import find_experiment, launch_training
+from pretrain_ops.pipeline.validate.validate_records import PublishedBuild
+from pretrain_ops.progress import format_size
 from pretrain_ops.recipes import KINDS, recipe_class
 from pretrain_ops.report.summary import REPORT_NAME
+from pretrain_ops.retention.collect import collect_garbage, tidy_up
 from pretrain_ops.runners import check_runner
 from pretrain_ops.runners.checks import impersonate
 from pretrain_ops.runners.local import LocalRunner
 from pretrain_ops.settings import suggest
 from pretrain_ops.spec import Spec, load_spec
-from pretrain_ops.steps.audit import audit
-from pretrain_ops.steps.export import export_weights
-from pretrain_ops.steps.plan import plan_build
-from pretrain_ops.steps.predictions import export_predictions
-from pretrain_ops.steps.retention import collect_garbage, tidy_up
+from pretrain_ops.store.latest import latest_build
 from pretrain_ops.store.output import Build, Output
-from pretrain_ops.store.presence import using
 from pretrain_ops.store.status import showing_status
 from pretrain_ops.training import check_training, check_vertex
 
@@ -43,8 +50,24 @@ class Outcome(NamedTuple):
 
 def _spec_of(arguments: Namespace) -> Spec:
     spec = load_spec(arguments.spec, arguments.set)
+    check_task_ids(spec)
     impersonate(spec)
     return spec
+
+
+def _overrides(arguments: Namespace, key: str) -> bool:
+    """Tell whether a --set gives this dotted key, a key inside it, or a block around it."""
+    given = (override.partition("=")[0].strip() for override in arguments.set)
+    return any(f"{each}.".startswith(f"{key}.") or key.startswith(f"{each}.") for each in given)
+
+
+def _is_experiment(arguments: Namespace, spec: Spec) -> bool:
+    """Tell whether --set makes the corpus, tokenizer or recipe differ from the file's."""
+    others = [each for each in arguments.set if re.split(r"[.=]", each)[0].strip() not in DATA_BLOCKS]
+    try:
+        return others != arguments.set and settings_key(load_spec(arguments.spec, others)) != settings_key(spec)
+    except InputError:  # The file is no whole spec without them, so they do change it.
+        return True
 
 
 def init(arguments: Namespace) -> Outcome:
@@ -55,7 +78,7 @@ def init(arguments: Namespace) -> Outcome:
 
 
 def schema(arguments: Namespace) -> Outcome:
-    from pretrain_ops.spec.schema import spec_schema
+    from pretrain_ops.commands.schema import spec_schema
 
     return Outcome(json.dumps(spec_schema(), indent=2))
 
@@ -64,18 +87,19 @@ def build(arguments: Namespace) -> Outcome:
     spec = _spec_of(arguments)
     check_runner(spec)
     check_training(spec)
-    tokenizer, output = steps.prepare_tokenizer(spec), Output(spec.output)
-    with using(output), showing_status(output):
-        read_at, corpus = time.time(), steps.split_corpus(spec, tokenizer)
-        steps.build_sdist(spec)  # After the steps that find bad input, which then leaves the least behind.
-        generated = steps.generate_tfrecords(spec, corpus, validates=True)
-        published = steps.validate_records(spec, generated, corpus_read_at=read_at)
-        outcome = _describe(published)
-    tidy_up(spec, supersedes_commands=published.build_id != generated.causes.previous_build)
+    is_experiment = _is_experiment(arguments, spec)
+    run = Run(spec, is_experiment, validates_early=True)
+    with CommandRun(run, shows_status=True) as stages:
+        stages.make("shards", SplitCorpus)  # First, so that bad input leaves the least behind.
+        stages.finish()
+        generated, published = run.take("records", GeneratedRecords), run.take("build", PublishedBuild)
+        outcome = _describe(published, is_experiment)
+    is_new = published.is_latest and published.build_id != generated.causes.previous_build
+    tidy_up(spec, STAGES, published.build_id, supersedes_commands=is_new, is_experiment=is_experiment)
     return outcome
 
 
-def _describe(published: steps.PublishedBuild) -> Outcome:
+def _describe(published: PublishedBuild, is_experiment: bool) -> Outcome:
     folder = Build(published.path)
     splits: dict[str, dict[str, Any]] = {}
     manifest = folder.manifest()
@@ -89,26 +113,28 @@ def _describe(published: steps.PublishedBuild) -> Outcome:
         if folder.has_records_folder(manifest)
         else f"is listed in {folder.manifest_path}"
     )
+    if is_experiment and not published.is_latest:
+        lines.append("It is an experiment, so LATEST stays where it was. `train` with the same --set trains on it.")
     text = "\n".join([f"Build {published.build_id} {place}", *lines, f"Report: {folder.path}/{REPORT_NAME}"])
-    return Outcome(text, {**published.model_dump(), "splits": splits})
+    return Outcome(text, {**published.model_dump(), "is_experiment": is_experiment, "splits": splits})
 
 
 def plan(arguments: Namespace) -> Outcome:
     spec = _spec_of(arguments)
     check_runner(spec)
     check_training(spec)
-    tokenizer = steps.prepare_tokenizer(spec)
-    with using(Output(spec.output)):
-        planned = plan_build(spec, steps.split_corpus(spec, tokenizer))
+    is_experiment = _is_experiment(arguments, spec)
+    with CommandRun(Run(spec, is_experiment)) as stages:
+        planned = plan_build(spec, stages.make("shards", SplitCorpus), is_experiment)
     for problem in planned.problems:
         logger.warning("The build would stop. %s", problem)
     shards, estimate = planned.shards, planned.estimate
-    free = "" if planned.free_bytes is None else f", of {megabytes(planned.free_bytes)} free"
+    free = "" if planned.free_bytes is None else f", of {format_size(planned.free_bytes)} free"
     lines = [
         *(f"Would build {reason}" for reason in planned.reasons),
         f"Shards:  {shards.total:,} ({shards.built:,} to build, {shards.reused:,} reused)",
         f"Records: about {estimate.records:,}",
-        f"Size:    about {megabytes(estimate.bytes)} ({megabytes(estimate.new_bytes)} to write{free})",
+        f"Size:    about {format_size(estimate.bytes)} ({format_size(estimate.new_bytes)} to write{free})",
         f"Time:    about {timedelta(seconds=round(estimate.seconds))} with {estimate.workers} worker(s) here",
     ]
     return Outcome("\n".join(lines), planned.model_dump())
@@ -117,7 +143,7 @@ def plan(arguments: Namespace) -> Outcome:
 def gc(arguments: Namespace) -> Outcome:
     spec = _spec_of(arguments)
     check_runner(spec)
-    collected = collect_garbage(spec, arguments.unfinished)
+    collected = collect_garbage(spec, STAGES, arguments.unfinished, _is_experiment(arguments, spec))
     if collected.unfinished_runs and not arguments.unfinished:
         logger.info("The work of runs that have not ended stays, for their next try. --unfinished removes it too.")
     if not spec.keep and len(collected.kept_builds) > 1:
@@ -141,8 +167,14 @@ def validate(arguments: Namespace) -> Outcome:
 def train(arguments: Namespace) -> Outcome:
     spec = _spec_of(arguments)
     check_vertex(spec)
+    is_experiment = _is_experiment(arguments, spec)
     with showing_status(Output(spec.output), "training"):
-        result = steps.launch_training(spec)
+        result = launch_training(
+            spec,
+            find_experiment(spec) if is_experiment else None,
+            is_experiment=is_experiment,
+            has_own_model_dir=_overrides(arguments, "training.model_dir"),
+        )
     summary = "The trainer has finished."
     if result.steps is not None:
         summary = (
@@ -155,15 +187,18 @@ def train(arguments: Namespace) -> Outcome:
 
 
 def export(arguments: Namespace) -> Outcome:
+    if arguments.weights == "":
+        raise InputError("--weights is empty. Name the folder to write.")
+    spec = _spec_of(arguments)
+    experiment = experiment_build(spec) if _is_experiment(arguments, spec) else None
     if arguments.weights is None:
-        made = export_predictions(_spec_of(arguments))
+        if experiment and experiment != latest_build(Output(spec.output)) and not _overrides(arguments, "export.path"):
+            raise InputError("An experiment must not replace the spec's own predictions. Add --set export.path=FILE.")
+        made = export_predictions(spec, experiment)
         return Outcome(
             f"The predictions of step {made.step:,} for {made.rows:,} rows are in {made.path}", made.model_dump()
         )
-    if not arguments.weights:
-        raise InputError("--weights is empty. Name the folder to write.")
-    spec = _spec_of(arguments)
-    result = export_weights(spec, arguments.weights)
+    result = export_weights(spec, arguments.weights, experiment)
     return Outcome(f"The weights of step {result.step:,} are in {result.path}", dataclasses.asdict(result))
 
 

@@ -7,9 +7,9 @@ from argparse import Namespace
 from typing import Any
 
 from pretrain_ops.cli.commands import Outcome
+from pretrain_ops.commands.inspect import Inspected, find_source
 from pretrain_ops.errors import InputError
 from pretrain_ops.report.terminal import feature_lines, sample_lines
-from pretrain_ops.steps.inspection import Inspected, find_source
 
 
 def inspect(arguments: Namespace) -> Outcome:

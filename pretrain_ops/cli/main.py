@@ -76,7 +76,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
         return argparse.Namespace(command=argv[0], flags=argv[1:], json="--json" in argv)
     parser = argparse.ArgumentParser(
         prog="pretrain-ops",
-        description=f"{SUMMARY}. These commands run the same steps without Airflow.",
+        description=f"{SUMMARY}. These commands run the same stages without Airflow.",
         epilog="Exit status: 0 done; 1 a build, validation or training failed; 2 the spec, usage or input is at fault.",
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {VERSION}")
@@ -89,12 +89,12 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     add_command("init", "print a commented spec to start from").add_argument("kind", help="a recipe, such as xlnet")
     add_command("schema", "print the spec's JSON Schema, for editors")
     plan = add_command("plan", "say what a build would do, and its records, bytes and time")
-    build = add_command("build", "run every step through validation; never trains")
+    build = add_command("build", "run every stage through validation; never trains")
     validate = add_command("validate", "check every record; after `--`, also a trainer's flags against the data")
     validate.usage = "%(prog)s [-h] [--json] path [-- TRAINER FLAGS]"
     validate.add_argument("path", help="a build, an output folder, or a folder that an original script wrote")
     _add_inspect_flags(add_command("inspect", "show records as the model sees them, or any TFRecord file's features"))
-    train = add_command("train", "launch training on the latest build")
+    train = add_command("train", "launch training on the latest build, or on the experiment with the same --set")
     export = add_command("export", "write a classifier's predictions, or any model's weights")
     export.add_argument("--weights", metavar="DIR", help="write a folder that transformers loads, here or on gs://")
     collect = add_command("gc", "remove old builds, and what no kept build needs")
@@ -104,7 +104,11 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     for command in (plan, build, train, export, collect):
         command.add_argument("spec", help="the spec's YAML file")
         command.add_argument(
-            "--set", action="append", default=[], metavar="A.B=VALUE", help="override a key of the spec"
+            "--set",
+            action="append",
+            default=[],
+            metavar="A.B=VALUE",
+            help="override a key of the spec; one of corpus, tokenizer or recipe makes the run an experiment",
         )
     for command in (plan, build, validate, train, export, collect):
         command.add_argument("--json", action="store_true", help="print one JSON object on standard output")

@@ -1,4 +1,4 @@
-"""One pass over a file's members, through any compression. Nothing is ever written under a member's name."""
+"""Reads a file's members in one pass, through any compression. Nothing is ever written under a member's name."""
 
 import os
 import re
@@ -9,19 +9,18 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from lzma import LZMAError
-from typing import IO, Any, cast
+from typing import IO, cast
 
-from pretrain_ops.corpus import compression, limits
-from pretrain_ops.corpus.names import is_hidden_or_system
-from pretrain_ops.corpus.streams import HEAD_BYTES, Expansion, Stream, counted, damaged
-from pretrain_ops.corpus.strict_tar import StrictTar
+from pretrain_ops.corpus import compression, limits, tar
+from pretrain_ops.corpus.streams import Expansion, Stream, counted, damaged
 from pretrain_ops.errors import InputError
 from pretrain_ops.progress import report
-from pretrain_ops.store import files
+from pretrain_ops.storage import files
+from pretrain_ops.storage.glob_rules import is_hidden_or_system
 
 SEPARATOR = "::"
 Skip = Callable[[str, str], None]
-"""Is told why a member is left out, and its path."""
+"""A function that is told why a member is left out, and its path."""
 
 _LINK, _SPECIAL, _ESCAPING = "a link", "a device or a pipe", "a name that leads out of the archive"
 # These are zip files too, but what they hold is no corpus.
@@ -32,7 +31,7 @@ _ZIP_END_BYTES, _ENCRYPTED = 22, 0x1
 
 
 def read_members(path: str, skip: Skip, unpack: bool = True) -> Iterator[Stream]:
-    """The files in a tar or zip in their stored order, or else the file itself; each decompressed.
+    """Yield the files in a tar or zip in their stored order, or else the file itself; each decompressed.
 
     A stream can be read until the next is asked for. Damage raises `InputError`, at the latest after the last one.
     """
@@ -42,7 +41,7 @@ def read_members(path: str, skip: Skip, unpack: bool = True) -> Iterator[Stream]
 
 
 def wrapping_of(stream: Stream) -> str | None:
-    """The name of its compression or kind of archive."""
+    """Return the name of its compression or kind of archive."""
     if stream.head[257:265] in (b"ustar\x0000", b"ustar  \0"):
         return "tar"
     if codec := compression.codec_of(stream.head):
@@ -74,19 +73,13 @@ class _Unpacker:
     def _decompressed(self, stream: Stream) -> Iterator[Stream]:
         codec = compression.codec_of(stream.head)
         assert codec
-        read = compression.Decompressor(codec, stream, self._input(stream)).read
-        yield (inner := Stream(stream.path, compression.without_suffix(stream.name), self._expansion.watching(read)))
+        parts = self._expansion.watching(compression.decompress(codec, stream.path, self._input(stream)))
+        yield (inner := Stream(stream.path, compression.without_suffix(stream.name), lambda _: next(parts, b"")))
         inner.drain()
 
     def _tar(self, stream: Stream) -> Iterator[Stream]:
-        source = cast(IO[bytes], Stream(stream.path, stream.name, self._input(stream)))
-        options: dict[str, Any] = {"ignore_zeros": True, "encoding": "utf-8", "errors": "backslashreplace"}
-        with (
-            _explaining(stream.path, "tar", tarfile.TarError),
-            StrictTar.open(fileobj=source, mode="r|", bufsize=HEAD_BYTES, **options) as archive,
-        ):
-            while member := archive.next():
-                archive.members.clear()  # It would keep every header.
+        with _explaining(stream.path, "tar", tarfile.TarError):
+            for archive, member in tar.members(self._input(stream)):
                 odd = _LINK if member.issym() or member.islnk() else None if member.isfile() else _SPECIAL
                 if not member.isdir() and (path := self._path_if_wanted(stream, member.name, odd)):
                     read = _explained(cast(IO[bytes], archive.extractfile(member)), path, "tar", tarfile.TarError)

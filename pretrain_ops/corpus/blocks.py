@@ -12,15 +12,20 @@ from dataclasses import dataclass
 import xxhash
 
 from pretrain_ops.corpus.notes import Notes
-from pretrain_ops.corpus.readers import Reader, Unit
+from pretrain_ops.corpus.readers import ReadAgain, Reader, Unit
+from pretrain_ops.errors import InputError
 from pretrain_ops.progress import report
-from pretrain_ops.store import files
+from pretrain_ops.storage import files
 
 BLOCKS_PER_SHARD = 32
 LARGEST_SHARD_FACTOR = 2
 
 # Added to the cost of a cut inside a document, so that any cut between documents is preferred.
 _INSIDE_DOCUMENT = 1e6
+
+
+class DamagedText(InputError):
+    """A block in the store is missing, or is not what its name says. The corpus can give it again."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,8 @@ class Block:
     held_out: bool = False
     about: tuple[str, ...] = ()
     """What a reader of items has noted of its content."""
+    continues: bool = False
+    """Whether it starts inside a document."""
 
     @property
     def ends_document(self) -> bool:
@@ -48,19 +55,29 @@ def scan_file(
     path: str, shard_bytes: int, reader: Reader, text_folder: str, copy_text: bool = False
 ) -> tuple[list[Block], Notes]:
     """Text that is not in the file as it stands is stored in `text_folder` by digest; with `copy_text`, all is."""
+    try:
+        return _scan(path, shard_bytes, reader, text_folder, copy_text)
+    except ReadAgain as request:
+        return _scan(path, shard_bytes, request.reader, text_folder, copy_text)
+
+
+def _scan(path: str, shard_bytes: int, reader: Reader, text_folder: str, copy_text: bool) -> tuple[list[Block], Notes]:
     blocks, notes = [], Notes()
     for member in reader.members(path, LARGEST_SHARD_FACTOR * shard_bytes, notes):
-        places = {False: (0, 1), True: (0, 1)}
+        places = {False: (0, 1, False), True: (0, 1, False)}
         for text, cut_cost, held_out in _runs(member.units, shard_bytes / BLOCKS_PER_SHARD):
             digest, (lines, words, tokens) = block_digest(text), reader.measure(path, text)
             stored = copy_text or not member.is_verbatim()
             if stored and not files.exists(stored_block(text_folder, digest)):
                 files.write_unsynced(stored_block(text_folder, digest), text)
             report(read=0 if reader.reports_progress else len(text), written=len(text) if stored else 0)
-            start, line = places[held_out]
+            start, line, continues = places[held_out]
             end = start + len(text)
-            blocks.append(Block(member.path, start, end, line, digest, cut_cost, words, tokens, stored, held_out))
-            places[held_out] = end, line + lines
+            block = Block(
+                member.path, start, end, line, digest, cut_cost, words, tokens, stored, held_out, (), continues
+            )
+            blocks.append(block)
+            places[held_out] = end, line + lines, not block.ends_document
     # An archive then gives what its folder would, in whatever order it was packed.
     return sorted(blocks, key=lambda block: block.path), notes
 

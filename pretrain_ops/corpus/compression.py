@@ -1,14 +1,18 @@
-"""gzip, zstd, bzip2 and xz, with any number of streams in a file.
+"""Decompresses gzip, zstd, bzip2 and xz, with any number of streams in a file.
 
-The standard library's file classes end quietly where a later stream starts with damage, so they are not used.
+The libraries' file classes end quietly where a later bzip2 or xz stream starts with damage, so one loop drives their
+decompressors instead.
 """
 
+import bz2
+import importlib
+import lzma
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from pretrain_ops.corpus.streams import Stream, damaged
+from pretrain_ops.corpus import streams
 
 _INPUT_BYTES = 1 << 13  # Little at a time, so that a file that expands too much shows it early.
 
@@ -17,38 +21,28 @@ class Codec(NamedTuple):
     name: str
     signature: re.Pattern[bytes]
     suffixes: tuple[str, ...]
-    load: Callable[[], tuple[Callable[[], Any], type[Exception]]]
-    """Gives what makes a decompressor for one stream, and the error that it raises."""
+    new_decompressor: Callable[[], tuple[Any, Any]]
+    """Returns a decompressor for one stream, and the class of its errors."""
 
 
-def _gzip() -> tuple[Callable[[], Any], type[Exception]]:
+def _gzip() -> tuple[Any, Any]:
     from isal import igzip_lib
 
-    error: Any = igzip_lib.IsalError
-    return lambda: igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_GZIP), error
+    return igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_GZIP), igzip_lib.IsalError
 
 
-def _zstd() -> tuple[Callable[[], Any], type[Exception]]:
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
-
+def _zstd() -> tuple[Any, Any]:
+    zstd = importlib.import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
     # Large dumps are often written with --long=31.
-    options: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
-    return lambda: zstd.ZstdDecompressor(options=options), zstd.ZstdError
+    return zstd.ZstdDecompressor(options={zstd.DecompressionParameter.window_log_max: 31}), zstd.ZstdError
 
 
-def _bzip2() -> tuple[Callable[[], Any], type[Exception]]:
-    import bz2
-
-    return bz2.BZ2Decompressor, OSError
+def _bzip2() -> tuple[Any, Any]:
+    return bz2.BZ2Decompressor(), OSError
 
 
-def _xz() -> tuple[Callable[[], Any], type[Exception]]:
-    import lzma
-
-    return lambda: lzma.LZMADecompressor(lzma.FORMAT_XZ), lzma.LZMAError
+def _xz() -> tuple[Any, Any]:
+    return lzma.LZMADecompressor(lzma.FORMAT_XZ), lzma.LZMAError
 
 
 CODECS = (
@@ -71,34 +65,20 @@ def without_suffix(name: str) -> str:
     return f"{stem}.tar" if suffix.startswith("t") else stem
 
 
-class Decompressor:
-    def __init__(self, codec: Codec, source: Stream, read_source: Callable[[int], bytes]) -> None:
-        self._kind, self._path, self._read_source = codec.name, source.path, read_source
-        self._new_stream, self._error = codec.load()
-        self._stream = self._new_stream()
-
-    def read(self, size: int) -> bytes:
-        while (compressed := self._next_input()) is not None:
+def decompress(codec: Codec, path: str, read: Callable[[int], bytes]) -> Iterator[bytes]:
+    """Yield the content in parts that are not empty. A cut or any damage raises `InputError`."""
+    unused = b""
+    while unused or (unused := read(_INPUT_BYTES)):
+        if not (unused := unused.lstrip(b"\0")):  # Tapes and xz pad with zeros.
+            continue
+        decompressor, error_class = codec.new_decompressor()
+        while not decompressor.eof:
+            if decompressor.needs_input and not (unused := unused or read(_INPUT_BYTES)):
+                raise streams.damaged(path, codec.name, "it ends in the middle of its data")
             try:
-                content: bytes = self._stream.decompress(compressed, size)
-            except self._error as error:
-                raise damaged(self._path, self._kind, error) from error
+                content, unused = decompressor.decompress(unused, streams.READ_BYTES), b""
+            except error_class as error:
+                raise streams.damaged(path, codec.name, error) from error
             if content:
-                return content
-        return b""
-
-    def _next_input(self) -> bytes | None:
-        """None after the last stream."""
-        if self._stream is None:
-            return None
-        if self._stream.eof:
-            compressed: bytes = self._stream.unused_data.lstrip(b"\0")  # Tapes and xz pad with zeros.
-            while not compressed and (more := self._read_source(_INPUT_BYTES)):
-                compressed = more.lstrip(b"\0")
-            self._stream = self._new_stream() if compressed else None
-            return compressed or None
-        if not self._stream.needs_input:
-            return b""
-        if not (compressed := self._read_source(_INPUT_BYTES)):
-            raise damaged(self._path, self._kind, "it ends in the middle of its data")
-        return compressed
+                yield content
+        unused = decompressor.unused_data

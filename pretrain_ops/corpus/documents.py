@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from pretrain_ops.corpus.readers import Piece
-from pretrain_ops.corpus.structure import BLANK_IN_LINE, DOCUMENT_END, KEPT_BLANK
+from pretrain_ops.corpus.structure import BLANK_LINES, DOCUMENT_END, KEPT_BLANK
 
-_BLANK_LINES = re.compile(rb"(?:(?:%b)*+\n)++" % BLANK_IN_LINE)
 _KEPT_BLANK_LINE = re.compile(KEPT_BLANK + rb".*\n?")
 
 
@@ -23,19 +22,22 @@ class Document(NamedTuple):
     text: str
     ends: bool
     """False if it is too long for one shard, and goes on in the next."""
+    begins: bool = True
+    """False if it is the rest of one that began in an earlier shard."""
 
 
 def documents_of(piece: Piece) -> Iterator[Document]:
-    """Each one's text as it stands, but for its last line end, and with CRLF as LF."""
+    """Yield each one's text. It loses its last line end, and has LF for CRLF, unless the reader marked them as kept."""
     content = piece.content.replace(b"\r\n", b"\n") if b"\r" in piece.content else piece.content
-    first = _BLANK_LINES.match(content)
+    first = BLANK_LINES.match(content)
     start = first.end() if first else 0
+    begins = bool(first) or not piece.continues
     for match in DOCUMENT_END.finditer(content, start):
-        yield Document(_decoded(content[start : match.start()]), ends=True)
-        start = match.end()
+        yield Document(_decoded(content[start : match.start()]), ends=True, begins=begins)
+        start, begins = match.end(), True
     text, _, last_line = (whole := _decoded(content[start:])).rpartition("\n")
     if whole.strip() or KEPT_BLANK in content[start:]:
-        yield Document(whole if piece.goes_on or last_line.strip() else text, ends=not piece.goes_on)
+        yield Document(whole if piece.goes_on or last_line.strip() else text, ends=not piece.goes_on, begins=begins)
 
 
 def _decoded(content: bytes) -> str:

@@ -3,7 +3,6 @@
 import hashlib
 import itertools
 import logging
-import os
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,9 +11,9 @@ from pretrain_ops.cache import cache_folder
 from pretrain_ops.corpus import urls
 from pretrain_ops.corpus.transfer import Transfer, Version
 from pretrain_ops.errors import InputError
-from pretrain_ops.store import files
+from pretrain_ops.storage import files, store_for
+from pretrain_ops.storage.leases import Busy
 from pretrain_ops.store.keys import key_of
-from pretrain_ops.store.locks import Busy, exclusive
 from pretrain_ops.store.output import Output
 from pretrain_ops.store.stored import Stored
 
@@ -37,9 +36,9 @@ def download(url: str, output: str) -> str:
     """The location of a whole and current copy. A file that has not changed is not fetched again."""
     folder, wanted = download_folder(url, output), urls.checksum_in(url)
     location, receipt = files.join(folder, urls.file_name(url)), files.join(folder, ".finished.json")
-    unfinished = files.join(folder if files.is_local(folder) else _cache_folder(folder), ".unfinished")
+    unfinished = files.join(store_for(folder).local_path(folder) or _cache_folder(folder), ".unfinished")
     with _waiting_for(f"{unfinished}.lock"):
-        known = _Finished.load(receipt) if files.exists(receipt) else None
+        known = _Finished.load_if_sound(receipt)
         known = known if known and known.fingerprint == files.fingerprint(location) else None
         transfer, whole = Transfer(url, unfinished), known.version if known and known.version.shows_end else None
         if (known and wanted) or not (version := transfer.run(whole)):
@@ -50,7 +49,7 @@ def download(url: str, output: str) -> str:
             transfer.discard()
             raise
         if not (known and known.digest == digest):  # Else its scan still holds.
-            _put(unfinished, location)
+            store_for(location).put(unfinished, location)
         finished = _Finished(version=version, digest=digest, fingerprint=files.fingerprint(location))
         files.write_bytes(receipt, finished.to_json())
         transfer.discard()
@@ -88,19 +87,12 @@ def _checked_digest(path: str, url: str) -> str:
     return digest
 
 
-def _put(path: str, location: str) -> None:
-    if files.is_local(location):
-        os.replace(path, location)
-    else:
-        files.filesystem(location).put_file(path, location)
-
-
 @contextmanager
 def _waiting_for(lock: str) -> Iterator[None]:
     with ExitStack() as held:
         for seconds in itertools.count():
             try:
-                held.enter_context(exclusive(lock))
+                held.enter_context(files.lock(lock))
                 break
             except Busy:
                 if not seconds % 60:

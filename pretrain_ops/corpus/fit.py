@@ -25,25 +25,25 @@ def document_misfit(start: bytes, documents: str) -> str | None:
     return _DIVIDED if is_divided else None
 
 
-def sentence_misfit(start: bytes) -> str | None:
+def sentence_misfit(start: bytes, splits_long_lines: bool) -> str | None:
     """Of text whose lines are to be taken for sentences."""
     text = start[:SAMPLE_BYTES].decode(errors="ignore")
     lines = [line for line in text.split("\n") if line.strip()]
     stops = len(_STOP_IN_LINE.findall(text))
     if stops > 1.5 * len(lines):
-        return _PARAGRAPHS
+        return None if splits_long_lines else _PARAGRAPHS
     is_narrow = stops > len(lines) / 8 and max(map(len, lines)) <= _WIDEST_WRAP
     return _WRAPPED if is_narrow and len(_BREAK_IN_SENTENCE.findall(text)) > len(lines) / 3 else None
 
 
-def misfit_warnings(notes: Notes, size: int, documents: str, reads_sentences: bool) -> Iterator[str]:
+def misfit_warnings(notes: Notes, size: int, documents: str) -> Iterator[str]:
     """Of a whole corpus with `size` bytes of text."""
     found = {misfit for misfit, count in notes.misfits.items() if count > max(size / 2, LEAST_BYTES)}
     plain_files = notes.formats.get("text", 0)
     if _UNDIVIDED in found:
         per_file = "If each file is a document, set `corpus.documents: file`. " * (plain_files > 1)
         yield (
-            f"The text has no blank lines, so nothing in it ends a document. {per_file}"
+            f"The text has no blank lines, so nothing inside a file ends a document. {per_file}"
             "If each line is a document, set `corpus.documents: line`."
         )
     if _DIVIDED in found and (documents == "line" or plain_files == 1):
@@ -53,6 +53,6 @@ def misfit_warnings(notes: Notes, size: int, documents: str, reads_sentences: bo
         )
     if documents == "file" and plain_files < sum(notes.formats.values()) / 2:
         yield "corpus.documents is 'file', but that is only for plain text. In other formats each row is a document."
-    if reads_sentences and found & {_PARAGRAPHS, _WRAPPED}:
+    if found & {_PARAGRAPHS, _WRAPPED}:
         shape = "has several sentences on a line" if _PARAGRAPHS in found else "is wrapped in the middle of sentences"
         yield f"Each line is taken for one sentence, but the text {shape}. Set `corpus.sentences: split`."

@@ -1,4 +1,4 @@
-"""What kind of file a stream is, by its content and its name."""
+"""Tells a stream's format by its content and its name."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from pretrain_ops.corpus import compression
 from pretrain_ops.corpus.archives import read_members, wrapping_of
-from pretrain_ops.corpus.decoding import Fault, Text, encoding_of, evident_encoding
+from pretrain_ops.corpus.decoding import ENCODING_ADVICE, UTF8, Fault, Text, encoding_of
 from pretrain_ops.corpus.notes import Notes
 from pretrain_ops.corpus.rows import columnar, delimited, json_values, wiki
 from pretrain_ops.corpus.rows.row import Row
+from pretrain_ops.corpus.source_code import is_source_code
 from pretrain_ops.corpus.streams import Stream, damaged
 from pretrain_ops.errors import InputError
 
@@ -41,7 +42,10 @@ _NOT_TEXT = {
     "a 7z, RAR, LZ4 or .Z archive": rb"7z\xbc\xaf|Rar!\x1a|\x04\x22\x4d\x18|\x1f\x9d",
 }
 _NOT_TEXT_START = re.compile(b"|".join(b"(%b)" % signature for signature in _NOT_TEXT.values()))
-_TEXT_BYTES = bytes([*b"\t\n\v\f\r\x1b", *range(0x20, 0x100)])
+_TEXT_BYTES = bytes([*b"\0\t\n\v\f\r\x1b", *range(0x20, 0x100)])
+# UTF-16 and UTF-32 may be valid UTF-8 as well. They show by NULs between characters, or at each line end; a stray NUL
+# is left to the tokenizer.
+_NULS_AT_START = re.compile(rb"[^\n]*?(?:\0[^\0]{1,4}\0|(?:\0\n|\n\0)[^\n]*?(?:\0\n|\n\0|\Z))")
 _JUDGED_BYTES = 4096
 
 
@@ -57,7 +61,7 @@ class Recognised(NamedTuple):
         return f"{self.stream.path}, {'line' if self.text else 'row'} {number}"
 
     def rows(self, required: Sequence[str], optional: Sequence[str] = ()) -> Iterator[Row | Fault]:
-        """Each row, or what is wrong with it. A fault after which no row can be trusted raises `InputError`.
+        """Yield each row, or what is wrong with it. A fault after which no row can be trusted raises `InputError`.
 
         A table that lacks a `required` field raises `MissingColumn`. Columns that are not asked for may be left out.
         """
@@ -70,7 +74,7 @@ class Recognised(NamedTuple):
 
 
 def read_files(path: str, asked: str, encoding: str | None, column: str, notes: Notes) -> Iterator[Recognised]:
-    """The file, or each one in it, that has text. Each is read before the next is asked for.
+    """Yield the file, or each one in it, that has text. Each is read before the next is asked for.
 
     `asked` and `encoding` are the spec's. A table whose name does not tell shows by having the `column`.
     """
@@ -94,7 +98,11 @@ def _recognise(stream: Stream, asked: str, encoding: str | None, column: str, no
         return Recognised(stream, table, None, notes)
     if named in ("parquet", "arrow"):
         raise damaged(stream.path, named.title(), "it does not start as one does")
-    other = _what_else(stream.head, encoding_of(stream.head, encoding))
+    is_code, encoding = is_source_code(name), encoding_of(stream.head, encoding)
+    is_named_as_text = bool(named or is_code or (suffix and suffix[1] in ("txt", "text")))
+    other = _known_binary(stream.head)
+    if not other and (name != stream.name or not is_named_as_text) and _is_binary(stream.head, encoding):
+        other = "binary data"
     if stream.name in _OF_A_DATASET and _OF_A_DATASET[stream.name] in stream.head:
         other = "the description of a Hugging Face dataset"
     if name != stream.name:
@@ -104,9 +112,10 @@ def _recognise(stream: Stream, asked: str, encoding: str | None, column: str, no
     if other:
         notes.skip(other, stream.path)
         return None
-    if not stream.head:
+    if not stream.head and not is_code:
         notes.warn(f"{stream.path} is empty.")
-    text = Text(stream, encoding, notes.warn)
+    text = _readable(Text(stream, encoding, notes.warn))
+    named = PLAIN if is_code else named  # A Markdown table is no CSV.
     return Recognised(stream, _text_format(text.head, named, column) if asked == AUTO else asked, text, notes)
 
 
@@ -117,15 +126,28 @@ def _columnar_format(head: bytes) -> str | None:
     return "arrow" if is_stream or head.startswith(columnar.ARROW_FILE_MARK + b"\0\0") else None
 
 
-def _what_else(head: bytes, encoding: str) -> str | None:
-    if known := _NOT_TEXT_START.match(head):
-        return list(_NOT_TEXT)[(known.lastindex or 0) - 1]
-    # A tenth of random bytes are control characters. Real text has a stray one at the most.
+def _known_binary(head: bytes) -> str | None:
+    known = _NOT_TEXT_START.match(head)
+    return list(_NOT_TEXT)[(known.lastindex or 0) - 1] if known else None
+
+
+def _is_binary(head: bytes, encoding: str) -> bool:
+    """A tenth of random bytes are control characters. Real text has a stray one at the most."""
     judged = head[:_JUDGED_BYTES]
     if encoding.startswith(("utf-16", "utf-32")):
-        judged = judged.decode(encoding, "replace").replace("\ufffd", "\0").encode("ascii", "replace")
-    controls = len(judged.translate(None, _TEXT_BYTES))
-    return "binary data" if controls > max(len(judged) / 20, 2) else None
+        judged = judged.decode(encoding, "replace").replace("\ufffd", "\1").encode("ascii", "replace")
+    # NULs count only in runs that are longer than those of text in UTF-16 or UTF-32.
+    controls = len(judged.replace(bytes(6), b"\1" * 6).translate(None, _TEXT_BYTES))
+    return controls > max(len(judged) / 20, 2)
+
+
+def _readable(text: Text) -> Text:
+    if (b"\0" in text.head and _NULS_AT_START.match(text.head)) or _is_binary(text.head, UTF8):
+        raise InputError(
+            f"{text.path}, line 1: read as {text.encoding}, it has NULs or other control characters in place of text. "
+            f"{ENCODING_ADVICE}, or leave it out of corpus.paths."
+        )
+    return text
 
 
 def _text_format(head: bytes, named: str | None, column: str) -> str:
@@ -137,13 +159,13 @@ def _text_format(head: bytes, named: str | None, column: str) -> str:
 
 
 def _as_the_originals_read(stream: Stream, notes: Notes) -> Recognised:
-    other = wrapping_of(stream) or _columnar_format(stream.head) or evident_encoding(stream.head)
-    if other not in (None, "utf-8-sig"):
+    other = wrapping_of(stream) or _columnar_format(stream.head) or encoding_of(stream.head, None)
+    if other != UTF8:
         raise InputError(
             f"{stream.path} is {other}, and the original scripts read only plain UTF-8. To have it read all the "
             "same, add `--set corpus.format=auto`."
         )
-    text = Text(stream, None, notes.warn, raw=True)
+    text = _readable(Text(stream, UTF8, notes.warn, raw=True))
     if (found := _text_format(text.head, None, "text")) != PLAIN:
         notes.warn(
             f"{stream.path} looks like {found}, but is read as plain text, as the original scripts would. To have only "

@@ -17,7 +17,7 @@ from pretrain_ops.corpus.sharding import Shard, group_blocks, shard_of, split_or
 from pretrain_ops.corpus.sources import SourceFile
 from pretrain_ops.corpus.trial import trial_groups
 from pretrain_ops.progress import report
-from pretrain_ops.store import files
+from pretrain_ops.storage import files
 from pretrain_ops.store.keys import key_of
 
 

@@ -4,7 +4,6 @@ LINE_BYTES = 8 << 20
 """A line is tokenised whole, and a worker must stay under 1 GB."""
 DOCUMENT_BYTES = 128 << 20
 """For what has to be held whole. Plain text that only passes through may have documents of any length."""
-JSON_DEPTH = 200
 WRAPPINGS = 6
 """Archives and compressions inside each other."""
 EXPANSION, EXPANSION_ALLOWANCE = 250, 64 << 20

@@ -21,6 +21,12 @@ class Notes(BaseModel):
     """How many files and members have each."""
     misfits: Counter[str] = Field(default_factory=Counter[str])
     """The bytes of text that do not fit the settings, by what they look like."""
+    ambiguous: LeftOut | None = None
+    """The files whose blank lines may or may not end documents."""
+    documents_by_choice: Counter[str] = Field(default_factory=Counter[str])
+    """How many documents each value of `corpus.documents` would make of the plain text, if the spec names none."""
+    descriptions: dict[str, "Notes"] = Field(default_factory=dict)
+    """The notes of each README and its like, kept apart until the whole corpus shows whether they are documents."""
     warnings: list[str] = Field(default_factory=list)
 
     @property
@@ -31,16 +37,22 @@ class Notes(BaseModel):
     def keep(self, documents: int) -> None:
         self.documents.inputs += documents
 
-    def drop(self, reason: str, place: str) -> None:
+    def drop(self, reason: str, place: str, characters: int = 0) -> None:
         self.documents.inputs += 1
         self.documents.drop(reason, place)
+        self.documents.text.leave_out(characters)
 
-    def filter_out(self, reason: str, place: str) -> None:
+    def filter_out(self, reason: str, place: str, characters: int = 0) -> None:
         self.documents.inputs += 1
         self.documents.filter_out(reason, place)
+        self.documents.text.leave_out(characters)
 
     def skip(self, reason: str, path: str) -> None:
         self.skipped.setdefault(reason, LeftOut()).add(1, [path])
+
+    def note_ambiguous(self, *paths: str, count: int = 1) -> None:
+        self.ambiguous = self.ambiguous or LeftOut()
+        self.ambiguous.add(count, paths)
 
     def warn(self, message: str) -> None:
         if len(self.warnings) < MOST_WARNINGS and message not in self.warnings:
@@ -53,6 +65,10 @@ class Notes(BaseModel):
             add_by_reason(total.skipped, notes.skipped)
             total.formats.update(notes.formats)
             total.misfits.update(notes.misfits)
+            total.documents_by_choice.update(notes.documents_by_choice)
+            total.descriptions |= notes.descriptions
+            if notes.ambiguous:
+                total.note_ambiguous(*notes.ambiguous.ids, count=notes.ambiguous.count)
             for message in notes.warnings:
                 total.warn(message)
         return total

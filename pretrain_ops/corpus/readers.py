@@ -24,6 +24,8 @@ class Piece(NamedTuple):
     """The number in the file of its first line, or record."""
     goes_on: bool = False
     """Whether its last document does, in the next shard."""
+    continues: bool = False
+    """Whether its first document began in an earlier shard."""
 
 
 Unit = tuple[bytes, bool, bool]
@@ -37,6 +39,13 @@ class Member(NamedTuple):
     units: Iterator[Unit]
     is_verbatim: Callable[[], bool]
     """Whether the units so far, joined, are the file's own bytes. If not, they are kept in the store."""
+
+
+class ReadAgain(Exception):
+    """What a reader found late in a file changes how its start is read, so `reader` must start over."""
+
+    def __init__(self, reader: "Reader") -> None:
+        self.reader = reader
 
 
 class Reader(ABC):

@@ -10,7 +10,7 @@ from pretrain_ops.corpus.notes import Notes
 from pretrain_ops.corpus.sources import SourceFile
 from pretrain_ops.corpus.structure import KEPT_BLANK
 from pretrain_ops.corpus.text import TextFile, TextReader
-from pretrain_ops.store import files
+from pretrain_ops.storage import files
 
 WINDOWS = 1024
 LONGEST_WORD = 64  # In characters. A longer run is taken for a script that has no blanks.
@@ -73,7 +73,7 @@ def _texts_in(file: SourceFile, reader: TextReader, decoded: IO[bytes], most: in
 
 def _copy(member: TextFile, decoded: IO[bytes], end: int) -> bool:
     """Of a file that can be read in place, only the first run is checked."""
-    for run in member.runs():
+    for run in member.sample_runs():
         if decoded.tell() >= end:
             return False
         decoded.write(run.replace(KEPT_BLANK, b""))

@@ -8,10 +8,10 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 
-from pretrain_ops.corpus.blocks import LARGEST_SHARD_FACTOR, Block, block_digest, stored_block
+from pretrain_ops.corpus.blocks import LARGEST_SHARD_FACTOR, Block, DamagedText, block_digest, stored_block
 from pretrain_ops.corpus.readers import Piece
 from pretrain_ops.errors import InputError
-from pretrain_ops.store import files
+from pretrain_ops.storage import files
 from pretrain_ops.store.keys import key_of
 from pretrain_ops.store.manifest import ByteRange
 from pretrain_ops.store.stored import Stored
@@ -20,6 +20,7 @@ from pretrain_ops.store.stored import Stored
 class ShardRange(ByteRange):
     first_line: int
     goes_on: bool
+    continues: bool = False
     block_ends: list[int]
     digest: str
     """A key of its blocks' digests."""
@@ -42,8 +43,9 @@ class Shard(Stored):
 
     @property
     def identity(self) -> str:
-        """Of all that it gives to its records."""
-        return key_of([self.content, self.attachment]) if self.attachment else self.content
+        """A hash of everything in this shard that affects its records."""
+        identity = key_of([self.content, self.attachment]) if self.attachment else self.content
+        return key_of([identity, "continues"]) if self.ranges[0].continues else identity
 
     @property
     def size(self) -> int:
@@ -127,6 +129,7 @@ def shard_of(blocks: Sequence[Block]) -> Shard:
             end=run[-1].end,
             first_line=run[0].first_line,
             goes_on=not run[-1].ends_document,
+            continues=run[0].continues,
             block_ends=[block.end for block in run],
             stored_blocks=[block.digest for block in run if block.stored],
             digest=key_of([block.digest for block in run]),
@@ -145,7 +148,8 @@ def read_shard(shard: Shard, text_folder: str) -> list[Piece]:
 
     first = shard.ranges[0]
     texts = files.concurrently(read, shard.ranges, place=text_folder if first.stored_blocks else first.path)
-    return [Piece(text, at.path, at.first_line, at.goes_on) for text, at in zip(texts, shard.ranges, strict=True)]
+    parts = zip(texts, shard.ranges, strict=True)
+    return [Piece(text, at.path, at.first_line, at.goes_on, at.continues) for text, at in parts]
 
 
 def _read_in_place(part: ShardRange) -> bytes:
@@ -167,8 +171,7 @@ def read_stored(digests: Sequence[str], text_folder: str) -> bytes:
     blocks = [_read_if_there(location) for location in locations]
     for location, digest, block in zip(locations, digests, blocks, strict=True):
         if block_digest(block) != digest:
-            files.remove(location)  # So that the next split stores it again.
-            raise InputError(f"{location} is missing or damaged. Build again, from split_corpus on.")
+            raise DamagedText(f"{location} is missing or damaged. Build again, from split_corpus on.")
     return b"".join(blocks)
 
 

@@ -1,22 +1,18 @@
 """From a spec's `corpus.paths` to a list of files."""
 
 import logging
-import os
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
-from pretrain_ops.corpus.listing import local, remote
 from pretrain_ops.corpus.urls import is_on_web, without_secrets
-from pretrain_ops.errors import InputError, RunError
-from pretrain_ops.store import files
+from pretrain_ops.errors import InputError
+from pretrain_ops.storage import files, store_for
+from pretrain_ops.storage.core import FileInfo, missing
 
 logger = logging.getLogger(__name__)
 
-# Each backend has only some of these. A size alone does not show an edit.
-_VERSION_FACTS = ("crc32c", "generation", "ETag", "etag", "blob_id", "mtime", "LastModified", "created")
 _IN_AN_OUTPUT = "/store/tokenizers/"
 _SPEC_KEY = re.compile(rb"""\b(corpus|recipe)["']?\s*:""")
 
@@ -32,10 +28,8 @@ class SourceFile:
 
 
 def current_fingerprint(path: str) -> str | None:
-    try:
-        return _file_at(path).fingerprint
-    except FileNotFoundError:
-        return None
+    info = store_for(path).stat(path)
+    return info.version if info else None
 
 
 def find_files(
@@ -51,7 +45,7 @@ def find_files(
         if is_on_web(pattern):
             found.append(_downloaded(pattern, output) if download else SourceFile(path=pattern, bytes=0))
             continue
-        matches = {file.path: file for file in _matches(pattern, only_files)}
+        matches = {info.location: _source_file(info) for info in store_for(pattern).glob(pattern, only_files)}
         paths = sorted(_without_our_own(matches, pattern, output, tokenizer))
         if not paths:
             raise _no_match(pattern)
@@ -69,7 +63,7 @@ def find_files(
 def check_paths(patterns: Sequence[str], output: str) -> None:
     """Name a wrong path early, without listing what is plainly there."""
     for pattern in patterns:
-        if not (files.is_local(pattern) and local.has_match(pattern)):
+        if not store_for(pattern).surely_matches(pattern):
             find_files([pattern], output)
 
 
@@ -81,20 +75,10 @@ def _no_match(pattern: str) -> InputError:
 def _downloaded(url: str, output: str) -> SourceFile:
     from pretrain_ops.corpus.downloads import download
 
-    return replace(_file_at(download(url, output)), url=without_secrets(url))
-
-
-def _matches(pattern: str, only_files: bool) -> list[SourceFile]:
-    if files.is_local(pattern):
-        return [_local_file(path, facts) for path, facts in local.files_of(pattern, only_files)]
-    try:
-        return [_remote_file(path, info) for path, info in remote.files_of(pattern, only_files)]
-    except PermissionError as error:
-        raise InputError(f"corpus.paths: {pattern} may not be read ({error}). Log in, or ask for access.") from error
-    except OSError as error:
-        raise RunError(
-            f"corpus.paths: {pattern} cannot be listed ({error}). Check the address, and run again."
-        ) from error
+    location = download(url, output)
+    if not (info := store_for(location).stat(location)):
+        raise missing(location)
+    return replace(_source_file(info), url=without_secrets(url))
 
 
 def _without_our_own(paths: Collection[str], pattern: str, output: str, tokenizer: str | None) -> Iterator[str]:
@@ -115,21 +99,8 @@ def _is_spec(path: str) -> bool:
     return {b"corpus", b"recipe"} <= set(_SPEC_KEY.findall(files.read_bytes(path, 0, 1 << 16)))
 
 
-def _file_at(path: str) -> SourceFile:
-    if files.is_local(path):
-        return _local_file(path, os.stat(path))
-    return _remote_file(path, files.filesystem(path).info(path))
-
-
-def _local_file(path: str, facts: os.stat_result) -> SourceFile:
-    # A tool can put the modification time back, but not the change time.
-    fingerprint = f"{facts.st_size}:{facts.st_mtime_ns}:{facts.st_ctime_ns}:{facts.st_ino}"
-    return SourceFile(path=_storable(path), bytes=facts.st_size, fingerprint=fingerprint, changed_at=facts.st_ctime)
-
-
-def _remote_file(path: str, info: dict[str, Any]) -> SourceFile:
-    version = next((f"{info['size']}:{info[fact]}" for fact in _VERSION_FACTS if info.get(fact)), None)
-    return SourceFile(path=_storable(path), bytes=info["size"], fingerprint=version)
+def _source_file(info: FileInfo) -> SourceFile:
+    return SourceFile(_storable(info.location), info.size, fingerprint=info.version, changed_at=info.changed_at)
 
 
 def _storable(path: str) -> str:

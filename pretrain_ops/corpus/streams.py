@@ -1,4 +1,4 @@
-"""Bytes that are read once, from first to last."""
+"""Streams of bytes, which are read once from first to last, and the limit on how far they may expand."""
 
 import io
 import tempfile
@@ -18,27 +18,26 @@ class Stream:
     """A file, a member of an archive, or either of them decompressed."""
 
     def __init__(self, path: str, name: str, read: Callable[[int], bytes], file: IO[bytes] | None = None) -> None:
-        """`read` may give less than it is asked for, but gives nothing only at the end."""
+        """`read` may give less or more than it is asked for, but gives nothing only at the end."""
         self.path = path
-        """For messages. A member's is `archive::member`."""
+        """The path that messages show. A member's is `archive::member`."""
         self.name = name
         """The base name in lower case, without the suffixes of what has been decompressed."""
         self.file = file
-        """If these are a file's own bytes."""
+        """The open file, if these are a file's own bytes."""
         self._read = read
-        self._unread, self._has_ended = b"", False
-        self.head = self._unread = self.read(HEAD_BYTES)
+        self._unread, self._has_ended = io.BytesIO(), False
+        self.head = self.read(HEAD_BYTES)
+        self._unread = io.BytesIO(self.head + self._unread.read())
 
     def read(self, size: int) -> bytes:
-        """Less than `size` only at the end."""
-        parts, self._unread = [self._unread[:size]], self._unread[size:]
-        size -= len(parts[0])
-        while size and not self._has_ended:
+        """Return `size` bytes, or fewer at the end."""
+        parts = [self._unread.read(size)]
+        while (size := size - len(parts[-1])) and not self._has_ended:
             part = self._read(size)
-            self._has_ended = not part
+            self._has_ended, self._unread = not part, io.BytesIO(part)
             report(read=len(part) if self.file else 0)
-            parts.append(part)
-            size -= len(part)
+            parts.append(self._unread.read(size))
         return b"".join(filter(None, parts))
 
     def chunks(self) -> Iterator[bytes]:
@@ -52,7 +51,7 @@ class Stream:
 
     @contextmanager
     def seekable(self) -> Iterator[IO[bytes]]:
-        """In place of reading. What cannot seek is copied to a temporary file that has no name."""
+        """Give a file to use in place of reading. What cannot seek is copied to a temporary file without a name."""
         if self.file:
             self.file.seek(0)
             yield self.file
@@ -81,24 +80,16 @@ class Expansion:
                 "does not. If you trust it, unpack it yourself and name the result in corpus.paths."
             )
 
-    def watching(self, read: Callable[[int], bytes]) -> Callable[[int], bytes]:
+    def watching(self, parts: Iterator[bytes]) -> Iterator[bytes]:
         """Output that runs ahead is held back until it is known to be allowed, since parsing it may be slow."""
-        held = io.BytesIO()
-
-        def read_watched(size: int) -> bytes:
-            nonlocal held
-            if content := held.read(size):
-                return content
-            parts = []
-            while part := read(READ_BYTES):
-                parts.append(part)
-                self.gave(len(part))
-                if self._excess <= 0:
-                    break
-            held = io.BytesIO(b"".join(parts))
-            return held.read(size)
-
-        return read_watched
+        held = []
+        for part in parts:
+            held.append(part)
+            self.gave(len(part))
+            if self._excess <= 0:
+                yield from held
+                held.clear()
+        yield from held
 
 
 def counted(read: Callable[[int], bytes], count: Callable[[int], None]) -> Callable[[int], bytes]:

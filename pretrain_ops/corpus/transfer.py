@@ -1,32 +1,33 @@
-"""Getting one file over HTTP, however often the connection breaks."""
+"""Fetches one file over HTTP, however often the connection breaks."""
 
 import logging
 import os
 import re
 import shutil
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
 from pathlib import Path
+from typing import Any
 
 import requests
+import tenacity
 import urllib3
 
 from pretrain_ops import distribution
 from pretrain_ops.corpus import urls
 from pretrain_ops.errors import InputError, RunError
-from pretrain_ops.progress import Progress, megabytes
-from pretrain_ops.store import files
+from pretrain_ops.progress import Progress, format_size
+from pretrain_ops.storage import files
 from pretrain_ops.store.stored import Stored
 
 logger = logging.getLogger(__name__)
 
 TRIES = 7
-"""In a row that get no further."""
+"""A download is given up after so many tries in a row that get no further."""
 FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS, SILENT_SECONDS = 0.5, 120, 60
 OVERLAP_BYTES = 1024
-"""Fetched again and compared, where a server has no other way to say that the file is still the same."""
+"""So much is fetched again and compared where a server has no other way to say that the file is still the same."""
 
 _READ_BYTES = 1 << 20
 _PASSING = {HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS, 500, 502, 503, 504}
@@ -58,7 +59,7 @@ class Version(Stored):
 
     @property
     def shows_end(self) -> bool:
-        """Else a connection that closes early looks like the end of the file."""
+        """Whether a connection that closes early can be told from the end of the file."""
         return self.size is not None or self.is_chunked
 
     def agrees_with(self, other: "Version") -> bool:
@@ -73,48 +74,57 @@ class _Interrupted(Exception):
         self.wait_seconds = int(asked_wait) if asked_wait.isdecimal() else 0
 
 
+def _wait_seconds(state: Any) -> float:
+    growing = tenacity.wait_exponential(FIRST_WAIT_SECONDS)(state)
+    return float(min(max(growing, state.outcome.exception().wait_seconds), LONGEST_WAIT_SECONDS))
+
+
 class Transfer:
-    """Into a local file, which is continued if an earlier run left it unfinished."""
+    """A download into a local file, which is continued if an earlier run left it unfinished."""
 
     def __init__(self, url: str, target: str) -> None:
         self._url, self._shown = url.partition("#")[0], urls.without_secrets(url.partition("#")[0])
         self._target, self._version_path = Path(target), f"{target}.json"
+        self._furthest = self._size()
+        self._retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(_Interrupted),
+            after=self._note_failure,
+            stop=tenacity.stop_after_attempt(TRIES),
+            wait=_wait_seconds,
+            reraise=True,
+        )
 
     def run(self, known: Version | None) -> Version | None:
-        """Gives the version that is now whole in the target, or None if the server still has the known one."""
-        failures, furthest = 0, self._size()
-        while True:
-            try:
-                with _as_interruptions(self._shown), self._request(known) as response:
-                    return self._receive(response, known)
-            except _Interrupted as interruption:
-                failures, furthest = 1 if self._size() > furthest else failures + 1, max(self._size(), furthest)
-                if failures == TRIES:
-                    raise RunError(
-                        f"{self._shown}: {interruption}, {TRIES} times in a row. Check the address and the network, "
-                        "and run again; what has arrived is kept."
-                    ) from None
-                wait = max(FIRST_WAIT_SECONDS * 2 ** (failures - 1), interruption.wait_seconds)
-                wait = min(wait, LONGEST_WAIT_SECONDS)
-                logger.info("%s: %s. Trying again in %g s.", self._shown, interruption, wait)
-                time.sleep(wait)
+        """Return the version that is now whole in the target, or None if the server still has the known one."""
+        try:
+            return self._retrying(self._fetch, known)
+        except _Interrupted as interruption:
+            raise RunError(
+                f"{self._shown}: {interruption}, {TRIES} times in a row. Check the address and the network, "
+                "and run again; what has arrived is kept."
+            ) from None
 
     def discard(self) -> None:
         files.remove(self._version_path)
         self._target.unlink(missing_ok=True)
 
+    def _note_failure(self, state: Any) -> None:
+        if self._size() > self._furthest:
+            state.attempt_number, self._furthest = 1, self._size()
+        if state.attempt_number < TRIES:
+            logger.info("%s: %s. Trying again in %g s.", self._shown, state.outcome.exception(), _wait_seconds(state))
+
     def _size(self) -> int:
         return self._target.stat().st_size if self._target.exists() else 0
 
     def _unfinished(self) -> tuple[Version | None, int]:
-        """The version that the target has a part of, and the byte to ask for first."""
-        if not (self._size() and os.path.exists(self._version_path)):
+        """Return the version that the target has a part of, and the byte to ask for first."""
+        if not (self._size() and (version := Version.load_if_sound(self._version_path))):
             return None, 0
-        version = Version.load(self._version_path)
         overlap = int(self._size() == version.size) if version.shows_changes else OVERLAP_BYTES
         return version, max(self._size() - overlap, 0)
 
-    def _request(self, known: Version | None) -> requests.Response:
+    def _fetch(self, known: Version | None) -> Version | None:
         headers = {}
         if start := self._unfinished()[1]:
             headers["Range"] = f"bytes={start}-"
@@ -122,7 +132,8 @@ class Transfer:
             headers["If-None-Match"] = known.etag
         elif known and known.modified:
             headers["If-Modified-Since"] = known.modified
-        return self._get(headers)
+        with _as_interruptions(self._shown), self._get(headers) as response:
+            return self._receive(response, known)
 
     def _get(self, headers: dict[str, str]) -> requests.Response:
         # Places in a file that is compressed on the way would mean nothing.
@@ -137,28 +148,27 @@ class Transfer:
             return None
         if status in (HTTPStatus.PARTIAL_CONTENT, HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE):
             self._check_continuation(response, version)
-            logger.info("Resuming %s at %s", self._shown, megabytes(self._size()))
+            logger.info("Resuming %s at %s", self._shown, format_size(self._size()))
         elif status == HTTPStatus.OK:
-            logger.info("Downloading %s%s", self._shown, f" ({megabytes(version.size)})" if version.size else "")
+            logger.info("Downloading %s%s", self._shown, f" ({format_size(version.size)})" if version.size else "")
             self.discard()
             files.write_bytes(self._version_path, version.to_json())
         else:
             raise self._refusal(response)
         self._append(response, version)
         if not version.shows_end:
-            version = self._with_size(version)
+            # The file may well be whole, so a server that stays busy only costs the check.
+            version = self._retrying.copy(retry_error_callback=lambda _: version)(self._with_size, version)
         if version.size not in (None, self._size()):
             raise _Interrupted("the connection ended too soon")
         return version
 
     def _with_size(self, version: Version) -> Version:
         """A server that gave no length may still give it with a part of the file."""
-        for failures in range(TRIES):
-            time.sleep(FIRST_WAIT_SECONDS * failures)
-            with self._get({"Range": "bytes=0-0"}) as response:
-                status, asked_again = response.status_code, Version.of(response)
-            if status not in _PASSING:
-                break
+        with self._get({"Range": "bytes=0-0"}) as response:
+            status, asked_again = response.status_code, Version.of(response)
+        if status in _PASSING:
+            raise self._refusal(response)
         # Any other answer may be a page that says that the link has been used.
         if status != HTTPStatus.PARTIAL_CONTENT or asked_again.size is None:
             return version
@@ -185,7 +195,7 @@ class Transfer:
         left = max((version.size or 0) - self._size(), 0)
         if left > (free := shutil.disk_usage(self._target.parent).free):
             raise RunError(
-                f"{self._shown} needs {megabytes(left)} more in {self._target.parent}, which has {megabytes(free)} "
+                f"{self._shown} needs {format_size(left)} more in {self._target.parent}, which has {format_size(free)} "
                 "free. Free some space and run again."
             )
         with self._target.open("ab") as file, Progress("Downloading", 1, "files", left) as progress:

@@ -7,12 +7,13 @@ import numpy as np
 
 from pretrain_ops.corpus import limits
 from pretrain_ops.corpus.readers import Measure, Unit
-from pretrain_ops.corpus.structure import BLANK_IN_LINE, DOCUMENT_END, is_blank
+from pretrain_ops.corpus.structure import BLANK_IN_LINE, DOCUMENT_END, KEPT_BLANK, is_blank
 from pretrain_ops.errors import InputError
 
 LONGEST_PIECE = 16  # SentencePiece's default bound on the characters of a token.
 
-_LINE_END = re.compile(rb"\n(?:(?:%b)*+\n)*+" % BLANK_IN_LINE)
+# A document's last newline is an empty kept line, which must not become a part without any text.
+_LINE_END = re.compile(rb"\n(?!%b\n)(?:(?:%b)*+\n)*+" % (KEPT_BLANK, BLANK_IN_LINE))
 _NEWLINE, _SPACE, _FIRST_CONTINUATION_BYTE, _FIRST_LEADING_BYTE = 0x0A, 0x20, 0x80, 0xC0
 
 

@@ -3,17 +3,18 @@
 import itertools
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pretrain_ops.containers import container_for
+from pretrain_ops.containers.errors import UnreadableRecord
 from pretrain_ops.errors import ValidationError
 from pretrain_ops.reading.selection import FILES_AT_ONCE, SHUFFLED_RECORDS, Selection, Span, select
-from pretrain_ops.records.decode import DamagedRecord, read_rows_with_bytes
 from pretrain_ops.records.schema import Rows, Schema, column_starts
 from pretrain_ops.records.tables import numbers_of
-from pretrain_ops.store import files
+from pretrain_ops.storage import files
 
 Batch = dict[str, NDArray[Any]]
 
@@ -33,6 +34,8 @@ def read_records(
 ) -> Iterator[Batch]:
     """Batches of a build, or of an output folder's latest build, as dicts of arrays [rows, length].
 
+    `keep` and `gc` leave the build until the last batch is read or the iterator is dropped.
+
     Args:
         batch_size: 32 by default. XLNet's is fixed by its records.
         shuffle: Anew in each epoch. By default only `train` is. Of XLNet's records only the files' order is.
@@ -41,7 +44,10 @@ def read_records(
         drop_remainder: Leave out the few records without which every reader gets as many batches, all full.
     """
     selection = select(path, split, batch_size, shard, drop_remainder, epochs, seed)
-    shuffled = split == "train" if shuffle is None else shuffle
+    return _batches(selection, split == "train" if shuffle is None else shuffle, seed, epochs)
+
+
+def _batches(selection: Selection, shuffled: bool, seed: int, epochs: int | None) -> Iterator[Batch]:
     numbers = itertools.count() if epochs is None else range(epochs)
     chunks = (
         chunk
@@ -49,44 +55,48 @@ def read_records(
         for chunk in (_shuffled(selection, np.random.default_rng([seed, epoch])) if shuffled else _in_order(selection))
     )
     types = {feature.name: np.int64 for feature in selection.schema if feature.dtype == "int64"}
-    return (
-        {name: values.astype(types.get(name, values.dtype)) for name, values in batch.items()}
-        for batch in _regrouped(chunks, selection.batch_size)
-    )
+    try:
+        for batch in _regrouped(chunks, selection.batch_size):
+            yield {name: values.astype(types.get(name, values.dtype)) for name, values in batch.items()}
+    finally:
+        selection.lock.release()
 
 
 def _in_order(selection: Selection) -> Iterator[Batch]:
     for span in selection.spans:
-        yield from _read(span, selection.schema)
+        yield from _read(span, selection)
 
 
 def _shuffled(selection: Selection, random: np.random.Generator) -> Iterator[Batch]:
     spans = [selection.spans[index] for index in random.permutation(len(selection.spans))]
     if selection.keeps_order:
         for span in spans:
-            yield from _read(span, selection.schema)
+            yield from _read(span, selection)
         return
     pool_size = min(SHUFFLED_RECORDS, MOST_SHUFFLED_BYTES // (4 * column_starts(selection.schema)[-1]) + 1)
     for first in range(0, len(spans), FILES_AT_ONCE):
-        readers = [_read(span, selection.schema) for span in spans[first : first + FILES_AT_ONCE]]
+        readers = [_read(span, selection) for span in spans[first : first + FILES_AT_ONCE]]
         in_turn = (chunk for chunks in itertools.zip_longest(*readers) for chunk in chunks if chunk)
         for pool in _regrouped(in_turn, pool_size):
             yield _taken(pool, random.permutation(_size(pool)))
 
 
-def _read(span: Span, schema: Schema) -> Iterator[Batch]:
+def _read(span: Span, selection: Selection) -> Iterator[Batch]:
+    container, schema = container_for(selection.record_format), selection.schema
     seen, end = 0, span.first + span.size
     advice = "Run `pretrain-ops build` to restore it."
     try:
         with files.open_to_read(span.location) as file:
-            for rows in read_rows_with_bytes(file.read, schema):
+            for rows in cast(Iterator[Rows], container.read(file, schema)):
                 wanted = rows.table[max(span.first - seen, 0) : max(end - seen, 0)]
                 seen += len(rows.table)
                 if len(wanted):
                     yield _features(Rows(wanted.copy(), rows.blob), schema)
                 if seen >= end and end < span.records_in_file:
                     return
-    except DamagedRecord as error:
+    except UnreadableRecord as error:
+        if fault := container.check(span.location):
+            raise ValidationError(f"{span.location}: {fault}.") from error
         raise ValidationError(f"{span.location}, {error}. {advice}") from error
     except FileNotFoundError as error:
         raise ValidationError(f"{span.location} is missing. {advice}") from error

@@ -1,11 +1,14 @@
 """`pretrain_ops.load_dataset`"""
 
 import os
+import weakref
+from functools import partial
 from typing import TYPE_CHECKING
 
 from pretrain_ops.distribution import install_advice
 from pretrain_ops.errors import InputError
 from pretrain_ops.reading.selection import select
+from pretrain_ops.store.reader_lock import ReaderLock
 
 if TYPE_CHECKING:
     import tensorflow as tf
@@ -31,14 +34,19 @@ def load_dataset(
             f"load_dataset needs TensorFlow ({error}). {install_advice('train')}, or use read_records."
         ) from error
     from pretrain_ops.reading.record_stream import RecordStream, parse
+    from pretrain_ops.reading.serialized_examples import opener_for
 
     shuffled = split == "train" if shuffle is None else shuffle
-    stream = RecordStream(selection.spans, seed if shuffled else None, selection.keeps_order)
+    open_file = opener_for(selection.record_format, selection.schema)
+    stream = RecordStream(selection.spans, seed if shuffled else None, selection.keeps_order, open_file)
     batches = stream.after(0, epochs).batch(selection.batch_size, drop_remainder or selection.keeps_order)
     options = tf.data.Options()
     # Under a multi-worker strategy, TensorFlow would divide this reader's share once more.
     options.experimental_distribute.auto_shard_policy = (
         tf.data.experimental.AutoShardPolicy.OFF if shard[1] > 1 else tf.data.experimental.AutoShardPolicy.DATA
     )
-    parsed = batches.map(lambda records: parse(records, selection.schema), num_parallel_calls=tf.data.AUTOTUNE)
-    return parsed.prefetch(tf.data.AUTOTUNE).with_options(options)
+    parsed = batches.map(partial(parse, schema=selection.schema), num_parallel_calls=tf.data.AUTOTUNE)
+    dataset = parsed.prefetch(tf.data.AUTOTUNE).with_options(options)
+    # Its iterators, and the datasets that are made from it, refer to it. So the lock lasts as long as any of them.
+    weakref.finalize(dataset, ReaderLock.release, selection.lock)
+    return dataset

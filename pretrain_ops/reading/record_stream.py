@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from pretrain_ops.reading.randomness import Purpose, key_for, permutations
 from pretrain_ops.reading.scratch import Scratch
 from pretrain_ops.reading.selection import FILES_AT_ONCE, SHUFFLED_RECORDS, Span
+from pretrain_ops.reading.serialized_examples import Opener
 from pretrain_ops.records.schema import Schema
-from pretrain_ops.store.files import is_local
+from pretrain_ops.storage import store_for
 
-READ_BYTES = 1 << 18
 RECORDS_IN_TURN = 16
 _TYPES = {"int64": tf.int64, "float32": tf.float32, "bytes": tf.string}
 
@@ -29,8 +29,8 @@ class RecordStream:
     again by reading only its own group.
     """
 
-    def __init__(self, spans: Sequence[Span], seed: int | None, keeps_order: bool) -> None:
-        self._spans = spans
+    def __init__(self, spans: Sequence[Span], seed: int | None, keeps_order: bool, open_file: Opener) -> None:
+        self._spans, self._open_file = spans, open_file
         self._seed = seed
         self._mixes = seed is not None and not keeps_order
         self._group_size = FILES_AT_ONCE if self._mixes else 1
@@ -52,7 +52,7 @@ class RecordStream:
         def read_file(file: tf.Tensor, path: tf.Tensor) -> tf.data.Dataset:
             # One record more or less would shift every later one away from its place in a resumed run.
             whole = tf.data.experimental.assert_cardinality(in_file[file])
-            records = tf.data.TFRecordDataset(path, buffer_size=READ_BYTES).apply(whole).skip(firsts[file])
+            records = self._open_file(path).apply(whole).skip(firsts[file])
             return records.take(tf.where(firsts[file] + sizes[file] < in_file[file], sizes[file], -1))
 
         def read_group(epoch: tf.Tensor, group: tf.Tensor) -> tf.data.Dataset:
@@ -77,8 +77,9 @@ class RecordStream:
 
 def _local_paths(locations: Sequence[str]) -> Callable[[tf.Tensor], tf.Tensor]:
     """From files' numbers to paths. Remote files are downloaded in turn, each group taking the place of the last."""
-    if all(map(is_local, locations)):
-        paths = tf.constant(locations)
+    in_place = [store_for(location).local_path(location) for location in locations]
+    if all(in_place):
+        paths = tf.constant(in_place)
         return lambda group: tf.gather(paths, group)
     scratch = Scratch()
 

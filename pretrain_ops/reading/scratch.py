@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import weakref
 
-from pretrain_ops.store import files
+from pretrain_ops.storage import files
 
 COPY_BYTES = 1 << 20
 

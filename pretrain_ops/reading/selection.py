@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from pretrain_ops.errors import InputError
 from pretrain_ops.records.schema import Feature, Schema, is_ragged
-from pretrain_ops.store import files
+from pretrain_ops.storage import files
 from pretrain_ops.store.manifest import Manifest
 from pretrain_ops.store.output import Build, find_build
+from pretrain_ops.store.reader_lock import ReaderLock
 
 DEFAULT_BATCH_SIZE = 32
 FILES_AT_ONCE = 8
@@ -33,9 +34,11 @@ class Span(NamedTuple):
 class Selection:
     spans: Sequence[Span]
     schema: Schema
+    record_format: str
     batch_size: int
     keeps_order: bool
     """Whether each row of a batch continues the same row of the batch before."""
+    lock: ReaderLock
 
 
 def schema_of(manifest: Manifest) -> Schema:
@@ -69,7 +72,7 @@ def select(
             raise InputError(f"{name} is {value}, but must be at least 1.")
     if not 0 <= seed < 2**31:
         raise InputError(f"seed is {seed}, but must be from 0 to 2**31 - 1.")
-    build = _find_build(os.fspath(path))
+    build, lock = _lock_build(os.fspath(path))
     manifest = build.manifest()
     if is_ragged(schema_of(manifest)):
         raise InputError(
@@ -96,7 +99,9 @@ def select(
     if drop_remainder:
         units -= units % readers
     start, end = (units * each // readers * unit for each in (index, index + 1))
-    return Selection(_between(record_files, start, end), schema_of(manifest), batch_size, keeps_order=bool(fixed))
+    return Selection(
+        _between(record_files, start, end), schema_of(manifest), manifest.record_format, batch_size, bool(fixed), lock
+    )
 
 
 def _between(record_files: Files, start: int, end: int) -> list[Span]:
@@ -107,6 +112,13 @@ def _between(record_files: Files, start: int, end: int) -> list[Span]:
             spans.append(Span(location, records, first, last - first))
         start, end = start - records, end - records
     return spans
+
+
+def _lock_build(path: str) -> tuple[Build, ReaderLock]:
+    """A new build may replace the one that we found, and have it removed, just before our lock is there."""
+    build = _find_build(path)
+    lock = ReaderLock(build)
+    return (build, lock) if build.is_published() or _find_build(path) == build else _lock_build(path)
 
 
 def _find_build(path: str) -> Build:

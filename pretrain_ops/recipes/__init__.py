@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, SerializeAsAny
@@ -9,6 +10,7 @@ from pydantic import BeforeValidator, SerializeAsAny
 from pretrain_ops.recipes.base import Recipe
 from pretrain_ops.recipes.custom import CustomRecipe, RecipeTokenizer
 from pretrain_ops.recipes.described import DescribedRecipe
+from pretrain_ops.recipes.original_script import HasOriginalScript
 from pretrain_ops.recipes.own_code import load_class
 from pretrain_ops.records.schema import Feature
 from pretrain_ops.store.manifest import Manifest
@@ -29,8 +31,13 @@ def recipe_class(kind: str, code_path: str | None = None) -> type[Recipe]:
     return found
 
 
+def script_recipes() -> Iterator[type[HasOriginalScript]]:
+    """Yield the recipes that reproduce an original script."""
+    return (each for each in map(recipe_class, KINDS) if issubclass(each, HasOriginalScript))
+
+
 def restore_recipe(settings: Any) -> Recipe:
-    """From the settings of a recipe that was checked once and then stored."""
+    """Rebuild a recipe from settings that were checked once and then stored."""
     return settings if isinstance(settings, Recipe) else recipe_class(settings["kind"]).model_validate(settings)
 
 
@@ -40,4 +47,4 @@ def recipe_of(manifest: Manifest) -> Recipe:
 
 
 AnyRecipe = Annotated[SerializeAsAny[Recipe], BeforeValidator(restore_recipe)]
-"""For a field of a stored model."""
+"""A stored model's field of this type keeps the recipe's own class."""

@@ -1,4 +1,4 @@
-"""What the steps ask of a recipe.
+"""What the stages ask of every recipe. What only some have is in `protocols.py` and `original_script.py`.
 
 A recipe is its settings: a block of the spec. It is imported whenever a DAG is parsed, so its methods import their
 own heavy modules.
@@ -8,32 +8,26 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence, Sized
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from pretrain_ops.corpus.readers import Piece, Reader
-from pretrain_ops.errors import InputError
 from pretrain_ops.recipes.view import View, view_by_schema
 from pretrain_ops.records.schema import RaggedRecord, Rows, Schema
 from pretrain_ops.settings import Settings
 from pretrain_ops.store.keys import key_of
-from pretrain_ops.store.manifest import Manifest
 from pretrain_ops.store.tally import Tally
 from pretrain_ops.vocab.base import TokenizerKind
 
 if TYPE_CHECKING:
     from pretrain_ops.corpus.items import ItemReader
     from pretrain_ops.corpus.text import TextReader
-    from pretrain_ops.recipes.preparation import Preparation, WholeCorpus
-    from pretrain_ops.records.examples import Example
+    from pretrain_ops.records.record import Record
 
 OwnTokenizer = Any
 """A `Tokenizer` of one of the recipe's `tokenizer_kinds`."""
 SpecialIds = Mapping[str, int]
-
-# Names among a tally's counts, for a recipe whose records do not tell its unknown-token rate.
-ENCODED_TOKENS, ENCODED_UNKNOWN = "encoded_tokens", "encoded_unknown_tokens"
 
 
 class ShardTooSmall(Exception):
@@ -50,7 +44,7 @@ class Part:
 
 
 class RowChecker(Protocol):
-    """Is shown one file's records in order, after their CRCs and schema have passed."""
+    """A checker is shown one file's records in order, after their checksums and schema have passed."""
 
     counts: Counter[str]
     """`tokens` and `unknown_tokens` give the unknown-token rate."""
@@ -59,30 +53,9 @@ class RowChecker(Protocol):
         """Say what is wrong with the first bad record of a table or, if the schema is ragged, of a list."""
 
 
-@dataclass(frozen=True)
-class TrainerCall:
-    arguments: Sequence[str]
-    cwd: str
-    complete: bool
-    """Whether the trainer's defaults stand for the flags that are left out, rather than ours."""
-
-
-@dataclass(frozen=True)
-class FlagReport:
-    problems: list[str]
-    right_flags: list[str]
-
-
-@dataclass
-class ScriptOutput:
-    """The files that an original script wrote into one folder with one set of flags."""
-
-    recipe: Recipe
-    folder: str
-    vocab_size: int
-    records: dict[str, int | None] = field(default_factory=dict)
-    """For each file's name, how many the script says that it wrote, if it does."""
-    unknown_settings: frozenset[str] = frozenset()
+def rows_to_check(rows: Rows | RaggedRecord) -> Sized:
+    """Turn what a container reads into what a `RowChecker` takes."""
+    return rows.table if isinstance(rows, Rows) else [rows]
 
 
 class Recipe(Settings):
@@ -91,31 +64,30 @@ class Recipe(Settings):
     output_version: ClassVar[int]
     """Part of every key. Raise it with any change to the bytes that the recipe writes."""
     tokenizer_kinds: ClassVar[tuple[TokenizerKind, ...]]
-    """In the order in which a folder or a hub model is searched. With none, the recipe takes no tokenizer."""
+    """A folder or a hub model is searched for these, in order. With none, the recipe takes no tokenizer."""
     reads_sentences: ClassVar[bool] = True
     repeat_setting: ClassVar[str | None] = None
     """The setting that multiplies its records. An estimate tries it at 1."""
-    model_dir_flag: ClassVar[str] = "model_dir"
-    """The original trainer's name for it."""
     may_write_empty_files: ClassVar[bool] = False
     requirements: ClassVar[tuple[str, ...]] = ()
     """The names of installed distributions that it needs beyond the core. Workers get the launcher's versions."""
     unread_corpus_keys: ClassVar[tuple[str, ...]] = ("columns",)
-    found_settings: ClassVar[tuple[str, ...]] = ()
-    """Those that `prepare_corpus` fills in where the spec leaves them out. Without any, it is not called."""
 
     def versions(self) -> dict[str, str]:
-        """Of the libraries that decide its records, beside the tokenizer's. They are part of every key."""
+        """Return the versions of the libraries that decide its records, beside the tokenizer's. Keys hold them."""
         return {}
 
     def check_installed(self) -> None:
         """Raise `InputError` if an extra that it needs is missing."""
 
-    def own_code(self) -> Mapping[str, bytes]:
-        """Source files from outside this package, by their paths from the import root. Workers get them too."""
-        return {}
-
     # The tokenizer
+
+    def implied_settings(self, tokenizer: OwnTokenizer, corpus: Mapping[str, Any]) -> dict[str, Any]:
+        """Choose the settings that the spec leaves open, from the tokenizer and the spec's `corpus` block.
+
+        `check_tokenizer`, every later step and the manifest then have them as if the spec did.
+        """
+        return {}
 
     @abstractmethod
     def check_tokenizer(self, tokenizer: OwnTokenizer) -> SpecialIds:
@@ -124,66 +96,32 @@ class Recipe(Settings):
         Returns the ids that the writer and the checker need, which are kept in the manifest.
         """
 
-    def tokenizer_training_key(self) -> Any:
-        """JSON of the settings that `train_tokenizer` depends on."""
-        raise InputError(f"tokenizer.train: {self.kind} cannot train a tokenizer. Name one in tokenizer.path.")
-
-    def train_tokenizer(self, lines: Iterable[str], vocab_size: int, character_coverage: float) -> bytes:
-        """The same file for the same lines. It is called only after `tokenizer_training_key`."""
-        raise NotImplementedError
-
-    # The corpus as a whole
-
-    def other_inputs(self) -> list[str]:
-        """The files beside the corpus that `prepare_corpus` reads. Raise `InputError` if one is missing."""
-        return []
-
-    def kept_settings(self, earlier: Mapping[str, Any], corpus: Mapping[str, Any]) -> dict[str, Any]:
-        """The found settings that must stay as in the latest build's spec, given this spec's `corpus` block."""
-        return {}
-
-    def prepare_corpus(self, corpus: WholeCorpus) -> Preparation:
-        raise NotImplementedError
-
-    def attach(self, prepared: Any, attachment: bytes) -> None:
-        """Add a shard's attachment to what `prepare` gave. The sample for an estimate has none."""
-        raise NotImplementedError
-
-    # Writing
+    # Reading the corpus
 
     def reader(self) -> Reader | ItemReader | None:
-        """For a corpus that is not text in documents."""
+        """Return the recipe's own reader, if its corpus is not text in documents."""
         return None
 
     def text_reader(self, text: TextReader) -> Reader:
-        """For a recipe that has no `reader`, and reads the usual formats in its own way."""
+        """Adapt the reader of the usual formats. This is asked only of a recipe that has no `reader`."""
         return text
 
     def reading_settings(self) -> Any:
-        """JSON of the settings that either reader depends on."""
+        """Return JSON of the settings that either reader depends on."""
         return self.output_settings() if self.reader() else None
+
+    # Writing
 
     @abstractmethod
     def features(self, vocab_size: int) -> Schema: ...
 
-    def least_shard_tokens(self) -> int:
-        """A shard with this many tokens is sure to give records."""
-        return 1
-
-    def count_tokens(self, pieces: Sequence[Piece], tokenizer: OwnTokenizer) -> int:
-        """For text that may have fewer than that. Only a recipe that needs more than one is asked."""
-        raise NotImplementedError
-
-    def check_token_count(self, tokens: int, qualifier: str = "") -> None:
-        """Raise `InputError` if a corpus with so few can give no records."""
-
     @abstractmethod
     def parts(self, shard_content: str | None) -> list[Part]:
-        """The files of a shard with this key, or of a corpus that is one shard."""
+        """List the files of a shard with this key, or of a corpus that is one shard."""
 
     @abstractmethod
     def output_settings(self) -> dict[str, Any]:
-        """Every setting that, with the seed, decides a part's bytes."""
+        """Return every setting that, with the seed, decides a part's bytes."""
 
     def load_writer(self, tokenizer: OwnTokenizer) -> None:
         """Load what `prepare` and `make_rows` need, once, before workers are forked."""
@@ -194,54 +132,23 @@ class Recipe(Settings):
 
     @abstractmethod
     def make_rows(self, prepared: Any, part: Part, tally: Tally) -> Iterator[Rows] | Iterator[RaggedRecord]:
-        """A part's records. Each table is encoded before the next is asked for, so it can be used again.
+        """Yield a part's records. Each table is encoded before the next is asked for, so it can be used again.
 
         The tallies of a shard's parts of pass 0 are added up, so an input belongs in one of them only.
         """
 
-    # Publishing and checking
-
-    def file_name(self, part: Part, shard_index: int, shard_count: int) -> str:
-        numbered = f"-{shard_index:05}-of-{shard_count:05}" if shard_count > 1 else ""
-        return f"{part.split}{numbered}.tfrecord"
-
-    def side_files(self, manifest: Manifest) -> dict[str, Any]:
-        """The files that trainers expect, by their paths inside a build. A string is written as it is, else JSON."""
-        return {}
-
-    def record_order(self) -> dict[str, Any]:
-        """What a reader must know of the records' order."""
-        return {}
+    # Checking and showing
 
     @abstractmethod
     def row_checker(self, special_ids: SpecialIds) -> RowChecker:
-        """An original script's files come with no special ids."""
+        """Return a checker for one file. An original script's files come with no special ids."""
 
-    def view(self, record: Example, vocab_size: int) -> View:
-        """A sound record as the model sees it. The report also draws its plots from some hundreds of these."""
+    def view(self, record: Record, vocab_size: int) -> View:
+        """Show a sound record as the model sees it. The report also draws its plots from some hundreds of these."""
         return view_by_schema(record, self.features(vocab_size), vocab_size)
 
     def input_warnings(self, tally: Tally) -> list[str]:
-        """What is doubtful about a whole corpus."""
-        return []
-
-    @classmethod
-    def find_script_output(cls, path: str) -> tuple[list[ScriptOutput], list[str]]:
-        """What the original script wrote at `path`, if anything, and the problems that show without reading records."""
-        return [], []
-
-    # Training with the original trainer's flags
-
-    def compare_flags(
-        self, call: TrainerCall, folder: str | None, unknown_settings: frozenset[str] = frozenset()
-    ) -> FlagReport:
-        """Check a trainer's command line against the records in `folder`. With None, flags that name files pass."""
-        if call.complete:
-            raise InputError(f"{self.kind} has no original trainer, so there are no flags to check. Leave them out.")
-        return FlagReport([], [])
-
-    def trainer_warnings(self, command: Sequence[str], vocab_size: int) -> list[str]:
-        """The original trainer's known limits that this command would run into."""
+        """Say what is doubtful about a whole corpus."""
         return []
 
 

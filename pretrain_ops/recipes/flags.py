@@ -1,51 +1,85 @@
-"""Command lines as absl reads them, which all the original scripts use."""
+"""Reads command lines with absl, as all the original scripts do."""
 
 import os
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
+from itertools import pairwise
+from typing import Any
 
 from pretrain_ops.errors import InputError
-from pretrain_ops.store import files
+from pretrain_ops.storage import files
 
 FlagValue = bool | int | str | None
 
 BOOLEANS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
 
+is_flag = re.compile(r"--|-[A-Za-z]").match
 
-def parse_flags(
-    arguments: Sequence[str], booleans: Collection[str], cwd: str, within: Sequence[str] = ()
-) -> dict[str, FlagValue]:
-    """Read `--a=1`, `--a 1`, `--a`, `--noa` and `--flagfile`. The last of a name counts; other words are skipped."""
-    flags: dict[str, FlagValue] = {}
-    for index, argument in enumerate(arguments):
-        if not argument.startswith("-"):
+
+def parse_flags(arguments: Sequence[str], booleans: Collection[str], cwd: str) -> dict[str, FlagValue]:
+    """Read a trainer's flags. The last of a name counts, and words that belong to no flag are skipped."""
+    given, _ = read_flags(list(with_flag_files(arguments, cwd)), booleans)
+    return {
+        name: BOOLEANS.get(last.lower(), last) if name in booleans else int(last) if last.isdecimal() else last
+        for name, (*_, last) in given.items()
+    }
+
+
+def read_flags(words: Sequence[str], booleans: Collection[str]) -> tuple[dict[str, list[str]], list[str]]:
+    """Return all the values of each flag, and the words that belong to none.
+
+    Any name is a flag. One that is not among `booleans` and has no value gets an empty one, and not the next flag.
+    """
+    from absl import flags
+
+    switches = {*booleans, *(f"no{name}" for name in booleans)}
+    names, arguments = dict.fromkeys(booleans), []
+    for word, following in pairwise([*words, "--"]):
+        name, equals, _ = word.removeprefix("-").removeprefix("-").partition("=")
+        if is_flag(word) and name and " " not in name and (equals or name not in switches):
+            names[name] = None
+            arguments += [word, ""] if not equals and is_flag(following) else [word]
+        elif word != "--":  # absl would stop there, but a launcher hands what follows to the trainer.
+            arguments.append(word)
+    defined: Any = flags.FlagValues()  # type: ignore[no-untyped-call]
+    for name in names:
+        defined[name] = flags.MultiFlag(  # type: ignore[no-untyped-call]
+            flags.ArgumentParser(), None, name, None, "", boolean=name in booleans
+        )
+    _, *others = defined(["", *arguments], known_only=True)
+    return {name: defined[name].value for name in names if defined[name].present}, others
+
+
+def with_flag_files(
+    arguments: Sequence[str], cwd: str, within: Sequence[str] = (), refuse_cycles: bool = False
+) -> Iterator[str]:
+    """Put each `--flagfile`'s lines in its place. absl's own reader knows neither `cwd` nor `gs://`."""
+    words = iter(arguments)
+    for word in words:
+        if not (found := re.fullmatch(r"-+flagfile(?:=(.*))?", word, re.DOTALL)):
+            yield word
             continue
-        name, equals, value = argument.lstrip("-").partition("=")
-        if name in booleans:
-            # absl never gives a boolean the next word: `--uncased False` sets it to true.
-            flags[name] = BOOLEANS.get(value.lower(), value) if equals else True
-        elif name.startswith("no") and name[2:] in booleans:
-            flags[name[2:]] = False
-        else:
-            if not equals and index + 1 < len(arguments):
-                value = arguments[index + 1]
-            if name == "flagfile":
-                if (path := from_folder(cwd, value)) not in within:  # absl passes over a file that names itself.
-                    flags |= parse_flags(read_flag_file(path), booleans, cwd, [*within, path])
-            else:
-                flags[name] = int(value) if value.isdecimal() else value
-    return flags
+        if not (location := next(words, "") if found[1] is None else found[1]):
+            raise InputError("--flagfile needs a value: --flagfile=...")
+        if not files.exists(path := from_folder(cwd, location)):
+            raise InputError(f"--flagfile={path}: there is no such file.")
+        if path not in within:
+            lines = map(str.strip, files.read_bytes(path).decode(errors="replace").splitlines())
+            kept = [line for line in lines if line and not line.startswith(("#", "//"))]
+            yield from with_flag_files(kept, cwd, [*within, path], refuse_cycles)
+        elif refuse_cycles:
+            raise InputError(f"--flagfile={location} includes itself. Remove that line.")
+
+
+def is_url(flag_value: str) -> bool:
+    """Tell whether a trainer is given a URL. It reads that with its own code and credentials, so we do not open it."""
+    return "://" in flag_value
 
 
 def from_folder(cwd: str, location: str) -> str:
-    """What a path in a flag means to a program that runs in `cwd`."""
-    return os.path.normpath(os.path.join(cwd, location)) if files.is_local(location) else location
+    """Return what a path in a flag means to a program that runs in `cwd`."""
+    return location if is_url(location) else os.path.normpath(os.path.join(cwd, location))
 
 
 def format_flag(name: str, value: FlagValue) -> str:
     return f"--{name}={value}"
-
-
-def read_flag_file(path: str) -> list[str]:
-    if not files.exists(path):
-        raise InputError(f"--flagfile={path}: there is no such file.")
-    return [line.strip() for line in files.read_bytes(path).decode(errors="replace").splitlines()]

@@ -8,7 +8,8 @@ from typing import Any, ClassVar
 from pretrain_ops.corpus.readers import Piece
 from pretrain_ops.distribution import install_advice
 from pretrain_ops.errors import InputError
-from pretrain_ops.recipes.base import OwnTokenizer, Part, Recipe, SpecialIds
+from pretrain_ops.recipes.base import OwnTokenizer, Part, SpecialIds
+from pretrain_ops.recipes.protocols import HasFixedLayout
 from pretrain_ops.store.manifest import Manifest
 
 Node = dict[str, Any]
@@ -34,9 +35,10 @@ class Unusable(Exception):
     """The message is the reason under which a segment or a trajectory is counted as dropped."""
 
 
-class MediaRecipe(Recipe):
+class MediaRecipe(HasFixedLayout):
     tfds_version: ClassVar[str]
 
+    record_format = "tfrecord"
     tokenizer_kinds = ()
     reads_sentences = False
     may_write_empty_files = True  # A shard may be one talk, and that may be dropped.

@@ -8,9 +8,9 @@ import random
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import leading_zeros
 from numpy.typing import NDArray
 
+from pretrain_ops._compat.numba_codegen import leading_zeros
 from pretrain_ops.kernels import UInt32s, helper, inline
 
 WORDS, _LAG = 624, 397

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from pretrain_ops.records.schema import Schema
 
 if TYPE_CHECKING:
-    from pretrain_ops.records.examples import Example
+    from pretrain_ops.records.record import Record
 
 
 @dataclass(frozen=True)
@@ -59,13 +59,13 @@ def runs(values: Sequence[Any], first: int = 0) -> list[range]:
     return [range(first + start, first + end) for start, end in zip(starts, [*starts[1:], len(values)], strict=False)]
 
 
-def masked_lm_targets(record: Example) -> dict[int, int]:
+def masked_lm_targets(record: Record) -> dict[int, int]:
     """From the features that BERT and its descendants share."""
     predictions = zip(record["masked_lm_positions"], record["masked_lm_ids"], record["masked_lm_weights"], strict=True)
     return {place: target for place, target, weight in predictions if weight}
 
 
-def view_by_schema(record: Example, schema: Schema, vocab_size: int) -> View:
+def view_by_schema(record: Record, schema: Schema, vocab_size: int) -> View:
     """The first feature whose limit is the vocabulary's size is taken for the text. The others are shown as values."""
     numbers = [feature for feature in schema if feature.dtype == "int64"]
     text = next((each.name for each in numbers if each.limit == vocab_size and each.least == 0), None)

@@ -1,1 +1,1 @@
-"""The bytes of TFRecord files and of the `tf.train.Example` messages in them, without TensorFlow."""
+"""Records in memory: their features, and tables of them. `containers/` puts them into files."""

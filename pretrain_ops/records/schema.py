@@ -37,13 +37,13 @@ class Feature:
 
     @property
     def is_wide(self) -> bool:
-        """Whether it takes any int64."""
+        """Tell whether the feature takes any int64."""
         return (self.dtype, self.least, self.limit) == ("int64", ANY_INT64.start, ANY_INT64.stop)
 
 
 Schema = Sequence[Feature]
 RaggedRecord = Mapping[str, Any]
-"""By name: an array of int16 for an int64 feature, an array of float32, or a list of bytes."""
+"""Each feature's values by its name: an array of integers or of float32, or a list of bytes."""
 
 
 def is_ragged(schema: Schema) -> bool:
@@ -62,6 +62,6 @@ class Rows(NamedTuple):
 
 
 def column_starts(schema: Schema) -> list[int]:
-    """Each feature's first column, then the table's width."""
+    """Return each feature's first column, and then the table's width."""
     widths = (2 if feature.dtype == "bytes" else feature.length * (1 + feature.is_wide) for feature in schema)
     return list(accumulate(widths, initial=0))

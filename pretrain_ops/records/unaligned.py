@@ -6,18 +6,10 @@ The caller keeps to the bounds. NUMBA_BOUNDSCHECK=1 checks them here too, as it 
 from typing import Any
 
 from llvmlite import ir
-from numba import config, types
-from numba.core import cgutils
+from numba import types
 from numba.extending import intrinsic
 
-
-def address_in(context: Any, builder: Any, array_type: Any, array: Any, at: Any, pointee: Any) -> Any:
-    facts = context.make_array(array_type)(context, builder, array)
-    if config.BOUNDSCHECK:
-        items = context.get_abi_sizeof(pointee) // context.get_abi_sizeof(facts.data.type.pointee)
-        for index in (at, builder.add(at, at.type(items - 1))):
-            cgutils.do_boundscheck(context, builder, index, facts.nitems)
-    return builder.bitcast(builder.gep(facts.data, [at]), pointee.as_pointer())
+from pretrain_ops._compat.numba_codegen import address_in, call_llvm
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, bits: int) -> Any:
@@ -55,13 +47,11 @@ def prefetch(typing_context: Any, data: Any, at: Any) -> Any:
     """Start fetching an item of any flat array into the processor's cache. One out of bounds does no harm."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        address, word = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t), ir.IntType(32)
-        shape = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        data, at = arguments
+        address = address_in(context, builder, signature.args[0], data, at, ir.IntType(8), checked=False)
+        word = ir.IntType(32)
         to_read, keep_close, as_data = word(0), word(3), word(1)
-        builder.call(
-            builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=shape), [address, to_read, keep_close, as_data]
-        )
+        call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), [address, to_read, keep_close, as_data])
         return context.get_dummy_value()
 
     return types.void(data, types.int64), generate

@@ -9,7 +9,7 @@ from itertools import groupby
 from typing import Any, Literal
 
 from pretrain_ops.recipes.view import Media, Table, Text, View
-from pretrain_ops.records.examples import Example
+from pretrain_ops.records.record import Record
 from pretrain_ops.vocab.base import Tokenizer
 
 LONGEST_BYTES_SHOWN = 2000
@@ -113,8 +113,8 @@ def _spell(tokenizer: Tokenizer, ids: Sequence[int]) -> str:
     return tokenizer.spell(ids)
 
 
-def features_of(example: Example) -> dict[str, dict[str, Any]]:
-    return {name: {"dtype": example.dtype(name), "values": plain_values(example[name])} for name in sorted(example)}
+def features_of(record: Record) -> dict[str, dict[str, Any]]:
+    return {name: {"dtype": record.dtypes[name], "values": plain_values(record[name])} for name in sorted(record)}
 
 
 def plain_values(values: Iterable[Any]) -> list[Any]:

@@ -2,18 +2,18 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import accumulate, islice
+from itertools import accumulate
 
+from pretrain_ops.containers import container_for
+from pretrain_ops.containers.errors import UnreadableRecord
 from pretrain_ops.recipes.base import Recipe
 from pretrain_ops.recipes.media import MediaRecipe
 from pretrain_ops.recipes.view import View
-from pretrain_ops.records.examples import Example
-from pretrain_ops.records.frames import UnreadableRecord, payloads_within, read_payloads
+from pretrain_ops.records.record import Record
 from pretrain_ops.report.samples import Sample, spell_out
-from pretrain_ops.store import files
-from pretrain_ops.store.manifest import RecordFile
+from pretrain_ops.storage import files
+from pretrain_ops.store.manifest import DEFAULT_RECORD_FORMAT, RecordFile
 from pretrain_ops.vocab.base import Tokenizer
 
 SAMPLES, MOST_TOKENS_SHOWN = 4, 1024
@@ -33,11 +33,13 @@ class Sampler:
     tokenizer: Tokenizer
     record_files: Sequence[RecordFile]
     path_of: Callable[[RecordFile], str]
+    record_format: str = DEFAULT_RECORD_FORMAT
     faults: dict[str, str] = field(default_factory=dict)
     """By file name, why a record could not be read."""
 
     def __post_init__(self) -> None:
         self._schema = self.recipe.features(self.tokenizer.vocab_size)
+        self._container = container_for(self.record_format)
         self._is_media = isinstance(self.recipe, MediaRecipe)
         largest = LARGEST_MEDIA if self._is_media else LARGEST_RECORD
         self.record_files = [
@@ -56,9 +58,9 @@ class Sampler:
 
     def _first_of(self, file: RecordFile, count: int) -> Iterator[Sample]:
         try:
-            with closing(read_payloads(self.path_of(file))) as payloads:
-                for index, payload in islice(payloads, count):
-                    view = self._view(payload, index)
+            with files.open_to_read(self.path_of(file)) as opened:
+                records = self._container.read_at(opened, range(min(count, file.records)), self._schema)
+                for index, view in enumerate(map(self._view, records)):
                     yield spell_out(view, self.tokenizer, file.name, index, MOST_TOKENS_SHOWN)
         except _DAMAGE as error:
             self.faults[file.name] = str(error)
@@ -83,11 +85,13 @@ class Sampler:
 
     def _views_in(self, file: RecordFile, start: int, length: int) -> list[View]:
         try:
-            stretch = files.read_bytes(self.path_of(file), start, min(start + length, file.bytes))
-            return [self._view(each) for each in payloads_within(stretch)]
+            end = min(start + length, file.bytes)
+            return list(
+                map(self._view, self._container.read_between(self.path_of(file), start, end, file, self._schema))
+            )
         except _DAMAGE as error:
             self.faults.setdefault(file.name, str(error))
             return []
 
-    def _view(self, payload: bytes, index: int | None = None) -> View:
-        return self.recipe.view(Example(payload, index, self._schema), self.tokenizer.vocab_size)
+    def _view(self, record: Record) -> View:
+        return self.recipe.view(record.checked(self._schema), self.tokenizer.vocab_size)

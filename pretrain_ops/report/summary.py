@@ -3,8 +3,7 @@
 from collections import Counter
 from typing import Any, Self
 
-from pretrain_ops.recipes.base import ENCODED_TOKENS, ENCODED_UNKNOWN
-from pretrain_ops.store import files
+from pretrain_ops.storage import files
 from pretrain_ops.store.manifest import Manifest
 from pretrain_ops.store.stored import Stored
 
@@ -22,7 +21,7 @@ class Summary(Stored):
     corpus_bytes: int
     tokens: int | None
     """None if they were not counted."""
-    unknown_rate: float | None
+    unknown_text_rate: float | None = None
     dropped: int
     settings: dict[str, Any]
     """By dotted key: those that decide what a record holds."""
@@ -34,10 +33,7 @@ class Summary(Stored):
         records: Counter[str] = Counter()
         for file in manifest.files:
             records[file.split] += file.records
-        counts, own_counts = manifest.counts, manifest.tally.counts
-        tokens = counts.get("tokens") or own_counts.get(ENCODED_TOKENS)
-        unknown = counts.get("unknown_tokens", 0) + own_counts.get(ENCODED_UNKNOWN, 0)
-        tokenizer = manifest.tokenizer
+        text, tokenizer = manifest.tally.text, manifest.tokenizer
         return cls(
             build_id=manifest.build_id,
             created=manifest.created,
@@ -46,8 +42,8 @@ class Summary(Stored):
             shards=len(manifest.shards),
             corpus_files=len(manifest.inputs),
             corpus_bytes=sum(each.bytes for each in manifest.inputs),
-            tokens=tokens,
-            unknown_rate=unknown / tokens if tokens else None,
+            tokens=manifest.counts.get("tokens") or text.tokens or None,
+            unknown_text_rate=text.unknown_rate if text.characters else None,
             dropped=sum(each.count for each in manifest.tally.dropped.values()),
             settings={f"recipe.{key}": value for key, value in manifest.spec["recipe"].items()}
             | ({"tokenizer": f"{tokenizer.vocab_size:,} pieces ({tokenizer.key[:8]})"} if tokenizer.key else {}),

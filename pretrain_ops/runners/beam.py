@@ -13,7 +13,7 @@ from pretrain_ops.runners.launch import Launch, launching
 from pretrain_ops.runners.ledger import Ledger
 from pretrain_ops.spec import Spec
 from pretrain_ops.spec.runner import BeamRunnerSettings
-from pretrain_ops.store import files
+from pretrain_ops.storage import files
 from pretrain_ops.store.output import Output
 
 logger = logging.getLogger(__name__)

@@ -9,8 +9,9 @@ from pretrain_ops.distribution import install_advice
 from pretrain_ops.errors import InputError
 from pretrain_ops.runners.requirements import worker_requirements
 from pretrain_ops.spec import Spec
+from pretrain_ops.spec.google import is_in_bucket
 from pretrain_ops.spec.runner import BeamRunnerSettings, DataflowRunnerSettings, PipelineSettings
-from pretrain_ops.store import files, google
+from pretrain_ops.storage import google, store_for
 
 
 def impersonate(spec: Spec) -> None:
@@ -43,7 +44,7 @@ def check_runner(spec: Spec) -> None:
 
 def check_output(spec: Spec) -> None:
     """The part that needs nothing but the spec."""
-    if _is_dataflow(spec) and not files.is_on_gcs(spec.output):
+    if _is_dataflow(spec) and not is_in_bucket(spec.output):
         raise InputError(
             f"output: Dataflow's workers cannot write to {spec.output}. Name a gs:// URL, like gs://my-bucket/"
             f"{spec.name}. The corpus and the tokenizer may stay where they are; they are uploaded."
@@ -72,10 +73,10 @@ def check_versions(python: str, beam: str, pythons: list[str], image: str | None
 
 def workers_can_read(spec: Spec, location: str) -> bool:
     if _is_dataflow(spec):
-        return files.is_on_gcs(location)
+        return is_in_bucket(location)
     if isinstance(spec.runner, BeamRunnerSettings) and not spec.runner.is_on_this_machine:
         # A local output says that the cluster shares this machine's folders.
-        return files.is_local(spec.output) or not files.is_local(location)
+        return store_for(location).is_shared or not store_for(spec.output).is_shared
     return True
 
 

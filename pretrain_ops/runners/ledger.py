@@ -5,15 +5,18 @@ is JSON: whoever can write to the bucket must not be able to run code in the lau
 """
 
 import itertools
-import shutil
+import logging
 from collections.abc import Sequence
 from typing import Any, get_type_hints
 
+from pretrain_ops.corpus.blocks import DamagedText
 from pretrain_ops.errors import InputError, PretrainOpsError, RunError, ValidationError
 from pretrain_ops.runners.jobs import Job, Result
-from pretrain_ops.store import files
+from pretrain_ops.storage import files, store_for
 from pretrain_ops.store.keys import key_of, key_of_bytes
 from pretrain_ops.store.stored import Stored
+
+logger = logging.getLogger(__name__)
 
 MOST_SPANS = 50_000
 """At about 20 bytes each, a tenth of the 10 MB that Dataflow allows a job's graph."""
@@ -30,12 +33,21 @@ class Failure(Stored):
     message: str
     exit_status: int
     retryable: bool
+    is_damaged_text: bool = False
+    """The launcher then repairs the store, and tries again."""
 
     @classmethod
     def of(cls, error: PretrainOpsError) -> "Failure":
-        return cls(message=str(error), exit_status=error.exit_status, retryable=error.retryable)
+        return cls(
+            message=str(error),
+            exit_status=error.exit_status,
+            retryable=error.retryable,
+            is_damaged_text=isinstance(error, DamagedText),
+        )
 
     def error(self) -> PretrainOpsError:
+        if self.is_damaged_text:
+            return DamagedText(self.message)
         if self.retryable:
             return RunError(self.message)
         return (InputError if self.exit_status == InputError.exit_status else ValidationError)(self.message)
@@ -90,11 +102,10 @@ class Ledger(Stored):
         files.concurrently(files.remove, map(self._failure_path, self._failed_keys()), self.folder)
 
     def remove(self) -> None:
-        if files.is_local(self.folder):
-            shutil.rmtree(self.folder, ignore_errors=True)  # It may never have been made.
-        else:
-            storage = files.filesystem(self.folder)
-            files.concurrently(storage.rm_file, storage.find(self.folder), self.folder)
+        try:
+            store_for(self.folder).remove_folder(self.folder)
+        except OSError as error:  # A cluster's workers may have written as another user. The results are safe.
+            logger.warning("%s could not be removed: %s", self.folder, error)
 
     def _failed_keys(self) -> list[str]:
         return [name.removesuffix(".json") for name in files.list_names(files.join(self.folder, "failures"))]

@@ -20,7 +20,7 @@ from pretrain_ops import progress
 from pretrain_ops.errors import PretrainOpsError, RunError, explaining_os_errors
 from pretrain_ops.processes import describe_exit, unwind_on_sigterm, usable_cores, when_orphaned
 from pretrain_ops.runners.jobs import Job, Result, Work
-from pretrain_ops.store import files
+from pretrain_ops.storage.local import remove_partial_files
 
 logger = logging.getLogger(__name__)
 
@@ -142,7 +142,7 @@ def _serve(jobs: Sequence[Job[Any]], connection: Connection, meter: Any, parent_
     try:
         _take_jobs(jobs, connection)
     finally:
-        files.remove_unfinished()
+        remove_partial_files()
 
 
 def _take_jobs(jobs: Sequence[Job[Any]], connection: Connection) -> None:

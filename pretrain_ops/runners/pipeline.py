@@ -19,6 +19,7 @@ import apache_beam as beam
 from apache_beam.metrics import Metrics, MetricsFilter
 from apache_beam.options.pipeline_options import PipelineOptions
 
+from pretrain_ops._compat.beam import WORKER_THREAD, job_exists_error, never_wait_for_workers
 from pretrain_ops.processes import when_orphaned
 
 
@@ -38,12 +39,11 @@ def start(request: dict[str, Any]) -> Any:
 
 
 def submit(request: dict[str, Any]) -> dict[str, Any]:
-    from apache_beam.runners.dataflow.internal.apiclient import DataflowJobAlreadyExistsError
     from google.api_core.exceptions import ClientError, Conflict, TooManyRequests
 
     try:
         return {"job_id": start(request).job_id()}
-    except (DataflowJobAlreadyExistsError, Conflict):  # The reference says the first; users have seen the second.
+    except (job_exists_error(), Conflict):  # The reference says the first; users have seen the second.
         return {"job_id": None}
     except ClientError as error:
         if isinstance(error, TooManyRequests) or "quota" in str(error).lower():
@@ -56,7 +56,7 @@ def run(request: dict[str, Any]) -> dict[str, Any]:
         _ship_to_dask(request)
     elif request["engine"] == "fnapi":
         sys.executable = shlex.quote(sys.executable)  # Beam hands it to a shell as it is.
-    _never_wait_for_workers()
+    never_wait_for_workers()
     result = start(request)
 
     def cancel(*_: object) -> NoReturn:
@@ -74,13 +74,6 @@ def run(request: dict[str, Any]) -> dict[str, Any]:
         for counter in result.metrics().query(MetricsFilter().with_namespace("pretrain_ops"))["counters"]:
             counters[counter.key.metric.name] += counter.result
     return {"counters": counters}
-
-
-def _never_wait_for_workers() -> None:
-    """After a failure, FnApiRunner would wait for ever on a worker that had not connected yet. Ours die with us."""
-    from apache_beam.runners.portability.fn_api_runner.worker_handlers import WorkerHandlerManager
-
-    WorkerHandlerManager.close_all = lambda self: None
 
 
 def _ship_to_dask(request: dict[str, Any]) -> None:
@@ -142,7 +135,7 @@ def main() -> None:
 
     def end_with_a_worker(death: threading.ExceptHookArgs) -> None:
         threading.__excepthook__(death)
-        if death.thread and death.thread.name == "run_worker":  # FnApiRunner would wait for it for ever.
+        if death.thread and death.thread.name == WORKER_THREAD:  # FnApiRunner would wait for it for ever.
             finish({"error": f"A worker died, as happens when memory runs out. {death.exc_value}."})
 
     threading.excepthook = end_with_a_worker

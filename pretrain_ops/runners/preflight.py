@@ -22,7 +22,8 @@ logger = logging.getLogger(__name__)
 _PROGRAM = """
 import json, sys
 sys.path += sys.argv[1:]
-import pretrain_ops.runners.worker, pretrain_ops.steps
+import pretrain_ops.runners.worker
+import pretrain_ops.pipeline.validate.validate_records, pretrain_ops.pipeline.train.launch_training
 pretrain_ops.recipes.restore_recipe(json.load(sys.stdin))
 """
 _passed: set[str] = set()

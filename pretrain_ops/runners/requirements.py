@@ -6,7 +6,7 @@ from importlib import metadata
 from pretrain_ops import distribution
 from pretrain_ops.errors import InputError
 from pretrain_ops.spec import Spec
-from pretrain_ops.store import files
+from pretrain_ops.storage import backend_for
 
 _NEVER = re.compile(r"apache-airflow(-.*)?|tensorflow(-cpu|-gpu)?")
 
@@ -59,8 +59,8 @@ def _needed(spec: Spec) -> dict[str, str]:
     """By name. Workers have the launcher's Python, so a requirement's marker means the same to both."""
     from packaging.requirements import Requirement
 
-    in_a_bucket = any(map(files.is_on_gcs, [spec.output, *spec.corpus.paths]))
-    extras = distribution.EXTRAS["gcp"] if in_a_bucket else []
+    backends = map(backend_for, [spec.output, *spec.corpus.paths])
+    extras = [text for backend in backends if backend.extra for text in distribution.EXTRAS[backend.extra]]
     needed = {}
     for text in [*spec.recipe.requirements, *distribution.REQUIREMENTS, *extras]:
         marker = Requirement(text).marker

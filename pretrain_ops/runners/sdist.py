@@ -14,6 +14,7 @@ from pathlib import Path
 
 from pretrain_ops import distribution
 from pretrain_ops.errors import InputError
+from pretrain_ops.recipes.protocols import own_code_of
 from pretrain_ops.runners.requirements import worker_requirements
 from pretrain_ops.spec import Spec
 from pretrain_ops.spec.runner import PipelineSettings
@@ -34,7 +35,7 @@ def package_files() -> Mapping[str, bytes]:
 
 def sdist_members(spec: Spec) -> dict[str, bytes]:
     """For a Beam runner its requirements are the workers' own, pinned, since workers install it with no extras."""
-    own_code = dict(sorted(spec.recipe.own_code().items()))
+    own_code = dict(sorted(own_code_of(spec.recipe).items()))
     for path in own_code:
         if path.partition("/")[0].removesuffix(".py") in ("pretrain_ops", "setup"):
             raise InputError(f"recipe: {path} cannot go into the workers' package under that name. Rename it.")

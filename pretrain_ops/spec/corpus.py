@@ -10,8 +10,8 @@ from pretrain_ops.settings import Locations, Number, Settings
 
 MEGABYTE = 1 << 20
 Format = Literal["auto", "text", "json", "csv", "tsv", "raw"]
-
-_READ_AS_UTF8 = ("utf-8", "utf-8-sig", "ascii")
+SCRIPTS_STRUCTURE = {"documents": "blank_line", "sentences": "line"}
+"""How the original XLNet and BERT scripts divide text."""
 
 
 class Columns(Settings):
@@ -46,13 +46,18 @@ class CorpusSettings(Settings):
         None, description="For `labelled`, the column or field of each part of a row; null if there is none."
     )
     encoding: str | None = Field(
-        None, description="Of files that are not UTF-8: any of Python's, such as windows-1252 or gb18030."
+        None,
+        description="The encoding of every text file: any of Python's, such as windows-1252. By default UTF-8, or what "
+        "a byte-order mark says.",
     )
-    documents: Literal["blank_line", "line", "file"] = Field(
-        "blank_line", description="What ends a document in plain text."
+    documents: Literal["auto", "blank_line", "line", "file"] = Field(
+        "auto", description="What ends a document in plain text. `auto` goes by the file and the recipe."
     )
-    sentences: Literal["line", "split"] = Field(
-        "line", description="Whether a sentence is a line, or is found by a splitter."
+    separator: str | None = Field(
+        None, description="A plain-text file with a line that is just this is divided at those lines, and nowhere else."
+    )
+    sentences: Literal["auto", "line", "split"] = Field(
+        "auto", description="Whether a sentence is a line, or is found by a splitter. `auto` splits only long lines."
     )
     on_error: Literal["fail", "skip"] = Field(
         "fail", description="Whether a bad document stops the build, or is dropped and listed."
@@ -81,6 +86,13 @@ class CorpusSettings(Settings):
     def _accept_jsonl(cls, name: Any) -> Any:
         return "json" if name == "jsonl" else name
 
+    @field_validator("separator")
+    @classmethod
+    def _check_separator(cls, text: str | None) -> str | None:
+        if text is not None and len(text.strip().splitlines()) != 1:
+            raise ValueError("must be one line of text; for blank lines, set `documents: blank_line`")
+        return text and text.strip()
+
     @field_validator("encoding")
     @classmethod
     def _usual_name(cls, name: str | None) -> str | None:
@@ -92,5 +104,4 @@ class CorpusSettings(Settings):
             raise ValueError(
                 f"'{name}' is unknown; name one as Python does, such as windows-1252, latin-1, gb18030 or shift_jis"
             ) from None
-        usual = codecs.lookup(name).name
-        return None if usual in _READ_AS_UTF8 else usual
+        return codecs.lookup(name).name.removesuffix("-sig")  # A byte-order mark is removed anyway.

@@ -12,6 +12,11 @@ MOST_LABELS = 60
 """Dataflow allows 64, and four are ours."""
 
 
+def is_in_bucket(location: str) -> bool:
+    """Tell whether a location is on Cloud Storage, the only store that Google's services can reach."""
+    return location.startswith(("gs://", "gcs://"))
+
+
 def _bucket_folder(url: str) -> str:
     if not re.fullmatch(r"gs://[a-z0-9][-_.a-z0-9]+[a-z0-9](/[^\r\n]*)?", url):
         raise ValueError(f"'{url}' is not in a bucket; write it like gs://my-bucket/tmp")

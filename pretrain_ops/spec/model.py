@@ -1,21 +1,24 @@
 """A spec's blocks. Paths in a `Spec` are absolute."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any, Self
 
 from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, model_validator
 
+from pretrain_ops.containers import FORMATS
 from pretrain_ops.corpus.urls import without_secrets
 from pretrain_ops.recipes import KINDS, is_users_own, recipe_class
 from pretrain_ops.recipes.base import Recipe
+from pretrain_ops.recipes.protocols import Distils, HasFixedLayout
 from pretrain_ops.settings import Integer, Location, ModelLocation, Number, Settings, key_error, suggest
-from pretrain_ops.spec.corpus import CorpusSettings
+from pretrain_ops.spec.corpus import SCRIPTS_STRUCTURE, CorpusSettings
 from pretrain_ops.spec.export import ExportSettings
 from pretrain_ops.spec.runner import RUNNER_KINDS, LocalRunnerSettings, RunnerSettings
 from pretrain_ops.spec.scheduling import After, AirflowSettings
 from pretrain_ops.spec.training import BuiltinTraining, CommandTraining
 from pretrain_ops.spec.vertex import VertexTraining
+from pretrain_ops.store.manifest import DEFAULT_RECORD_FORMAT
 
 BLOCK_KINDS: dict[str, dict[str, type[Settings]]] = {
     "runner": RUNNER_KINDS,
@@ -50,7 +53,10 @@ class TokenizerSettings(Settings):
 
 class ValidationSettings(Settings):
     max_unknown_rate: Number = Field(
-        0.2, ge=0, le=1, description="The share of tokens that may be unknown to the tokenizer. 1 turns the check off."
+        0.2,
+        ge=0,
+        le=1,
+        description="The share of characters that may be unknown to the tokenizer. 1 turns the check off.",
     )
     max_dropped_rate: Number = Field(
         0.05,
@@ -59,7 +65,11 @@ class ValidationSettings(Settings):
         description="The share of documents or other inputs that may be dropped. 1 turns the check off.",
     )
     max_shrink: Number = Field(
-        0.5, ge=0, le=1, description="The share of the latest build's corpus that may be gone. 1 turns the check off."
+        0.1,
+        ge=0,
+        le=1,
+        description="The share of the latest build's corpus that may be gone, beyond what a change of the spec "
+        "explains. 1 turns the check off.",
     )
     check_disk: bool = Field(True, description="Refuse to start a build that the disk cannot hold.")
 
@@ -75,6 +85,7 @@ class Spec(Settings):
         ".", validate_default=True, description="Where a recipe of your own lies, unless it is installed."
     )
     recipe: SerializeAsAny[Recipe] = Field(description="Which records are written.")
+    record_format: str = Field(DEFAULT_RECORD_FORMAT, description=f"The records' file format: {', '.join(FORMATS)}.")
     validation: ValidationSettings = Field(
         default_factory=ValidationSettings, description="The limits beyond which a build fails."
     )
@@ -94,15 +105,28 @@ class Spec(Settings):
 
     @property
     def is_teacher(self) -> bool:
-        """Whether it trains a classifier whose predictions can be exported."""
-        is_classifier = self.recipe.kind == "labelled" and getattr(self.recipe, "layout", None) != "student"
+        """Tell whether the spec trains a classifier whose predictions can be exported."""
+        is_classifier = isinstance(self.recipe, Distils) and self.recipe.can_teach()
         return is_classifier and isinstance(self.training, BuiltinTraining)
+
+    @property
+    def takes_text_as_is(self) -> bool:
+        """Whether the recipe tokenises each document as one text. XLNet and BERT read lines, as their scripts do."""
+        return is_users_own(self.recipe.kind) or not self.recipe.reads_sentences
 
     def data_settings(self) -> dict[str, Any]:
         """The blocks that describe the data. The others may hold secrets, and are never stored."""
         blocks = self.model_dump(mode="json", include={"name", "corpus", "tokenizer", "recipe", "validation", "output"})
         blocks["corpus"]["paths"] = list(map(without_secrets, self.corpus.paths))
         return blocks
+
+    def record_format_key(self) -> dict[str, str]:
+        """Return what the format adds to a key. The default adds nothing, so keys from before it was a choice hold."""
+        return {} if self.record_format == DEFAULT_RECORD_FORMAT else {"record_format": self.record_format}
+
+    def with_recipe_settings(self, settings: Mapping[str, Any]) -> Self:
+        """Return a copy whose recipe has these values."""
+        return self.model_copy(update={"recipe": self.recipe.model_copy(update=settings)})
 
     @property
     def tokenizer_path(self) -> str | None:
@@ -119,9 +143,12 @@ class Spec(Settings):
     @model_validator(mode="after")
     def _check_structure_is_read(self) -> Self:
         kind = self.recipe.kind
-        if self.corpus.sentences != "line" and (self.recipe.reader() or not self.recipe.reads_sentences):
+        if self.corpus.sentences == "split" and (self.recipe.reader() or not self.recipe.reads_sentences):
             raise key_error("corpus.sentences", f"{kind} does not work on sentences. Remove this key.")
-        changed = self.corpus.text_settings(only_changed=True)
+        # These values ask for nothing that another recipe would fail to do, so any spec may spell them out.
+        given = self.corpus.text_settings(only_changed=True)
+        usual = SCRIPTS_STRUCTURE | {"encoding": "utf-8"}
+        changed = {key: value for key, value in given.items() if usual.get(key) != value}
         if changed and self.recipe.reader():
             raise key_error(f"corpus.{next(iter(changed))}", f"{kind} does not read plain text. Remove this key.")
         if unread := [key for key in changed if key in self.recipe.unread_corpus_keys]:
@@ -129,6 +156,14 @@ class Spec(Settings):
             raise key_error(f"corpus.{unread[0]}", f"{kind} does not use this key. Remove it; it has {instead}.")
         if self.corpus.format == "raw" and (ignored := sorted(changed.keys() & {"encoding", "text_field"})):
             raise key_error(f"corpus.{ignored[0]}", "has no effect with `format: raw`. Set corpus.format to auto.")
+        return self
+
+    @model_validator(mode="after")
+    def _check_format_fits(self) -> Self:
+        if isinstance(recipe := self.recipe, HasFixedLayout) and self.record_format != recipe.record_format:
+            raise key_error(
+                "record_format", f"{recipe.kind} can be written only as {recipe.record_format}. Remove this key."
+            )
         return self
 
     @model_validator(mode="after")
@@ -142,6 +177,13 @@ class Spec(Settings):
     def _check_name(cls, name: str) -> str:
         if not re.fullmatch(r"\w[\w-]{0,199}", name):
             raise ValueError(f"'{name}' cannot be part of a DAG's id; use up to 200 letters, digits, '_' and '-'")
+        return name
+
+    @field_validator("record_format")
+    @classmethod
+    def _check_record_format(cls, name: str) -> str:
+        if name not in FORMATS:
+            raise ValueError(f"'{name}' is unknown; {suggest(name, FORMATS)}")
         return name
 
     @field_validator("schedule", mode="before")

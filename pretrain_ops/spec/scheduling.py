@@ -1,25 +1,11 @@
 """A spec's `airflow` block, and a `schedule` that follows another spec."""
 
 import zoneinfo
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
-from pretrain_ops.settings import Integer, Number, Settings, key_error, suggest
-
-TaskId = Literal[
-    "build_sdist",
-    "prepare_tokenizer",
-    "split_corpus",
-    "generate_tfrecords",
-    "validate_records",
-    "launch_training",
-    "export_predictions",
-]
-TASK_IDS: tuple[TaskId, ...] = get_args(TaskId)[:-1]
-"""The chain of any spec with a training. Only a teacher has the last task."""
-LAST_RESULT = "last"
-"""In place of a reference from XCom: the newest result that the step before has stored for this spec."""
+from pretrain_ops.settings import Integer, Number, Settings
 
 # Without limits, a slip of the finger overflows a timer or a column of Airflow's database, and no key is named.
 _MINUTES_IN_A_YEAR = 365 * 24 * 60
@@ -57,24 +43,16 @@ class Notifier(Settings):
 
 
 class AirflowSettings(TaskSettings):
-    tasks: dict[TaskId, TaskSettings] = Field(
+    tasks: dict[str, TaskSettings] = Field(
         {}, description="By task id, other values for the keys from `retries` to `pool`."
     )
     timezone: str = Field("UTC", description="Of `schedule`, by its IANA name.")
     tags: list[Name] = Field([], description="Added to the DAG's own: `pretrain-ops`, and the recipe's kind.")
     on_failure: Notifier | None = Field(None, description="Called when a task fails for good. Text stands for `use`.")
 
-    def for_task(self, task_id: TaskId) -> TaskSettings:
+    def for_task(self, task_id: str) -> TaskSettings:
         own = self.tasks[task_id].model_dump(exclude_unset=True) if task_id in self.tasks else {}
         return self.model_copy(update=own)
-
-    @field_validator("tasks", mode="before")
-    @classmethod
-    def _check_task_ids(cls, tasks: Any) -> Any:
-        for name in tasks if isinstance(tasks, dict) else ():
-            if name not in get_args(TaskId):
-                raise key_error(str(name), f"unknown task; {suggest(str(name), get_args(TaskId))}")
-        return tasks
 
     @field_validator("on_failure", mode="before", json_schema_input_type=Notifier | str | None)
     @classmethod

@@ -1,10 +1,10 @@
 """Reading YAML as people write it, with errors that say what to type instead."""
 
-import codecs
 import re
 from collections.abc import Hashable
 from typing import Any
 
+import webencodings
 import yaml
 
 from pretrain_ops.errors import InputError
@@ -41,12 +41,12 @@ _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_decimal)
 
 
 def decoded(content: bytes, origin: str) -> str:
-    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return content.decode("utf-16" if is_utf16 else "utf-8-sig")
+        return str(webencodings.decode(content, "utf-8", errors="strict")[0])
     except UnicodeDecodeError as error:
-        line = 1 + content.count(b"\n", 0, error.start)
-        raise InputError(f"{origin}, line {line}: it is not valid UTF-8. Save the spec as UTF-8.") from None
+        line = 1 + error.object.count(b"\n", 0, error.start)
+        message = f"it is not valid {error.encoding.upper()}. Save the spec as UTF-8."
+        raise InputError(f"{origin}, line {line}: {message}") from None
 
 
 def parse_yaml(text: str, origin: str) -> Any:

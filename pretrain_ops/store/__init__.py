@@ -1,1 +1,1 @@
-"""An output folder: atomic files, content keys, finished shards, manifests."""
+"""An output folder: content keys, finished shards, builds and their manifests."""

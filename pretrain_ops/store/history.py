@@ -1,32 +1,157 @@
-"""When each build was last published. A manifest never changes, so it cannot say."""
+"""What changes about a build after it is published. A manifest never changes, so it cannot say.
 
+A corpus that is moved or touched gives the same build again. The history therefore keeps the manifest that the last
+such run would have written: its description. That is also the copy from which a damaged manifest is restored.
+"""
+
+import functools
+import logging
+import re
 import time
+from datetime import datetime
 
 from pydantic import Field
 
 from pretrain_ops.errors import ValidationError
-from pretrain_ops.store import files
-from pretrain_ops.store.output import Build, Output
+from pretrain_ops.storage import files
+from pretrain_ops.store.keys import Checksum
+from pretrain_ops.store.manifest import Manifest
+from pretrain_ops.store.output import Build, Output, load_manifest
 from pretrain_ops.store.stored import Stored
+
+logger = logging.getLogger(__name__)
 
 
 class Publication(Stored):
     published_at: float = Field(default_factory=time.time)
     corpus_read_at: float
+    """When the last run that gave this build began to read its corpus."""
     is_experiment: bool = False
     """Whether only experiments have published it."""
+    read_at_by_settings: dict[str, float] = Field(default_factory=dict)
+    """`corpus_read_at` for each key of corpus, tokenizer and recipe settings that gave this build."""
+    manifest_checksum: str | None = None
+    description_checksum: str | None = None
 
-    def note(self, output: Output, build: Build) -> None:
-        files.write_unsynced(publication_path(output, build.id), self.to_json())
 
-
-def publication_path(output: Output, build_id: str) -> str:
-    return output.in_store("history", f"{build_id}.json")
+def history_files(output: Output, build: Build) -> list[str]:
+    return [_publication_path(output, build), _description_path(output, build)]
 
 
 def last_publication(output: Output, build: Build) -> Publication:
-    """A build that was copied in has none, and counts as the oldest."""
+    """A build that was copied in, or whose history is damaged, is dated by its manifest."""
+    if publication := Publication.load_if_sound(_publication_path(output, build)):
+        return publication
+    manifest = Manifest.load_if_sound(build.manifest_path)
+    created = datetime.fromisoformat(manifest.created).timestamp() if manifest else 0
+    return Publication(published_at=created, corpus_read_at=created, is_experiment=not build.is_published())
+
+
+def publications(output: Output) -> dict[Build, Publication]:
+    """Return the published builds, the one of the newest corpus first. A slow run may publish an older one last."""
+    names = files.list_names(files.join(output.path, "builds"))
+    builds = (output.build(name) for name in names if re.fullmatch(r"[0-9a-f]{16}", name))
+    published = [(build, last_publication(output, build)) for build in builds if build.is_published()]
+    return dict(sorted(published, key=lambda each: (-each[1].corpus_read_at, -each[1].published_at)))
+
+
+def build_with_settings(output: Output, settings_key: str) -> Build | None:
+    """Return the build of the newest corpus among those that these settings gave."""
+    times = {build: each.read_at_by_settings.get(settings_key, 0) for build, each in publications(output).items()}
+    return max(filter(times.get, times), key=times.__getitem__, default=None)
+
+
+def publish(output: Output, description: Manifest, settings_key: str, read_at: float, is_experiment: bool) -> None:
+    """Note this run in the build's history, and write its manifest unless it has a sound one."""
+    build = output.build(description.build_id)
+    before, manifest = last_publication(output, build), published_manifest(output, build)
+    if manifest:
+        origin = {name: getattr(manifest, name) for name in ("created", "previous_build", "reasons")}
+        description = description.model_copy(update=origin)
+    content = description.to_json()
+    checksum = Checksum()
+    checksum.update(content)
+    read_at_by_settings = {settings_key: max(read_at, before.read_at_by_settings.get(settings_key, 0))}
+    changes: dict[str, object] = {
+        "read_at_by_settings": before.read_at_by_settings | read_at_by_settings,
+        "manifest_checksum": _checksum(build.manifest_path) if manifest else str(checksum),
+    }
+    # Neither an experiment nor a slower run may alter what the spec's own last run said of this build.
+    if is_experiment == before.is_experiment:
+        speaks_for_build = not was_read_later(before, read_at)
+    else:
+        speaks_for_build = before.is_experiment
+    if speaks_for_build:
+        files.write_if_different(_description_path(output, build), content)
+        changes |= {"published_at": time.time(), "corpus_read_at": read_at, "is_experiment": is_experiment}
+        changes |= {"description_checksum": str(checksum)}
+    # The history comes first, so that a kill cannot leave an experiment that passes for the spec's own build.
+    files.write_bytes(_publication_path(output, build), before.model_copy(update=changes).to_json())
+    if not manifest:
+        files.write_bytes(build.manifest_path, content)
+
+
+def was_read_later(publication: Publication, read_at: float) -> bool:
+    """A time that is still an hour away came from a wrong clock, and must not hold back every later build."""
+    return read_at < publication.corpus_read_at < time.time() + 3600
+
+
+def mended_manifest(output: Output, build: Build) -> Manifest:
+    """Return the build's manifest, after restoring it if it is damaged. Raise `ValidationError` if that fails."""
+    noted = last_publication(output, build)
+    if noted.manifest_checksum and not _has_sound_manifest(build, noted):
+        if not _has_sound_description(output, build, noted):
+            raise ValidationError(f"{build.manifest_path} is damaged. Delete it and build again.")
+        logger.warning("%s was damaged, and is restored from the history.", build.manifest_path)
+        files.write_bytes(build.manifest_path, files.read_bytes(_description_path(output, build)))
+    return build.manifest()
+
+
+def published_manifest(output: Output, build: Build) -> Manifest | None:
+    """Like `mended_manifest`, for a caller that can do without one or write a new one."""
     try:
-        return Publication.load(publication_path(output, build.id))
-    except (FileNotFoundError, ValidationError):
-        return Publication(published_at=0, corpus_read_at=0)
+        return mended_manifest(output, build) if build.is_published() else None
+    except ValidationError:
+        logger.warning("%s is damaged, so this run does without it.", build.manifest_path)
+        return None
+
+
+def last_description(output: Output, build: Build) -> Manifest | None:
+    """Return the build's manifest with the spec and the corpus files of the last run that gave it."""
+    noted = last_publication(output, build)
+    if noted.description_checksum != noted.manifest_checksum and _has_sound_description(output, build, noted):
+        return load_manifest(_description_path(output, build))
+    return published_manifest(output, build)
+
+
+def has_description(output: Output, build: Build) -> bool:
+    return _has_sound_description(output, build, last_publication(output, build))
+
+
+def _has_sound_manifest(build: Build, noted: Publication) -> bool:
+    found = _checksum(build.manifest_path)
+    return found is not None and found in (noted.manifest_checksum, noted.description_checksum)
+
+
+def _has_sound_description(output: Output, build: Build, noted: Publication) -> bool:
+    return (
+        bool(noted.description_checksum) and _checksum(_description_path(output, build)) == noted.description_checksum
+    )
+
+
+def _checksum(location: str) -> str | None:
+    fingerprint = files.fingerprint(location)
+    return _remembered_checksum(location, fingerprint) if fingerprint else None
+
+
+@functools.lru_cache(maxsize=8)
+def _remembered_checksum(location: str, fingerprint: str) -> str:
+    return str(Checksum.of_file(location))
+
+
+def _publication_path(output: Output, build: Build) -> str:
+    return output.in_store("history", f"{build.id}.json")
+
+
+def _description_path(output: Output, build: Build) -> str:
+    return output.in_store("history", f"{build.id}.manifest.json")

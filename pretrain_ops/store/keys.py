@@ -1,4 +1,4 @@
-"""Names made from content."""
+"""Keys and checksums, which are both computed from content."""
 
 import hashlib
 import json
@@ -6,13 +6,13 @@ from typing import Any
 
 import xxhash
 
-from pretrain_ops.store import files
+from pretrain_ops.storage import files
 
 READ_BYTES = 1 << 20
 
 
 def key_of(description: Any) -> str:
-    """The same for equal JSON values, on any machine."""
+    """Return a key that is the same for equal JSON values, on any machine."""
     return key_of_bytes(json.dumps(description, sort_keys=True, separators=(",", ":")).encode())
 
 
@@ -21,7 +21,7 @@ def key_of_bytes(content: bytes) -> str:
 
 
 class Checksum:
-    """Guards record files against damage, not against forgery, so it can be the fastest good hash."""
+    """This guards record files against damage, not against forgery, so it can be the fastest good hash."""
 
     def __init__(self) -> None:
         self._hash = xxhash.xxh3_128()

@@ -9,6 +9,7 @@ from pretrain_ops.store.stored import Stored
 from pretrain_ops.store.tally import LeftOut, Tally
 
 FORMAT_VERSION = 1
+DEFAULT_RECORD_FORMAT = "tfrecord"
 
 
 class InputFile(Stored):
@@ -18,6 +19,8 @@ class InputFile(Stored):
     """A key of its text as it was read."""
     url: str | None = None
     """Where it was downloaded from, without any query."""
+    fingerprint: str | None = None
+    """What its file system said of it when it was read. That changes when the file does."""
 
 
 class ByteRange(Stored):
@@ -37,10 +40,12 @@ class TokenizerFile(Stored):
     key: str
     vocab_size: int
     special_ids: dict[str, int]
+    implied_settings: dict[str, Any] = Field(default_factory=dict)
+    """The recipe's settings that the spec left open, such as the casing, with the values that were chosen."""
 
 
 NO_TOKENIZER = TokenizerFile.model_construct(name="", key="", vocab_size=0, special_ids={})
-"""Of a recipe that takes none. A manifest has null for it."""
+"""This stands for the tokenizer of a recipe that takes none. A manifest has null for it."""
 
 
 class RecordFile(Stored):
@@ -54,7 +59,7 @@ class RecordFile(Stored):
     bytes: int
     checksum: str
     url: str | None = None
-    """On an object store, the store's object. A build there need not have a copy."""
+    """In a bucket this is the stored object's URL, since a build there need not have a copy."""
     fingerprint: str | None = None
     """What the object store said of that object when it was validated."""
 
@@ -72,12 +77,13 @@ class Manifest(Stored):
     """Files and members of archives that are not text, by what they are."""
     shards: list[ShardSource]
     tokenizer: TokenizerFile
+    record_format: str = DEFAULT_RECORD_FORMAT
     features: list[dict[str, Any]]
     layout: dict[str, Any]
     counts: dict[str, int]
     tally: Tally
     files: list[RecordFile]
-    """By pass, then by shard."""
+    """The files are ordered by pass, then by shard."""
     previous_build: str | None = None
     """What `LATEST` named when this one was made."""
     reasons: list[str] = []  # noqa: RUF012 - pydantic copies it

@@ -1,16 +1,13 @@
 """Where everything lies in a spec's output folder."""
 
 import functools
-import logging
 import re
 from dataclasses import dataclass
 
 from pretrain_ops.errors import InputError, ValidationError
-from pretrain_ops.store import files
+from pretrain_ops.storage import files
 from pretrain_ops.store.manifest import Manifest
 from pretrain_ops.store.shards import ShardStore
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -33,20 +30,20 @@ class Build:
         return files.join(self.records_folder, name)
 
     def has_records_folder(self, manifest: Manifest) -> bool:
-        """Whether the folder should hold every file. On an object store it does once anything has asked for it."""
+        """Tell whether the folder should hold every file. In a bucket it does once anything has asked for it."""
         if not all(file.url for file in manifest.files):
             return True
         return any(not name.startswith(".") for name in files.list_names(self.records_folder))
 
     def stored_paths(self, manifest: Manifest) -> list[str]:
-        """The files in the store beside this build, which is not where the manifest says if the output was moved."""
+        """Return the files in the store beside this build. If the output was moved, the manifest's URLs are stale."""
         builds = files.parent(self.path)
         in_an_output = files.base_name(builds) == "builds"
         store = Output(files.parent(builds)).shards
         return [file.url if file.url and not in_an_output else store.path(file.key) for file in manifest.files]
 
     def record_paths(self, manifest: Manifest) -> list[str]:
-        """Where to read each of the manifest's files."""
+        """Return where to read each of the manifest's files."""
         if self.has_records_folder(manifest):
             return [self.record_path(file.name) for file in manifest.files]
         return self.stored_paths(manifest)
@@ -57,12 +54,16 @@ class Build:
     def manifest(self) -> Manifest:
         if not self.is_published():
             raise ValidationError(f"{self.manifest_path} is missing. Run the build again to restore it.")
-        return _load_manifest(self.manifest_path, files.fingerprint(self.manifest_path))
+        return load_manifest(self.manifest_path)
+
+
+def load_manifest(location: str) -> Manifest:
+    return _load_manifest(location, files.fingerprint(location))
 
 
 @functools.lru_cache(maxsize=2)
 def _load_manifest(location: str, fingerprint: str | None) -> Manifest:
-    """A build asks for it several times, and one of 100,000 shards takes seconds."""
+    """This is cached: a build asks several times, and a manifest of 100,000 shards takes seconds."""
     return Manifest.load(location)
 
 
@@ -95,7 +96,7 @@ class Output:
         return Build(files.join(self.path, "builds", build_id))
 
     def failed(self, build_id: str) -> str:
-        """The folder for the report of a build that was not published."""
+        """Return the folder for the report of a build that was not published."""
         return files.join(self.path, "failed", build_id)
 
     def latest(self) -> Build | None:
@@ -106,21 +107,12 @@ class Output:
             raise ValidationError(f"{self.latest_path} does not hold a build's id. Run the build again to restore it.")
         return self.build(build_id)
 
-    def latest_manifest(self) -> Manifest | None:
-        """For comparing with. Damage is no error here, since a new build is what mends it."""
-        try:
-            latest = self.latest()
-            return latest.manifest() if latest else None
-        except ValidationError as error:
-            logger.warning("The latest build cannot be compared with: %s", error)
-            return None
-
     def set_latest(self, build_id: str) -> None:
         files.write_bytes(self.latest_path, f"{build_id}\n".encode())
 
 
 def refuse_spec(path: str) -> None:
-    """An easy slip, since most commands take one."""
+    """Refuse a spec in place of an output, which is an easy slip since most commands take a spec."""
     if path.endswith((".yaml", ".yml")) and files.is_file(path):
         raise InputError(f"{path} is a spec. Give its `output` folder.")
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 
 from pretrain_ops.errors import ValidationError
 from pretrain_ops.progress import Progress
-from pretrain_ops.store import files
+from pretrain_ops.storage import files
 from pretrain_ops.store.keys import Checksum
 from pretrain_ops.store.stored import Stored
 from pretrain_ops.store.tally import Tally
@@ -16,8 +16,12 @@ logger = logging.getLogger(__name__)
 Chunk = tuple[memoryview, int]
 """Encoded records, and how many they are."""
 
+RECEIPT_VERSION = 1
+"""Raise it when a tally gains counts that a build needs. Version 0 has no counts of the text."""
+
 
 class Receipt(Stored):
+    version: int = 0
     records: int
     bytes: int
     checksum: str
@@ -37,7 +41,7 @@ class _Index(Stored):
 
 @functools.lru_cache(maxsize=1)
 def _read_index(location: str, fingerprint: str) -> Mapping[str, Validated]:
-    """A build asks for it several times, and it has an entry for each file."""
+    """This is cached: a build asks several times, and the index has an entry for each file."""
     return _Index.load(location).validated
 
 
@@ -61,6 +65,7 @@ class ShardStore:
                 records += count
         fingerprint = files.fingerprint(self.path(key))
         receipt = Receipt(
+            version=RECEIPT_VERSION,
             records=records,
             bytes=checksum.size,
             checksum=str(checksum),
@@ -71,33 +76,34 @@ class ShardStore:
         return receipt
 
     def find(self, key: str) -> Receipt | None:
-        """The receipt of a file that is finished and still whole. It is read only if it seems to have been touched."""
-        return self._checked(key, files.fingerprint)
+        """Return the receipt of a finished, undamaged file. The file is read only if its fingerprint has changed."""
+        return self._checked(key, files.fingerprint, RECEIPT_VERSION)
 
-    def find_all(self, keys: Iterable[str]) -> dict[str, Receipt]:
-        """`find` for many keys. One listing and the index save all requests but those for new receipts."""
+    def find_all(self, keys: Iterable[str], least_version: int = RECEIPT_VERSION) -> dict[str, Receipt]:
+        """Do `find` for many keys. One listing and the index save all requests but those for new receipts."""
         keys = list(keys)
         there = files.fingerprints(self._folder, [*map(self.path, keys), *map(self._receipt_path, keys)])
         keys = [key for key in keys if self._receipt_path(key) in there]
-        known: dict[str, Receipt] = {**self.find_validated(keys, there)} if keys else {}
+        validated = self.find_validated(keys, there) if keys else {}
+        known: dict[str, Receipt] = {key: each for key, each in validated.items() if each.version >= least_version}
         keys = [key for key in keys if key not in known]
 
         def check(key: str) -> Receipt | None:
             progress.advance()
-            return self._checked(key, there.get)
+            return self._checked(key, there.get, least_version)
 
         with Progress("Checking the store", len(keys), "files") as progress:
             receipts = files.concurrently(check, keys, self._folder)
         return known | {key: receipt for key, receipt in zip(keys, receipts, strict=True) if receipt}
 
     def find_validated(self, keys: Iterable[str], fingerprints: Mapping[str, str]) -> dict[str, Validated]:
-        """Those that have passed validation, and by these fingerprints have not been touched since."""
+        """Return the files that have passed validation, and still have the fingerprints that they had then."""
         index = self._load_index()
         noted = ((key, index[key]) for key in keys if key in index)
         return {key: entry for key, entry in noted if entry.fingerprint == fingerprints.get(self.path(key), "")}
 
     def note_validated(self, counts_by_key: Mapping[str, dict[str, int]], fingerprints: Mapping[str, str]) -> None:
-        """Of two runs that do this at once, one's entries may be lost. They are then validated again."""
+        """Record that files are valid. If two runs do so at once, one's entries may be lost and are checked again."""
 
         def entry(key: str) -> Validated | None:
             if receipt := self._load_receipt(key):
@@ -115,11 +121,11 @@ class ShardStore:
             self._write_index(kept)
 
     def fingerprints(self, keys: Iterable[str]) -> dict[str, str]:
-        """By path, of the record files that exist."""
+        """Return the fingerprint of each record file that exists, by its path."""
         return files.fingerprints(self._folder, map(self.path, keys))
 
-    def _checked(self, key: str, fingerprint_of: Callable[[str], str | None]) -> Receipt | None:
-        if not (receipt := self._load_receipt(key)):
+    def _checked(self, key: str, fingerprint_of: Callable[[str], str | None], least_version: int) -> Receipt | None:
+        if not (receipt := self._load_receipt(key)) or receipt.version < least_version:
             return None
         fingerprint = fingerprint_of(self.path(key))
         if fingerprint and (
@@ -128,6 +134,11 @@ class ShardStore:
             return receipt
         logger.warning("%s is missing or damaged, and will be written again.", self.path(key))
         return None
+
+    def is_outdated(self, key: str) -> bool:
+        """Tell whether an earlier release wrote this file's receipt."""
+        receipt = self._load_receipt(key)
+        return receipt is not None and receipt.version < RECEIPT_VERSION
 
     def forget(self, key: str) -> None:
         """Have the next build write this file again."""

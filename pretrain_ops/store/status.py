@@ -1,4 +1,4 @@
-"""`store/*-status.json`: how far the steps that are running have come, for those who do not see their logs."""
+"""`store/*-status.json` holds the progress of running stages, for those who do not see their logs."""
 
 import logging
 import time
@@ -8,7 +8,7 @@ from typing import Literal, get_args
 
 from pretrain_ops.errors import PretrainOpsError, ValidationError
 from pretrain_ops.progress import Status, status_watcher
-from pretrain_ops.store import files
+from pretrain_ops.storage import files
 from pretrain_ops.store.output import Output
 from pretrain_ops.store.stored import Stored
 
@@ -18,7 +18,7 @@ SECONDS_BETWEEN_WRITES = 2.0
 SECONDS_UNTIL_STALE = 120
 
 Activity = Literal["build", "training"]
-"""Each has a file, since a night builds while an earlier one still trains."""
+"""Each activity has its own file, since one run may build while an earlier one still trains."""
 
 
 class _Note(Stored):

@@ -27,18 +27,58 @@ def add_by_reason(total: dict[str, LeftOut], more: Mapping[str, LeftOut]) -> Non
         total.setdefault(reason, LeftOut()).add(left_out.count, left_out.ids)
 
 
+class TextCounts(BaseModel):
+    """What became of the corpus's characters. No character is in two of `dropped`, `unknown` and `cut`."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    characters: int = 0
+    """The length of all documents, dropped ones included. What stands between documents does not count."""
+    dropped: int = 0
+    """The characters of the documents that were dropped or filtered out."""
+    unknown: int = 0
+    """The characters that became the unknown token, or that the tokenizer discarded.
+
+    White space, and what the tokenizer's normalisation removes, are not unknown.
+    """
+    cut: int = 0
+    """The characters whose tokens the recipe cut off, so that no record holds them."""
+    tokens: int = 0
+    """The tokens that the text gave, each counted once, without those that the recipe adds."""
+    sampled: int = 0
+    """The characters of a few passages from each shard."""
+    decoded_back: int = 0
+    """Those of them that decoding the passages' ids gives back."""
+
+    @property
+    def unknown_rate(self) -> float:
+        """The unknown share of the characters that reached the tokenizer."""
+        return self.unknown / max(self.characters - self.dropped, 1)
+
+    def add(self, other: "TextCounts") -> None:
+        for name, count in other:
+            setattr(self, name, getattr(self, name) + count)
+
+    def leave_out(self, characters: int) -> None:
+        """Count a document that nothing else will count."""
+        self.characters += characters
+        self.dropped += characters
+
+
 class Tally(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
     inputs: int = 0
     """Documents or tables that were read, whatever became of them."""
     dropped: dict[str, LeftOut] = Field(default_factory=dict)
-    """By reason. These count toward `validation.max_dropped_rate`."""
+    """Dropped inputs, by reason. These count toward `validation.max_dropped_rate`."""
     filtered: dict[str, LeftOut] = Field(default_factory=dict)
-    """By the setting that asked for it, or by what they are, as a table's empty rows. These do not."""
+    """Inputs left out on purpose, by the setting or the kind, such as empty rows. These do not count as dropped."""
+    text: TextCounts = Field(default_factory=TextCounts)
+    """A reader counts the documents that it leaves out, and the recipe counts those that it gets."""
     unknown_words: dict[str, int] = Field(default_factory=dict)
     counts: dict[str, int] = Field(default_factory=dict)
-    """The recipe's own."""
+    """The recipe defines these counters."""
 
     def drop(self, reason: str, input_id: str) -> None:
         self.dropped.setdefault(reason, LeftOut()).add(1, [input_id])
@@ -47,7 +87,7 @@ class Tally(BaseModel):
         self.filtered.setdefault(setting, LeftOut()).add(1, [input_id])
 
     def add_unknown_words(self, words: dict[str, int]) -> None:
-        """Only the commonest are kept."""
+        """Add to the counts of unknown words, keeping only the commonest."""
         self.unknown_words = dict((Counter(self.unknown_words) + Counter(words)).most_common(MOST_UNKNOWN_WORDS))
 
     @classmethod
@@ -57,6 +97,7 @@ class Tally(BaseModel):
             total.inputs += tally.inputs
             add_by_reason(total.dropped, tally.dropped)
             add_by_reason(total.filtered, tally.filtered)
+            total.text.add(tally.text)
             if tally.unknown_words:
                 total.add_unknown_words(tally.unknown_words)
             total.counts |= {name: total.counts.get(name, 0) + count for name, count in tally.counts.items()}

@@ -5,11 +5,12 @@ from importlib import metadata
 from pretrain_ops.distribution import install_advice
 from pretrain_ops.errors import InputError
 from pretrain_ops.reading.selection import DEFAULT_BATCH_SIZE
+from pretrain_ops.recipes.protocols import record_order_of
 from pretrain_ops.settings import HUB_PREFIX
 from pretrain_ops.spec import Spec
+from pretrain_ops.spec.google import is_in_bucket
 from pretrain_ops.spec.training import BuiltinTraining
 from pretrain_ops.spec.vertex import VertexTraining
-from pretrain_ops.store import files
 from pretrain_ops.training import builtin
 from pretrain_ops.training.builtin.sharing import check_batch_is_shared
 from pretrain_ops.training.command import check_command, check_experiment
@@ -20,7 +21,7 @@ def check_training(spec: Spec, is_experiment: bool = False) -> None:
     if isinstance(spec.training, BuiltinTraining):
         builtin.check(spec.training, spec.recipe.model_dump())
     elif spec.training:
-        check_command(spec.training, spec.recipe)
+        check_command(spec.training, spec.recipe, spec.record_format)
         if is_experiment:
             check_experiment(spec.training, spec.recipe)
     check_vertex(spec)
@@ -36,9 +37,9 @@ def check_vertex(spec: Spec) -> None:
     if not settings.is_from_scratch and not settings.model.startswith(HUB_PREFIX):
         places["training.model"] = settings.model
     for key, place in places.items():
-        if place and not files.is_on_gcs(place):
+        if place and not is_in_bucket(place):
             raise InputError(f"{key}: a Vertex AI job cannot reach {place}. Name a gs:// URL.")
     if settings.accelerator_count:
-        fixed = spec.recipe.record_order().get("batch_size")
+        fixed = record_order_of(spec.recipe).get("batch_size")
         batch_size = fixed or settings.batch_size or DEFAULT_BATCH_SIZE
         check_batch_is_shared(batch_size, bool(fixed), settings.accelerator_count, "GPU", "accelerator_count: {count}")

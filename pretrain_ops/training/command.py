@@ -12,10 +12,11 @@ from dataclasses import dataclass
 from pretrain_ops.errors import InputError, RunError
 from pretrain_ops.processes import SECONDS_TO_STOP, describe_exit
 from pretrain_ops.recipes import recipe_of
-from pretrain_ops.recipes.base import Recipe, TrainerCall
+from pretrain_ops.recipes.base import Recipe
 from pretrain_ops.recipes.flags import format_flag, from_folder, parse_flags
+from pretrain_ops.recipes.original_script import HasOriginalScript, TrainerCall, compare_build_flags, name_of_records
 from pretrain_ops.spec.training import FLAGS, CommandTraining
-from pretrain_ops.store import files
+from pretrain_ops.storage import store_for
 from pretrain_ops.store.manifest import Manifest
 from pretrain_ops.store.output import Build
 from pretrain_ops.training.job import TrainingResult
@@ -35,8 +36,7 @@ class Command:
     model_dir: str
 
     def run(self) -> TrainingResult:
-        if files.is_local(self.model_dir):
-            os.makedirs(self.model_dir, exist_ok=True)
+        store_for(self.model_dir).make_folder(self.model_dir)
         logger.info("Running %s", self.shown)
         # Standard output is kept for our own JSON.
         try:
@@ -55,23 +55,24 @@ class Command:
         return TrainingResult(self.model_dir)
 
 
-def check_command(settings: CommandTraining, recipe: Recipe) -> None:
+def check_command(settings: CommandTraining, recipe: Recipe, record_format: str) -> None:
     """What can be told before there is a build: not flags that name files."""
     own = [word for word in settings.command[1:] if "flagfile" not in word]
-    report = recipe.compare_flags(TrainerCall(own, settings.cwd, complete=False), folder=None)
+    report = compare_build_flags(recipe, record_format, TrainerCall(own, settings.cwd, complete=False), folder=None)
     _refuse(report.problems)
     if FLAGS in settings.command and not report.right_flags:
         raise InputError(
-            f"training.command: {recipe.kind} has no original trainer, so {FLAGS} has no meaning. "
-            "Point yours at {records}, or at {build} for the manifest."
+            f"training.command: {name_of_records(recipe, record_format)} has no original trainer, so {FLAGS} has no "
+            "meaning. Point yours at {records}, or at {build} for the manifest."
         )
 
 
 def check_experiment(settings: CommandTraining, recipe: Recipe, reads_flag_files: bool = False) -> None:
     """An experiment must not write over the spec's own model."""
     own = [word for word in settings.command[1:] if reads_flag_files or "flagfile" not in word]
+    own_flag = recipe.model_dir_flag if isinstance(recipe, HasOriginalScript) else None
     for flag, folder in parse_flags(own, booleans=(), cwd=settings.cwd).items():
-        if flag in ("model_dir", "output_dir", recipe.model_dir_flag) and MODEL_DIR not in str(folder):
+        if flag in ("model_dir", "output_dir", own_flag) and MODEL_DIR not in str(folder):
             raise InputError(
                 f"This experiment would write into {folder}, where training.command puts the spec's own model. Name "
                 f"that folder in training.model_dir, write --{flag}={MODEL_DIR}, and an experiment gets one beside it."
@@ -96,12 +97,14 @@ def prepare_command(
     program, *own = (placeholder.sub(lambda match: places[match[1]], word) for word in settings.command)
 
     recipe = recipe_of(manifest)
-    check_command(settings, recipe)
+    check_command(settings, recipe, manifest.record_format)
     own_flags = parse_flags(own, booleans=(), cwd=settings.cwd)
-    report = recipe.compare_flags(TrainerCall(own, settings.cwd, complete=False), build.records_folder)
+    report = compare_build_flags(
+        recipe, manifest.record_format, TrainerCall(own, settings.cwd, complete=False), build.records_folder
+    )
     _refuse(report.problems)
     derived = []
-    if FLAGS in own:
+    if FLAGS in own and isinstance(recipe, HasOriginalScript):
         if recipe.model_dir_flag in own_flags:
             model_dir = from_folder(settings.cwd, str(own_flags[recipe.model_dir_flag]))
         derived = [*report.right_flags, format_flag(recipe.model_dir_flag, model_dir)]

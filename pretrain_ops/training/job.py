@@ -7,8 +7,8 @@ from typing import Any, Self
 from pretrain_ops.reading.selection import Files, files_of, schema_of
 from pretrain_ops.recipes import recipe_of
 from pretrain_ops.records.schema import Schema
-from pretrain_ops.store import files
-from pretrain_ops.store.manifest import Manifest, TokenizerFile
+from pretrain_ops.storage import files
+from pretrain_ops.store.manifest import DEFAULT_RECORD_FORMAT, Manifest, TokenizerFile
 from pretrain_ops.store.output import Build
 
 METRICS_NAME = "metrics.jsonl"
@@ -30,6 +30,7 @@ class TrainingData:
     layout: Mapping[str, Any]
     """What a reader must know of the records' order. For XLNet, `batch_size`, and a flag for each `backward_rows`."""
     schema: Schema
+    record_format: str = DEFAULT_RECORD_FORMAT
     validation_files: Files = ()
     tokenizer: TokenizerFile | None = None
     tokenizer_path: str = ""
@@ -45,6 +46,7 @@ class TrainingData:
             recipe=recipe_of(manifest).model_dump(),
             layout=manifest.layout,
             schema=schema_of(manifest),
+            record_format=manifest.record_format,
             validation_files=files_of(build, manifest, "validation") or files_of(build, manifest, "test"),
             tokenizer=manifest.tokenizer,
             tokenizer_path=files.join(build.path, manifest.tokenizer.name),
@@ -63,9 +65,8 @@ class TrainingData:
     @property
     def is_lower_cased(self) -> bool | None:
         """None where that is up to the tokenizer."""
-        if self.casing_key:
-            return bool(self.recipe[self.casing_key])
-        return True if self.recipe["kind"] == "tapas" else None
+        # The TAPAS builds of 0.1.0 leave the setting open, and are lower-cased.
+        return self.recipe[self.casing_key] is not False if self.casing_key else None
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,9 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from airflow.models.dag import DagModel, DagTag
-from airflow.models.serialized_dag import SerializedDagModel
-from airflow.models.taskinstance import TaskInstance
-from airflow.utils.session import create_session
 from sqlalchemy import select
 
+from pretrain_ops._compat.airflow_server import DagModel, DagTag, SerializedDagModel, TaskInstance, create_session
 from pretrain_ops.distribution import NAME
 from pretrain_ops.ui.places import Places
 

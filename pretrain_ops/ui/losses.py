@@ -4,10 +4,11 @@ import json
 import math
 import re
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pretrain_ops.report.plots import Point
-from pretrain_ops.store import files
+from pretrain_ops.storage import files, store_for
+from pretrain_ops.storage.core import FileInfo
 from pretrain_ops.training.job import METRICS_NAME, VALIDATION_NAME
 from pretrain_ops.ui.places import Places
 from pretrain_ops.ui.reading import file_inside
@@ -37,7 +38,7 @@ def newest_curves(places: Places, count: int) -> list[Curve]:
         folders |= {name: (f"{parent}/", name) for name in neighbours if beside.fullmatch(name)}
     infos = files.concurrently(lambda folder: _info(folder, METRICS_NAME), folders.values(), places.output)
     found = [(name, info) for name, info in zip(folders, infos, strict=True) if info]
-    found.sort(key=lambda each: each[1].get("mtime", 0), reverse=True)
+    found.sort(key=lambda each: each[1].modified_at, reverse=True)
     curves = filter(None, (_curve(name, info) for name, info in found[:count]))
     return [curve._replace(held_out=_held_out(folders[curve.name])) for curve in curves]
 
@@ -47,13 +48,13 @@ def _held_out(folder: tuple[str, ...]) -> Curve | None:
     return _curve("validation", info) if info else None
 
 
-def _info(folder: tuple[str, ...], name: str) -> dict[str, Any] | None:
+def _info(folder: tuple[str, ...], name: str) -> FileInfo | None:
     location = file_inside(*folder, name)
-    return {**files.filesystem(location).info(location), "location": location} if location else None
+    return store_for(location).stat(location) if location else None
 
 
-def _curve(name: str, info: dict[str, Any]) -> Curve | None:
-    location, size = info["location"], info["size"]
+def _curve(name: str, info: FileInfo) -> Curve | None:
+    location, size = info.location, info.size
     stretches = [(0, size)]
     if size > STRETCHES * STRETCH_BYTES:
         starts = (number * (size - STRETCH_BYTES) // (STRETCHES - 1) for number in range(STRETCHES))

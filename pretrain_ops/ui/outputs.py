@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, wait
 from typing import NamedTuple
 
-from pretrain_ops.errors import PretrainOpsError
+from pretrain_ops.errors import InputError, PretrainOpsError
 from pretrain_ops.progress import Status
-from pretrain_ops.store import files
+from pretrain_ops.storage import store_for
 from pretrain_ops.store.output import Output
 from pretrain_ops.store.status import read_statuses
 from pretrain_ops.ui.losses import Curve, newest_curves
@@ -68,8 +68,11 @@ _lock = threading.Lock()
 
 
 def _reading_of(places: Places, most_curves: int) -> _Reading | None:
-    """The one that is under way, or else a new one. None where all is on this machine."""
-    if all(map(files.is_local, filter(None, places))):
+    """Return the reading that is under way, or else a new one. Return None if the page can read it all at once."""
+    try:
+        if not any(store_for(place).has_latency for place in places if place):
+            return None
+    except InputError:  # A store's library is missing, which the page shows as that output's fault.
         return None
     with _lock:
         last = _readings.get((places, most_curves))

@@ -2,13 +2,12 @@
 
 import functools
 import logging
-import os
 import re
 from typing import NamedTuple
 
 from pretrain_ops.errors import ValidationError
 from pretrain_ops.report.summary import SUMMARY_NAME, Summary
-from pretrain_ops.store import files
+from pretrain_ops.storage import files, store_for
 from pretrain_ops.store.output import Build
 from pretrain_ops.ui.places import Shelf
 
@@ -24,13 +23,10 @@ class Entry(NamedTuple):
 
 
 def file_inside(root: str, *names: str) -> str | None:
-    """The file's location, unless it is missing or a symbolic link leads out of `root`."""
-    location = files.join(root, *names)
-    if files.is_local(root):
-        location = os.path.realpath(location)
-        if not location.startswith(files.join(os.path.realpath(root), "")):
-            return None
-    return location if files.is_file(location) else None
+    """Return the file's location, unless it is missing or a symbolic link leads out of `root`."""
+    store = store_for(root)
+    location = store.resolve(files.join(root, *names))
+    return location if location.startswith(files.join(store.resolve(root), "")) and store.is_file(location) else None
 
 
 def history(output: str) -> list[Entry]:
@@ -47,7 +43,7 @@ def history(output: str) -> list[Entry]:
 
 def _entry(output: str, shelf: Shelf, build_id: str) -> Entry | None:
     """None for a build that is being written or removed. The next build restores a summary that is missing."""
-    load = _summary if shelf == "failed" or files.is_local(output) else _remembered_summary
+    load = _remembered_summary if shelf != "failed" and store_for(output).has_latency else _summary
     try:
         summary = load(output, shelf, build_id)
     except FileNotFoundError:

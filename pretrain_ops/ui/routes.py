@@ -3,14 +3,18 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from airflow.api_fastapi.app import get_auth_manager
-from airflow.api_fastapi.core_api.security import GetUserDep, requires_access_dag, requires_authenticated
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request
 from fastapi.responses import HTMLResponse, PlainTextResponse, Response, StreamingResponse
 
+from pretrain_ops._compat.airflow_server import (
+    GetUserDep,
+    get_auth_manager,
+    requires_access_dag,
+    requires_authenticated,
+)
 from pretrain_ops.errors import PretrainOpsError
-from pretrain_ops.report.markup import POLICY
-from pretrain_ops.store import files
+from pretrain_ops.report.rendering import POLICY
+from pretrain_ops.storage import files
 from pretrain_ops.store.keys import READ_BYTES
 from pretrain_ops.ui import catalog, pages
 from pretrain_ops.ui.places import Shelf

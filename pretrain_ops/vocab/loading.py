@@ -1,14 +1,13 @@
 """From a file, a model hub or the store to a tokenizer of the right kind."""
 
 import functools
-import json
 import pkgutil
 import re
 from collections.abc import Sequence
 
 from pretrain_ops.errors import InputError
 from pretrain_ops.settings import HUB_PREFIX
-from pretrain_ops.store import files
+from pretrain_ops.storage import files, store_for
 from pretrain_ops.store.keys import key_of_bytes
 from pretrain_ops.vocab.absent import NoTokenizer
 from pretrain_ops.vocab.base import Tokenizer, TokenizerKind
@@ -54,7 +53,7 @@ def _kind_of(content: bytes) -> TokenizerKind:
 
 def load_given(place: str, kinds: Sequence[TokenizerKind]) -> Tokenizer:
     """`place` is a file, a folder that `transformers` saved, or `hf:NAME`."""
-    if place.startswith(HUB_PREFIX) or files.filesystem(place).isdir(place):
+    if place.startswith(HUB_PREFIX) or store_for(place).is_folder(place):
         names, home = [name for kind in kinds for name in _FILE_NAMES[kind]], place
     elif files.exists(place):
         names, home = [files.base_name(place)], files.parent(place)
@@ -66,8 +65,7 @@ def load_given(place: str, kinds: Sequence[TokenizerKind]) -> Tokenizer:
     for name in names:
         if (content := _read(home, name)) is not None:
             tokenizer = open_tokenizer(content, files.join(home, name), kinds)
-            if tokenizer.kind == "tokenizer.json":
-                tokenizer.eos_token = _declared_eos_token(home, tokenizer) or tokenizer.eos_token
+            tokenizer.read_beside = functools.cache(functools.partial(_read, home))
             return tokenizer
     raise InputError(f"tokenizer.path: {place} has no {' or '.join(names)}, which this recipe needs. Name another.")
 
@@ -79,19 +77,6 @@ def _read(home: str, name: str) -> bytes | None:
         return download(home.removeprefix(HUB_PREFIX), name)
     location = files.join(home, name)
     return files.read_bytes(location) if files.exists(location) else None
-
-
-def _declared_eos_token(home: str, tokenizer: Tokenizer) -> str | None:
-    """A tokenizer.json does not say which token ends a text. The files that `transformers` keeps beside it do."""
-    for name in ("tokenizer_config.json", "special_tokens_map.json"):
-        try:
-            token = json.loads(_read(home, name) or "{}").get("eos_token")
-        except (ValueError, AttributeError) as error:
-            raise InputError(f"{files.join(home, name)} is not a JSON object. Mend or remove it.") from error
-        token = token.get("content") if isinstance(token, dict) else token
-        if isinstance(token, str) and tokenizer.token_id(token) is not None:
-            return token
-    return None
 
 
 @functools.lru_cache(maxsize=2)

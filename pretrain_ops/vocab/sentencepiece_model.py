@@ -3,38 +3,20 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Callable, Sequence
-from enum import IntEnum
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import sentencepiece
 
 from pretrain_ops.errors import InputError
-from pretrain_ops.records.protobuf import fields
 from pretrain_ops.vocab.base import Tokenizer
+from pretrain_ops.vocab.sentencepiece_file import UNIGRAM, WHOLE_WORDS, WORD_START, PieceType, model_message
 
 if TYPE_CHECKING:
     from pretrain_ops.vocab.ragged import Ragged
 
-WORD_START = "\u2581"
-
-# Field numbers of sentencepiece_model.proto. The library's own classes for it need a newer protobuf than Beam allows.
-_PIECES, _TRAINER, _NORMALIZER = 1, 2, 3
-_PIECE_TYPE = 3
-_MODEL_TYPE, _UNIGRAM, _BLANK_AS_SUFFIX = 3, 1, 24
-_RULES_NAME, _CHARACTER_MAP, _DUMMY_PREFIX, _REMOVE_EXTRA_BLANKS, _ESCAPE_BLANKS = 1, 2, 3, 4, 5
 _STOCK_RULES = (b"nmt_nfkc", b"nfkc", b"nmt_nfkc_cf", b"nfkc_cf", b"identity")
-
-
-class PieceType(IntEnum):
-    NORMAL = 1
-    USER_DEFINED = 4
-    BYTE = 6
-
-
-def _may_have_type(piece: bytes | int) -> bool:
-    """Few do, and this spares parsing the others."""
-    return isinstance(piece, int) or _PIECE_TYPE << 3 in piece
 
 
 class SentencePieceModel(Tokenizer):
@@ -52,8 +34,25 @@ class SentencePieceModel(Tokenizer):
             ) from error
         self.vocab_size = self.processor.GetPieceSize()
         self.unknown_id = self.processor.unk_id()
-        if self.processor.eos_id() >= 0:
-            self.eos_token = self.processor.IdToPiece(self.processor.eos_id())
+
+    @functools.cached_property
+    def special_tokens(self) -> dict[str, int]:
+        types = enumerate(self.piece_types)
+        return {self.pieces[index]: index for index, kind in types if kind in (PieceType.UNKNOWN, PieceType.CONTROL)}
+
+    def own_token(self, role: str) -> str | None:
+        index = self.processor.bos_id() if role == "bos" else self.processor.eos_id()
+        return self.processor.IdToPiece(index) if index >= 0 else None
+
+    def with_controls(self, tokens: frozenset[str], parse: bool) -> SentencePieceModel:
+        unmarked = {self.token_id(token) for token in tokens - self.special_tokens.keys()}
+        if not unmarked and not parse:
+            return self
+        marked = model_message().FromString(self.content)
+        for index, piece in enumerate(marked.pieces):
+            if index in unmarked:
+                piece.type = PieceType.CONTROL  # Text never gives a control piece.
+        return (_ParsingModel if parse else SentencePieceModel)(marked.SerializeToString(), self.origin)
 
     def token_id(self, token: str) -> int | None:
         found: int = self.processor.PieceToId(token)
@@ -74,7 +73,16 @@ class SentencePieceModel(Tokenizer):
     def bulk_encoder(self) -> Callable[[Sequence[str]], Ragged]:
         from pretrain_ops.vocab.unigram_documents import DocumentEncoder
 
-        return DocumentEncoder(self).encode if self.encodes_documents_by_word else self.encode_in_batches
+        if not self.encodes_documents_by_word:
+            return self.encode_in_batches
+        return DocumentEncoder(self.processor, self.pieces, self.piece_types, self.encode_in_batches).encode
+
+    def normalised(self, text: str) -> str:
+        return str(self.processor.Normalize(text))
+
+    @property
+    def loses_by_word(self) -> bool:
+        return bool(self._message.trainer_spec.model_type == WHOLE_WORDS)
 
     def spell(self, ids: Sequence[int]) -> str:
         pieces = zip(ids, self.processor.IdToPiece(list(ids)), strict=True)
@@ -89,29 +97,24 @@ class SentencePieceModel(Tokenizer):
         return list(self.processor.IdToPiece(list(range(self.vocab_size))))
 
     @functools.cached_property
-    def piece_types(self) -> list[object]:
-        pieces = (content for number, content in fields(self.content) if number == _PIECES)
-        return [
-            dict(fields(piece)).get(_PIECE_TYPE, PieceType.NORMAL) if _may_have_type(piece) else PieceType.NORMAL
-            for piece in pieces
-        ]
+    def piece_types(self) -> list[int]:
+        return [piece.type for piece in self._message.pieces]
 
     @functools.cached_property
     def is_unigram_by_word(self) -> bool:
-        """Whether it is a unigram model for which a line's pieces are its words' pieces, joined."""
-        model = dict(fields(self.content))
-        trainer, normalizer = (dict(fields(model.get(number, b""))) for number in (_TRAINER, _NORMALIZER))
+        """Say whether it is a unigram model for which a line's pieces are its words' pieces, joined."""
+        trainer, normalizer = self._message.trainer_spec, self._message.normalizer_spec
         return (
-            trainer.get(_MODEL_TYPE, _UNIGRAM) == _UNIGRAM
-            and not trainer.get(_BLANK_AS_SUFFIX)
-            and normalizer.get(_RULES_NAME) in _STOCK_RULES
-            and all(normalizer.get(flag, True) for flag in (_DUMMY_PREFIX, _REMOVE_EXTRA_BLANKS, _ESCAPE_BLANKS))
+            trainer.model_type == UNIGRAM
+            and not trainer.treat_whitespace_as_suffix
+            and normalizer.name in _STOCK_RULES
+            and all((normalizer.add_dummy_prefix, normalizer.remove_extra_whitespaces, normalizer.escape_whitespaces))
             and not any(WORD_START in piece[1:] or " " in piece for piece in self.pieces)
         )
 
     @property
     def encodes_documents_by_word(self) -> bool:
-        """Whether also a line end is a blank to it, and an unknown character is not spelt in bytes."""
+        """Say whether it also treats a line end as a blank, and does not spell an unknown character in bytes."""
         return (
             self.is_unigram_by_word
             and self.processor.Normalize("a\nb") == self.processor.Normalize("a b")
@@ -122,13 +125,34 @@ class SentencePieceModel(Tokenizer):
 
     @functools.cached_property
     def character_map(self) -> bytes:
-        """Its normalisation rules, compiled."""
-        found = dict(fields(dict(fields(self.content)).get(_NORMALIZER, b""))).get(_CHARACTER_MAP)
-        return found if isinstance(found, bytes) else b""
+        """Return the model's compiled normalisation rules."""
+        return bytes(self._message.normalizer_spec.precompiled_charsmap)
+
+    @functools.cached_property
+    def _message(self) -> Any:
+        return model_message().FromString(self.content)
 
     def is_cased(self) -> bool | None:
-        """None if its scripts have no case, or if it lower-cases text by itself."""
+        """Return None if its scripts have no case, or if it lower-cases text by itself."""
         words = [piece for piece in self.pieces if piece.lower() != piece.upper() and not piece.startswith("<")]
         if len(words) < 20 or self.processor.Normalize("A") == self.processor.Normalize("a"):
             return None
         return sum(word != word.lower() for word in words) > len(words) / 100
+
+
+class _ParsingModel(SentencePieceModel):
+    """Gives a special token where the text spells one, which the library never does."""
+
+    def encode(self, texts: Sequence[str]) -> Ragged:
+        from pretrain_ops.vocab.ragged import Ragged
+
+        spellings = "|".join(map(re.escape, sorted(self.special_tokens, key=len, reverse=True)))
+        encoded: list[list[int]] = [[] for _ in texts]
+        for ids, text in zip(encoded, texts, strict=True):
+            for index, part in enumerate(re.split(f"({spellings})", text)):
+                ids += [self.special_tokens[part]] if index % 2 else self.processor.Encode(part)
+        return Ragged.of(encoded)
+
+    @property
+    def encodes_documents_by_word(self) -> bool:
+        return False

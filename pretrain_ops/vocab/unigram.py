@@ -5,13 +5,15 @@ rounding, and so the words before it, decide between them. Each word therefore c
 line's score may be before rounding could change its path. Lines that exceed one are left to the library.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from sentencepiece import SentencePieceProcessor
 
 from pretrain_ops.kernels import Bytes, Flags, Float32s, Float64s, Int32s, Int64s, allocating_kernel, inline
 from pretrain_ops.vocab.ragged import Ragged
-from pretrain_ops.vocab.sentencepiece_model import WORD_START, PieceType, SentencePieceModel
+from pretrain_ops.vocab.sentencepiece_file import WORD_START, PieceType
 from pretrain_ops.vocab.words import UNNUMBERED
 
 # Twice the most that one float32 addition on each of two paths can move them apart, relative to the sum's size.
@@ -29,27 +31,27 @@ class EncodedWords(NamedTuple):
     """The words as the model normalises them, each followed by a newline."""
 
     def doubtful_lines(self, lines: Ragged) -> Flags:
-        """Which lines the library might encode otherwise than as their words' ids, joined."""
+        """Flag the lines that the library might encode otherwise than as their words' ids, joined."""
         return _doubtful_lines(*lines, self.weights, self.tolerances)
 
 
 class UnigramEncoder:
-    """For a model that `is_unigram_by_word`."""
+    """Encodes words for a model that `is_unigram_by_word`."""
 
-    def __init__(self, model: SentencePieceModel) -> None:
-        self._processor = model.processor
-        self.scores = np.array(model.processor.GetScore(list(range(model.vocab_size))), np.float32)
-        pieces = [piece.encode() for piece in model.pieces]
-        for index, piece_type in enumerate(model.piece_types):
+    def __init__(self, processor: SentencePieceProcessor, pieces: Sequence[str], piece_types: Sequence[int]) -> None:
+        self._processor = processor
+        self.scores = np.array(processor.GetScore(list(range(len(pieces)))), np.float32)
+        spelt = [piece.encode() for piece in pieces]
+        for index, piece_type in enumerate(piece_types):
             if piece_type == PieceType.USER_DEFINED:
-                self.scores[index] = 0.1 * (len(pieces[index]) - 1)
+                self.scores[index] = 0.1 * (len(spelt[index]) - 1)
             elif piece_type != PieceType.NORMAL:
-                pieces[index] = b""
+                spelt[index] = b""
         self._may_change = np.arange(256) != _NEWLINE
         for code in range(0x21, 0x7F):
-            self._may_change[code] = model.processor.Normalize(chr(code)) != WORD_START + chr(code)
-        starts = np.cumsum([0, *map(len, pieces)], dtype=np.int64)
-        content = np.frombuffer(b"".join(pieces), np.uint8)
+            self._may_change[code] = processor.Normalize(chr(code)) != WORD_START + chr(code)
+        starts = np.cumsum([0, *map(len, spelt)], dtype=np.int64)
+        content = np.frombuffer(b"".join(spelt), np.uint8)
         roomy, _ = _build_trie(content, starts, len(content))
         self.trie = _build_trie(content, starts, int(np.count_nonzero(roomy)))  # Fits in the processor's cache.
 

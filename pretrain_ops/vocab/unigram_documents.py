@@ -4,13 +4,14 @@ In a long text the score grows so large that rounding decides some word's path i
 float32 score is kept up along the text, and such a word is searched again from it, with the library's arithmetic.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
+from sentencepiece import SentencePieceProcessor
 
 from pretrain_ops.kernels import Bytes, Float32s, Float64s, Int32s, Int64s, allocating_kernel, helper
 from pretrain_ops.vocab.ragged import Ragged
-from pretrain_ops.vocab.sentencepiece_model import WORD_START, PieceType, SentencePieceModel
+from pretrain_ops.vocab.sentencepiece_file import WORD_START, PieceType
 from pretrain_ops.vocab.unigram import UnigramEncoder, character_bytes, find_node
 from pretrain_ops.vocab.words import Stretch, WordBreaks, find_words
 
@@ -20,13 +21,19 @@ _RESET = 100_000  # The library starts again from 0 when a score passes this.
 
 
 class DocumentEncoder:
-    """For a model that `encodes_documents_by_word`."""
+    """Encodes documents for a model that `encodes_documents_by_word`. The rest of the texts go to `by_library`."""
 
-    def __init__(self, model: SentencePieceModel) -> None:
-        self._model, self._words = model, UnigramEncoder(model)
+    def __init__(
+        self,
+        processor: SentencePieceProcessor,
+        pieces: Sequence[str],
+        piece_types: Sequence[int],
+        by_library: Callable[[Sequence[str]], Ragged],
+    ) -> None:
+        self._by_library, self._words = by_library, UnigramEncoder(processor, pieces, piece_types)
         self._scores = self._words.scores.copy()
-        is_normal = np.array(model.piece_types) == PieceType.NORMAL
-        self._unknown_id: int = model.processor.unk_id()
+        is_normal = np.array(piece_types) == PieceType.NORMAL
+        self._unknown_id: int = processor.unk_id()
         self._scores[self._unknown_id] = self._scores[is_normal].min() - _UNKNOWN_PENALTY
 
     def encode(self, texts: Sequence[str]) -> Ragged:
@@ -36,7 +43,7 @@ class DocumentEncoder:
             done += len(own)
             # The library trims WORD_START from the end of a text only. It is also quicker if few words come again.
             by_word = WORD_START not in stretch.words and 2 * len(stretch.words) < sum(map(len, own))
-            parts.append(self.encode_stretch(stretch) if by_word else self._model.encode_in_batches(own))
+            parts.append(self.encode_stretch(stretch) if by_word else self._by_library(own))
         return Ragged.join(parts)
 
     def encode_stretch(self, stretch: Stretch) -> Ragged:

@@ -8,13 +8,15 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from pretrain_ops.errors import InputError
-from pretrain_ops.vocab.base import Tokenizer
+from pretrain_ops.vocab.base import Loss, Tokenizer
 
 if TYPE_CHECKING:
     from pretrain_ops.vocab.ragged import Ragged
+    from pretrain_ops.vocab.wordpiece import EncodedLines, WordPieceEncoder
 
 CONTINUATION = "##"
 UNKNOWN = "[UNK]"
+_CHARACTERS_AS_PROOF, _SHARE_AS_PROOF = 5, 0.01
 
 
 class WordPieceVocabulary(Tokenizer):
@@ -29,21 +31,28 @@ class WordPieceVocabulary(Tokenizer):
         """The distinct entries, in the order of their first lines."""
         self.vocab_size = len(lines)
         self.unknown_id = self.ids.get(UNKNOWN)
-        self.eos_token = "[SEP]" if "[SEP]" in self.ids else None
 
     def token_id(self, token: str) -> int | None:
         return self.ids.get(token)
+
+    def own_token(self, role: str) -> str | None:
+        return "[SEP]" if role == "eos" and "[SEP]" in self.ids else None
 
     def ids_by_token(self) -> dict[str, int]:
         return self.ids
 
     def encode(self, texts: Sequence[str]) -> Ragged:
-        """Lower-cased, as BERT would, if the vocabulary has no capitals."""
-        from pretrain_ops.vocab.wordpiece import encoder_for
+        return self._encode_lines(texts).ids
 
+    def find_loss(self, texts: Sequence[str]) -> Loss:
+        encoded = self._encode_lines(texts)
+        return Loss(int(encoded.unknown_characters.sum()), encoded.unknown_words)
+
+    def _encode_lines(self, texts: Sequence[str]) -> EncodedLines:
+        """The pieces alone decide the casing, so that the same file always gives the same ids."""
         lines = "".join(text.replace("\n", " ") + "\n" for text in texts)
         lower_case = self.is_cased is False
-        return encoder_for(self, lower_case, lower_case and not self.accented_share).encode_lines(lines.encode()).ids
+        return encoder_for(self, lower_case, lower_case and not self.has_marks).encode_lines(lines.encode())
 
     def spell(self, ids: Sequence[int]) -> str:
         entries = (self._lines[each].strip() for each in ids)
@@ -55,7 +64,7 @@ class WordPieceVocabulary(Tokenizer):
         return {}
 
     def require(self, symbols: Sequence[str]) -> dict[str, int]:
-        """Their ids, or an `InputError` that names those that are missing."""
+        """Return the symbols' ids, or raise an `InputError` that names those that are missing."""
         if missing := [symbol for symbol in symbols if symbol not in self.ids]:
             raise InputError(
                 f"{self.origin} has no {', '.join(missing)} among its {self.vocab_size:,} line(s). A WordPiece "
@@ -66,14 +75,39 @@ class WordPieceVocabulary(Tokenizer):
 
     @functools.cached_property
     def is_cased(self) -> bool | None:
-        """None if hardly any entry is in a script that has case."""
-        words = [entry for entry in self.entries if entry.lower() != entry.upper() and entry[0] not in "[<"]
-        return sum(word != word.lower() for word in words) > len(words) / 100 if len(words) >= 20 else None
+        """Whether it was made from text with capitals. None if no entry is in a script that has case."""
+        return self._was_made_with(self._capitalised, self._words_with_case) if self._words_with_case else None
+
+    @property
+    def needs_lower_case(self) -> bool:
+        """Whether every word with a capital would be unknown, whatever a config says. bert-base-chinese is such."""
+        return self.is_cased is False and not self._capitalised
 
     @functools.cached_property
-    def accented_share(self) -> float:
-        """The share of its entries that text cannot reach once its accents are stripped."""
-        return sum(_without_accents(entry) != entry for entry in self.entries) / max(len(self.entries), 1)
+    def has_marks(self) -> bool:
+        """Whether it was made from text that kept its accents, vowel signs and Hangul syllables."""
+        return self._was_made_with([entry for entry in self.entries if _without_accents(entry) != entry], self.entries)
+
+    @functools.cached_property
+    def _words_with_case(self) -> list[str]:
+        return [entry for entry in self.entries if entry.lower() != entry.upper() and entry[0] not in "[<"]
+
+    @functools.cached_property
+    def _capitalised(self) -> list[str]:
+        return [word for word in self._words_with_case if word != word.lower()]
+
+    @staticmethod
+    def _was_made_with(some: Sequence[str], among: Sequence[str]) -> bool:
+        """Training gives each character an entry of its own. A few words that were added by hand prove nothing."""
+        characters = sum(len(entry.removeprefix(CONTINUATION)) == 1 for entry in some)
+        return characters >= _CHARACTERS_AS_PROOF or len(some) > _SHARE_AS_PROOF * len(among)
+
+
+@functools.lru_cache(maxsize=2)
+def encoder_for(vocabulary: WordPieceVocabulary, lower_case: bool, strip_accents: bool) -> WordPieceEncoder:
+    from pretrain_ops.vocab.wordpiece import WordPieceEncoder  # It loads Numba.
+
+    return WordPieceEncoder(vocabulary.ids, vocabulary.require([UNKNOWN])[UNKNOWN], lower_case, strip_accents)
 
 
 def _without_accents(text: str) -> str:
@@ -83,8 +117,7 @@ def _without_accents(text: str) -> str:
 
 
 def _read_lines(content: bytes, origin: str) -> list[str]:
-    if content.startswith((b"\xff\xfe", b"\xfe\xff")) or content[:16].count(0) > 4:
-        raise InputError(f"{origin} is UTF-16 or binary, not a vocab.txt in UTF-8. Convert it, or name another file.")
+    """The file must be UTF-8, since trainers and other libraries are given it as it is."""
     if b"\r" in content.strip() and b"\n" not in content.strip():
         raise InputError(f"{origin} ends its lines with carriage returns alone. Convert it with `tr '\\r' '\\n'`.")
     try:

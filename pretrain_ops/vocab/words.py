@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
+from pretrain_ops._compat.numba_codegen import trailing_zeros
 from pretrain_ops.kernels import Buffer, Bytes, Int32s, Int64s, allocating_kernel, inline
 from pretrain_ops.records.unaligned import load_8
 from pretrain_ops.vocab.ragged import Ragged

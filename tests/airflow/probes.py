@@ -12,7 +12,7 @@ from airflow.timetables.base import TimeRestriction
 
 from pretrain_ops.airflow import make_dag, recipe_params
 from pretrain_ops.airflow.params import apply_params
-from pretrain_ops.airflow.step_process import StepProcess
+from pretrain_ops.airflow.stage_process import StageProcess
 from pretrain_ops.airflow.trigger import RemoteJobTrigger
 from pretrain_ops.errors import InputError, RunError
 from pretrain_ops.spec import load_spec
@@ -56,7 +56,7 @@ def _describe_task(task):
 
 def run_after_stop(request):
     """The error of a step that was told to stop before it started."""
-    process = StepProcess("build_sdist")
+    process = StageProcess("build_sdist")
     process.stop()
     try:
         return process.run(request, print)

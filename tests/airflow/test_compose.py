@@ -14,10 +14,10 @@ from pathlib import Path
 import psutil
 import pytest
 
-from pretrain_ops.spec.scheduling import TASK_IDS
 from tests.airflow.airflow_home import PATIENCE_SECONDS, REPOSITORY, free_port, kill_trees, wait_until
 from tests.airflow.checkout import copy_checkout, plain_environment, program
 from tests.airflow.services import Api
+from tests.pipeline.tasks import TASK_IDS
 
 pytestmark = pytest.mark.system
 POSTGRES_FOLDERS = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)  # Debian keeps them off PATH.

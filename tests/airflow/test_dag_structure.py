@@ -5,7 +5,7 @@ from datetime import datetime
 
 import pytest
 
-from pretrain_ops.spec.scheduling import TASK_IDS
+from tests.pipeline.tasks import TASK_IDS
 
 BUILTIN = {"kind": "builtin", "model": "tiny", "steps": 10}
 
@@ -87,7 +87,8 @@ def test_the_recipes_settings_are_typed_params_with_the_specs_values(describe):
         "minimum": 8,
         "maximum": 2**23,
     }
-    assert (params["uncased"]["value"], params["uncased"]["schema"]["type"]) == (True, "boolean")
+    assert (params["uncased"]["value"], params["uncased"]["schema"]["type"]) == (None, ["boolean", "null"])
+    assert (params["bi_data"]["value"], params["bi_data"]["schema"]["type"]) == (True, "boolean")
 
 
 WATCHED_PARSE = """

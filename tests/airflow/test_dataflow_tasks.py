@@ -6,8 +6,8 @@ import signal
 
 import pytest
 
+from pretrain_ops.airflow.task.run import run_task
 from pretrain_ops.spec import load_spec
-from pretrain_ops.steps.task import run_task
 from tests.airflow.airflow_home import PATIENCE_SECONDS, is_alive, wait_until
 from tests.airflow.services import final_state, services, task_logs
 from tests.airflow.workspace import Workspace

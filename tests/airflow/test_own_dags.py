@@ -68,7 +68,7 @@ def test_an_operator_says_which_task_it_lacks(home, workspace):
             tokenizer >> SplitCorpusOperator(task_id="split", spec={str(spec)!r}, retries=2)
     """)
     output = home.cli("dags", "test", workspace.name).output
-    assert "split works on the result of prepare_tokenizer, but no task upstream of it runs that step" in output
+    assert "split works on the result of prepare_tokenizer, but no task upstream of it runs that stage" in output
     assert home.tries(workspace.name)["split"] == ("failed", 1)
 
 

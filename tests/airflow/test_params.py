@@ -58,6 +58,14 @@ def test_every_field_is_described_typed_and_bounded_and_its_default_changes_noth
     assert with_params({name: param["value"] for name, param in params.items()}, **blocks) is None
 
 
+def test_what_follows_from_other_settings_stays_open_when_a_trigger_changes_those(home, workspace, with_params):
+    blocks = {"recipe": {"kind": "bert"}, "tokenizer": {"train": {}}}
+    form = {name: param["value"] for name, param in params_of(home, workspace, **blocks).items()}
+    recipe = with_params(form | {"max_seq_length": 512}, **blocks)["recipe"]
+    assert (recipe_class("bert")(**recipe).predictions, recipe["do_lower_case"]) == (77, None)
+    assert with_params(form | {"do_lower_case": False}, **blocks)["recipe"]["do_lower_case"] is False
+
+
 def test_settings_of_each_block_can_be_changed(with_params):
     params = {"seed": 3, "training.learning_rate": 0.5, "tokenizer.train.vocab_size": 99, "reason": "a DAG's own"}
     spec = with_params(params, tokenizer={"train": {}}, training=BUILTIN)

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import pytest
 
-from pretrain_ops.spec.scheduling import TASK_IDS
+from tests.pipeline.tasks import TASK_IDS
 
 
 def test_a_fault_that_may_pass_is_retried_and_nobody_is_notified(home, workspace):
     airflow = {"retry_delay_seconds": 0, "retry_backoff": 1, "on_failure": f"{workspace.write_notifier()}:notify"}
     workspace.write_spec(training=workspace.training("fail", "succeed"), airflow=airflow)
     # The trigger form sends every Param, changed or not.
-    outcome = home.cli("dags", "test", workspace.dag_id, "--conf", '{"seq_len": 32, "uncased": true}')
+    outcome = home.cli("dags", "test", workspace.dag_id, "--conf", '{"seq_len": 32, "uncased": null}')
     assert outcome.status == 0, outcome.output
     assert home.tries(workspace.dag_id) == dict.fromkeys(TASK_IDS, ("success", 1)) | {"launch_training": ("success", 2)}
     assert "The trainer exited with status 3" in outcome.output

@@ -2,10 +2,10 @@
 
 import pytest
 
-from pretrain_ops.spec.scheduling import TASK_IDS
 from tests.airflow.airflow_home import is_alive, kill_trees, wait_until
 from tests.airflow.services import final_state, services, task_logs
 from tests.airflow.workspace import Workspace
+from tests.pipeline.tasks import TASK_IDS
 
 pytestmark = pytest.mark.system
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from pretrain_ops.spec.scheduling import TASK_IDS
+from tests.pipeline.tasks import TASK_IDS
 from tests.samples import english_documents
 
 

@@ -5,8 +5,8 @@ import signal
 
 import pytest
 
+from pretrain_ops.airflow.task.run import run_task
 from pretrain_ops.spec import load_spec
-from pretrain_ops.steps.task import run_task
 from tests.airflow.airflow_home import PATIENCE_SECONDS, is_alive, kill_trees, wait_until
 
 
@@ -76,6 +76,6 @@ def test_workers_end_with_their_task(home, workspace, watched, victim, number, m
 
 def test_a_kill_that_comes_before_the_step_has_started_is_not_lost(home, workspace):
     spec = load_spec(workspace.write_spec()).model_dump(mode="json")
-    request = {"spec": spec, "upstream": None, "is_experiment": False}
+    request = {"spec": spec, "upstream": {}, "is_experiment": False}
     assert "build_sdist was stopped" in home.call("tests.airflow.probes:run_after_stop", request)
     assert not workspace.output.exists()

@@ -8,7 +8,10 @@ from pathlib import Path
 import psutil
 import yaml
 
-from pretrain_ops import steps
+from pretrain_ops.pipeline.generate.generate_tfrecords import generate_tfrecords
+from pretrain_ops.pipeline.split.split_corpus import split_corpus
+from pretrain_ops.pipeline.tokenizer.prepare_tokenizer import prepare_tokenizer
+from pretrain_ops.pipeline.validate.validate_records import validate_records
 from pretrain_ops.spec import load_spec
 from tests.airflow.airflow_home import wait_until
 from tests.samples import english_documents
@@ -32,7 +35,7 @@ class Workspace:
         path = path or self.home.specs / f"{self.name}.yaml"
         spec = {
             "name": self.name,
-            "corpus": {"paths": [str(self.corpus)], "shard_mb": 0.01},
+            "corpus": {"paths": [str(self.corpus)], "shard_mb": 0.01, "documents": "blank_line"},
             "tokenizer": {"path": str(self.tokenizer)},
             "recipe": {"kind": "xlnet", "bsz_per_host": 2, "seq_len": 32, "reuse_len": 16, "num_predict": 5},
             "output": str(self.output),
@@ -76,8 +79,8 @@ class Workspace:
     def build(self, path):
         """Without Airflow."""
         spec = load_spec(path)
-        corpus = steps.split_corpus(spec, steps.prepare_tokenizer(spec))
-        return steps.validate_records(spec, steps.generate_tfrecords(spec, corpus))
+        corpus = split_corpus(spec, prepare_tokenizer(spec))
+        return validate_records(spec, generate_tfrecords(spec, corpus))
 
     def latest(self):
         return (self.output / "LATEST").read_text().strip()

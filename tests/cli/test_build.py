@@ -57,7 +57,7 @@ def test_a_tokenizer_is_trained_alike_everywhere_and_then_kept(project):
     project.configure(tokenizer={"train": {"vocab_size": 500}})
     first, elsewhere = project.build(), project.build("output=elsewhere")
     (project.folder / "corpus/0.txt").unlink()
-    later, renewed = project.build(), project.build("tokenizer.train.revision=1")
+    later, renewed = project.build("validation.max_shrink=1"), project.build("tokenizer.train.revision=1")
 
     def tokenizer(build):
         return json.loads(Path(build["path"], "manifest.json").read_text())["tokenizer"]

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from pretrain_ops.records.dealing import Dealer
+from pretrain_ops.containers.tfrecord.dealing import Dealer
 from tests.project import PROGRAM, contents, frame_ends, record_files
 from tests.recipes.examples import set_up
 from tests.records.protobuf import frame
@@ -73,7 +73,7 @@ def test_xlnet_writes_the_originals_files_with_its_seeds(project, script):
         "filenames": [f"made/{records[0]}"],
         "num_batch": len(frames(f"made/{records[0]}")) // 4,
     }
-    by_spec = project.build("corpus.shard_mb=16", "recipe.num_passes=5")
+    by_spec = project.build("corpus.shard_mb=16", "corpus.sentences=line", "recipe.num_passes=5")
     assert Path("made", records[1]).read_bytes() == contents(by_spec)[Path(records[1]).name]
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from pretrain_ops.records.frames import payloads_within
+from pretrain_ops.containers.tfrecord.frames import payloads_within
 from tests.project import PROGRAM, flip_a_byte, frame_ends, read_features, record_files
 from tests.recipes.examples import set_up
 from tests.recipes.own_recipe import own_recipe

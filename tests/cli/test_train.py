@@ -13,9 +13,9 @@ def train_with(project):
     (project.folder / "trainer.py").chmod(0o755)
     project.built = project.build()
 
-    def train(*command, overrides=()):
+    def train(*command, edits=()):
         project.configure(training={"kind": "command", "command": list(command)})
-        return project.on_spec("train", *overrides)
+        return project.run("train", project.edited_spec(*edits), "--json")
 
     return train
 
@@ -27,7 +27,7 @@ def arguments_of(project):
 def test_a_command_gets_the_manifests_flags_and_no_shell(project, train_with):
     odd = "$(touch injected); `x` *"
 
-    result = train_with(sys.executable, "-O", "trainer.py", "{flags}", odd, overrides=["recipe.num_predict=9"])
+    result = train_with(sys.executable, "-O", "trainer.py", "{flags}", odd, edits=["recipe.num_predict=9"])
 
     *flags, last = arguments_of(project)
     assert (result.status, last) == (0, odd)
@@ -41,8 +41,8 @@ def test_a_command_gets_the_manifests_flags_and_no_shell(project, train_with):
 
 @pytest.mark.parametrize("override", ["corpus.paths=other.txt", "corpus.validation_fraction=0.3", "tokenizer.path=x"])
 def test_a_spec_whose_text_is_not_the_builds_is_warned_of(train_with, override):
-    assert "other settings" not in train_with(sys.executable, "trainer.py", overrides=["corpus.on_error=skip"]).err
-    assert f"({override.partition('=')[0]} " in train_with(sys.executable, "trainer.py", overrides=[override]).err
+    assert "other settings" not in train_with(sys.executable, "trainer.py", edits=["corpus.on_error=skip"]).err
+    assert f"({override.partition('=')[0]} " in train_with(sys.executable, "trainer.py", edits=[override]).err
 
 
 def test_placeholders_name_the_build(project, train_with):

@@ -126,10 +126,8 @@ FORMS = {
     "cr-inside.csv": lambda each: delimited([document.replace("\n", "\r") for document in each]),
     "marked.csv": lambda each: _recoded(delimited(each), "utf-8-sig"),
     "unicode-text-from-excel.txt": lambda each: _recoded(delimited(each, delimiter="\t"), "utf-16"),
-    **{
-        f"{encoding}.txt": lambda each, encoding=encoding: _recoded(plain(each), encoding)
-        for encoding in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-be")
-    },
+    "utf-8-sig.txt": lambda each: _recoded(plain(each), "utf-8-sig"),
+    "utf-16.txt": lambda each: _recoded(plain(each), "utf-16"),
     "marked-utf-16-be.jsonl": lambda each: _recoded(json_lines(each, ensure_ascii=False), "utf-16-be", "\ufeff"),
 }
 

@@ -111,6 +111,12 @@ def test_a_tars_own_padding_is_no_damage(read, record_bytes):
     assert read("a.tar", (content + bytes(-len(content) % record_bytes)) * 2).documents == ["a", "a"]
 
 
+@pytest.mark.parametrize("rest", [b"x", b"x" * 512 + bytes(2048), tar({"b.txt": b"b"})[:1024]], ids=range(3))
+def test_what_follows_a_tar_must_be_a_whole_tar(read, rest):
+    with pytest.raises(InputError, match="truncated or damaged tar"):
+        read("a.tar", tar({"a.txt": b"a"}) + rest)
+
+
 def test_tars_that_were_joined_are_read_whole(read):
     reading = read("a.tar", tar({"a.txt": b"a\n\n"}) + tar({"a.txt": b"b\n\n"}))
 

@@ -53,9 +53,30 @@ def test_what_is_not_text_is_reported_by_every_build_and_refused_if_named(projec
 
 
 def test_plain_text_among_rows_is_warned_of(project):
-    result = build_of(project, {"a.jsonl": json_lines(DOCUMENTS), "README.md": b"# About\n"})
+    result = build_of(project, {"a.jsonl": json_lines(DOCUMENTS), "notes.md": b"# About\n"})
 
-    assert "1 are read as plain text" in result.err
+    assert "1 file(s) of rows and 1 of plain text" in result.err
+
+
+def test_the_readme_of_a_data_set_of_rows_is_left_out_unless_it_is_named(project):
+    rows = {"a.jsonl": json_lines(DOCUMENTS)}
+    alone = build_of(set_up(project, "packed"), rows)
+    files = rows | {"README.md": b"# About\n", "LICENSE.txt": b"Use it.\n\nFreely.\n"}
+
+    for number, corpus in enumerate([{"a.tar": tar(files)}, files]):
+        result = build_of(project, corpus, "corpus.documents=auto", f"output=out{number}")
+        assert contents(result.json) == contents(alone.json)
+        assert manifest_of(result)["tally"]["inputs"] == len(DOCUMENTS)
+        assert manifest_of(result)["skipped"]["a data set's README or licence"]["count"] == 2
+    named = project.on_spec("build", "corpus.paths=[corpus/a.jsonl, corpus/README.md]", "output=named")
+    assert manifest_of(named)["tally"]["inputs"] == len(DOCUMENTS) + 1
+
+
+@pytest.mark.parametrize("others", [{}, {"a.py": b"pass\n"}])
+def test_a_readme_among_plain_text_is_a_document(project, others):
+    result = build_of(set_up(project, "packed"), {"README.md": b"# About\n", **others})
+
+    assert manifest_of(result)["tally"]["inputs"] == 1 + len(others)
 
 
 @pytest.mark.parametrize("kind", ["xlnet", "bert"])

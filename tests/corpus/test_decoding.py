@@ -1,4 +1,5 @@
 import gzip
+import random
 
 import pytest
 
@@ -19,7 +20,7 @@ LEGACY = {
 }
 
 
-@pytest.mark.parametrize("content", ["\n", LINES, f"{LINES}no newline", "a\0b\n", "BZh is a word"])
+@pytest.mark.parametrize("content", ["\n", LINES, f"{LINES}no newline", "a\0b\n", "One.\0\nTwo.\n", "BZh is a word"])
 def test_plain_utf8_is_read_as_it_stands(read, content):
     reading = read("a.txt", content)
 
@@ -33,20 +34,14 @@ def test_invalid_utf8_is_refused_with_its_line(read, bad):
 
 
 @pytest.mark.parametrize(("encoding", "text"), LEGACY.items())
-def test_a_legacy_encoding_is_named_and_then_read(read, encoding, text):
+def test_a_legacy_encoding_is_refused_until_it_is_named(read, encoding, text):
     content = f"a\n\n{text}\n".encode(encoding)
-    with pytest.raises(InputError, match=rf"a\.txt, line 3: .*`corpus\.encoding: {encoding}`"):
+    with pytest.raises(InputError, match=r"a\.txt, line 3: .*corpus\.encoding"):
         read("a.txt", content)
 
     assert read("a.txt", content, encoding=encoding).documents == ["a", text]
     rows = json_lines([text] * 9, ensure_ascii=False).decode().encode(encoding)
     assert read("a.jsonl.gz", gzip.compress(rows), encoding=encoding).documents == [text] * 9
-
-
-def test_a_few_accents_in_english_are_not_taken_for_a_dos_code_page(read):
-    line = "There was nothing so very remarkable in that; nor did Alice think it so. A café in Zürich, 3.5 miles off."
-    with pytest.raises(InputError, match=r"`corpus\.encoding: windows-1252`"):
-        read("a.txt", line.encode("latin-1"))
 
 
 def test_a_byte_that_the_named_encoding_lacks_is_refused_or_dropped(read):
@@ -63,17 +58,39 @@ def test_utf16_that_is_cut_in_a_character_is_refused(read):
         read("a.txt", f"{LINES}a".encode("utf-16")[:-1])
 
 
-def test_a_mark_or_plain_utf8_outweighs_the_setting(read):
-    assert read("a.txt", LINES.encode("utf-16"), encoding="cp1252").content == LINES.encode()
-    assert read("a.txt", LINES.encode("utf-16-be"), encoding="cp1252").content == LINES.encode()
-    reading = read("a.txt", LINES, encoding="cp1252")
+def test_nothing_in_a_file_outweighs_the_setting(read):
+    assert read("a.txt", "café\n", encoding="cp1252").documents == ["cafÃ©"]
+    with pytest.raises(InputError, match=r"line 1: read as cp1252, .*corpus\.encoding"):
+        read("a.txt", "One line.\n".encode("utf-16"), encoding="cp1252")
+    with pytest.raises(InputError, match="line 3: it is not valid ascii"):
+        read("a.txt", LINES, encoding="ascii")
 
-    assert reading.content == LINES.encode()
-    assert "is valid UTF-8" in reading.notes.warnings[0]
+
+@pytest.mark.parametrize("name", ["a.txt", "a.jsonl", "a.md"])
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"])
+@pytest.mark.parametrize("text", ["One line.\n", "No end", "Сегодня", "あいうえお\nかきくけこ\n", "今天天气很好。\n"])
+def test_utf32_and_unmarked_utf16_are_refused_until_they_are_named(read, name, encoding, text):
+    with pytest.raises(InputError, match=rf"{name}, line 1: .*corpus\.encoding"):
+        read(name, text.encode(encoding), format="text", on_error="skip")
+
+    assert read(name, text.encode(encoding), format="text", encoding=encoding).content == text.encode()
 
 
-def test_utf16_without_a_mark_or_latin_letters_is_read_by_the_setting(read):
-    assert read("a.txt", "今天天气很好。\n".encode("utf-16-le"), encoding="utf-16").documents == ["今天天气很好。"]
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32", "utf-32-be"])
+def test_wide_text_under_any_name_is_not_skipped_as_binary(read, encoding):
+    with pytest.raises(InputError, match=r"train\.en, line 1: .*corpus\.encoding"):
+        read("train.en", LINES.encode(encoding))
+
+
+def test_utf16_without_a_mark_needs_its_byte_order(read):
+    with pytest.raises(InputError, match=r"a\.txt, line 1: .*BOM.*corpus\.encoding.*utf-16-le"):
+        read("a.txt", LINES.encode("utf-16-be"), encoding="utf-16")
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.csv", "a.py"])
+def test_binary_data_under_the_name_of_text_is_an_error(read, name):
+    with pytest.raises(InputError, match=rf"{name}, line 1: .*control characters"):
+        read(name, random.Random(0).randbytes(999), on_error="skip")
 
 
 def test_an_empty_file_is_warned_of(read):
@@ -134,7 +151,7 @@ def test_raw_converts_nothing(read):
     assert "looks like json" in read("a.txt", json_lines(["a"]), format="raw").notes.warnings[0]
 
 
-@pytest.mark.parametrize(("content", "name"), [(gzip.compress(b"a"), "gzip"), (LINES.encode("utf-16"), "utf-16")])
+@pytest.mark.parametrize(("content", "name"), [(gzip.compress(b"a"), "gzip"), (LINES.encode("utf-16"), "utf-16-le")])
 def test_raw_refuses_what_the_originals_would(read, content, name):
     with pytest.raises(InputError, match=rf"a\.txt is {name}, .*corpus\.format=auto"):
         read("a.txt", content, format="raw")

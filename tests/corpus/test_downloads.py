@@ -11,7 +11,7 @@ from pretrain_ops.corpus import transfer
 from pretrain_ops.corpus.downloads import download, download_folder
 from pretrain_ops.corpus.sources import current_fingerprint
 from pretrain_ops.errors import InputError, RunError
-from pretrain_ops.store import files
+from pretrain_ops.storage import files
 from tests.corpus.forms import FORMS, plain
 from tests.corpus.web_server import WebServer
 from tests.project import contents
@@ -123,6 +123,9 @@ def test_only_a_changed_file_or_a_damaged_copy_is_fetched_again(server, fetch, t
     Path(download_folder(server.url, str(tmp_path)), "a.jsonl.gz").write_bytes(b"cut")
     assert [fetch(), len(server.sent)] == [OTHER, 3]
 
+    Path(download_folder(server.url, str(tmp_path)), ".finished.json").write_bytes(b"")
+    assert [fetch(), fetch(), len(server.sent)] == [OTHER, OTHER, 4]
+
 
 @pytest.mark.parametrize("habit", ["honours_conditions", "sends_etag"])
 def test_the_copy_stays_as_it_is_when_a_plain_server_sends_the_same_again(server, tmp_path, caplog, habit):
@@ -159,7 +162,7 @@ def test_a_web_page_is_no_corpus(server, fetch):
 
 def test_a_file_that_will_not_fit_is_refused_before_it_is_fetched(fetch, monkeypatch):
     monkeypatch.setattr(transfer.shutil, "disk_usage", lambda _: SimpleNamespace(free=999))
-    with pytest.raises(RunError, match=r"needs 50,000 bytes more.*999 bytes free"):
+    with pytest.raises(RunError, match=r"needs 50\.0 kB more.*999 Bytes free"):
         fetch()
 
 

@@ -139,12 +139,18 @@ def test_tsv_that_was_written_without_quoting_keeps_its_quotes(read):
 GOOD = b'{"text": "a"}\n\n'
 BAD_ROWS = [
     ("a.jsonl", GOOD + b'{"text": "b\n' + GOOD, "line 3", "invalid JSON"),
+    ("a.jsonl", GOOD + b'{"text": "b\tc"}\n' + GOOD, "line 3", "invalid JSON"),
     ("a.jsonl", GOOD + b'{"body": "b"}\n' + GOOD, "line 3", "no field 'text'"),
     ("a.jsonl", GOOD + b"7\n" + GOOD, "line 3", "no field 'text'"),
     ("a.jsonl", GOOD + b'{"text": 7}\n' + GOOD, "line 3", "not text"),
     ("a.jsonl", GOOD + b'{"text": "\\ud83d"}\n' + GOOD, "line 3", "invalid UTF-8"),
     ("a.jsonl", GOOD + b'{"text": "\xe9"}\n' + GOOD, "line 3", "invalid UTF-8"),
-    ("a.jsonl", GOOD + b'{"text": "b", "c": %b}\n' % (b"[" * 200 + b"]" * 200) + GOOD, "line 3", "nested too deeply"),
+    (
+        "a.jsonl",
+        GOOD + b'{"text": "b", "c": %b}\n' % (b"[" * 200 + b"1" + b"]" * 200) + GOOD,
+        "line 3",
+        "nested too deeply",
+    ),
     ("a.jsonl", GOOD + b"[" * 100_000 + b"\n" + GOOD, "line 3", "nested too deeply"),
     ("a.json", b'[{"text": "a"},\n{"text":\n"\xe9"}, {"text": "a"}]', "line 3", "invalid UTF-8"),
     ("a.csv", b"text,id\na,1\nb, c,2\na,3\n", "line 3", "wrong number of cells"),
@@ -173,6 +179,16 @@ def test_what_is_dropped_of_plain_text_is_what_the_spec_calls_a_document(read, d
     assert (reading.documents, reading.dropped) == (kept, {"invalid UTF-8": ["line 2"]})
 
 
+@pytest.mark.usefixtures("any_read_size")
+@pytest.mark.parametrize(("start", "between", "end"), [("\n[", "\n,", "]\n"), ("\n", "\n", "\n\n")])
+def test_rows_of_indented_json_keep_their_lines_and_what_python_writes(read, start, between, end):
+    rows = [{"text": "é" * 40, "score": float("nan"), "id": 10**30}, {"text": 7}] * 9
+    reading = read("a.json", start + between.join(json.dumps(row, indent=1) for row in rows) + end, on_error="skip")
+
+    assert reading.documents == ["é" * 40] * 9
+    assert reading.dropped == {"not text": [f"line {number}" for number in range(7, 74, 8)]}
+
+
 def test_rows_without_text_are_counted(read):
     reading = read("a.jsonl", json_lines(["", None, "a", " \n", float("nan")]))
 
@@ -187,11 +203,12 @@ def test_rows_without_text_are_counted(read):
         ("a.csv", "text,text\na,b\n", "line 1: the columns 'text', 'text' could each be 'text'"),
         ("a.json", '[{"text": "a"},\n{"text" "b"}, {"text": "the last of three"}]', "line 2: it is not JSON"),
         ("a.json", '["a"]\n["b"]\n', "line 2: more follows the end of its array"),
+        ("a.json", f"[{'1' * 5000}]", "line 1: a number has too many digits"),
         ("a.json", "[" * 100_000, "nested deeper than the limit of 200"),
         ("wiki_00", wiki(["a", "b"])[:-5], "line 7: .*truncated"),
         ("a.jsonl", "version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_fault_that_hides_where_the_next_row_starts_cannot_be_skipped(read, name, content, message):
     with pytest.raises(InputError, match=message):

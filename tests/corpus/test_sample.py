@@ -6,7 +6,7 @@ from pretrain_ops.corpus.sample import sample_lines
 from pretrain_ops.corpus.sources import SourceFile
 from pretrain_ops.corpus.text import TextReader
 from pretrain_ops.errors import InputError
-from pretrain_ops.store import files
+from pretrain_ops.storage import files
 from tests.corpus.forms import FORMS
 from tests.samples import english_documents
 

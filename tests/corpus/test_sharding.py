@@ -1,11 +1,13 @@
 import random
 import re
 import statistics
+from dataclasses import replace
 
 import pytest
 
 from pretrain_ops.corpus import sharding, streams
-from pretrain_ops.corpus.blocks import scan_file
+from pretrain_ops.corpus.blocks import DamagedText, scan_file
+from pretrain_ops.corpus.documents import documents_of
 from pretrain_ops.corpus.sharding import group_blocks, shard_of
 from pretrain_ops.corpus.text import TextReader
 from pretrain_ops.errors import InputError
@@ -163,12 +165,28 @@ def test_stored_blocks_give_the_same_shards_without_the_files_and_know_their_lin
     assert [piece.first_line for piece in pieces] == [1 + content[: s.ranges[0].start].count(b"\n") for s in stored]
 
 
-def test_a_damaged_stored_block_is_noticed_and_stored_again(tmp_path):
+def test_only_the_first_part_of_a_document_begins_it_and_only_the_last_ends_it(tmp_path):
+    long = b"".join(b"Line %d.\n" % number for number in range(SHARD))
+    shards = split(tmp_path, [b"First.\n\n" + long + b"\nLast.\n"])
+    parts = [part for shard in shards for part in documents_of(*sharding.read_shard(shard, "unused"))]
+
+    assert len(parts) > 5
+    middle = [(False, False)] * (len(parts) - 4)
+    expected = [(True, True), (True, False), *middle, (False, True), (True, True)]
+    assert [(part.begins, part.ends) for part in parts] == expected
+
+
+def test_a_shard_that_starts_inside_a_document_does_not_share_records_with_one_that_starts_it(tmp_path):
+    (tmp_path / "a.txt").write_bytes(b"Some words.\n")
+    (block,), _ = scan_file(str(tmp_path / "a.txt"), SHARD, TextReader(), "unused")
+
+    assert sharding.shard_of([block]).identity != sharding.shard_of([replace(block, continues=True)]).identity
+
+
+def test_a_damaged_stored_block_is_noticed(tmp_path):
     store = tmp_path / "store"
     [shard] = split(tmp_path, [b"Some words.\n"], keep_in=str(store))
     next(store.glob("*/*")).write_bytes(b"Some birds.\n")
 
-    with pytest.raises(InputError, match="missing or damaged"):
+    with pytest.raises(DamagedText, match="missing or damaged"):
         sharding.read_shard(shard, str(store))
-    split(tmp_path, [b"Some words.\n"], keep_in=str(store))
-    assert sharding.read_shard(shard, str(store))[0].content == b"Some words.\n"

@@ -11,7 +11,7 @@ from fsspec.utils import infer_storage_options
 
 from pretrain_ops.corpus.sources import find_files
 from pretrain_ops.errors import InputError, RunError
-from pretrain_ops.store import files
+from pretrain_ops.storage import files
 
 NAMES = ["b.txt", "a.txt", "Z.txt", "notes.md", ".hidden.txt", "sub/c.txt", "sub/deep/d.txt", "sub/.git/e.txt"]
 SYSTEM = ["Thumbs.db", "desktop.ini", "a.txt~", "sub/__MACOSX/a.txt", "sub/_SUCCESS"]

@@ -83,7 +83,7 @@ PARAGRAPHS = [" ".join(english_lines()[at : at + 6]) for at in range(0, 600, 6)]
 @pytest.mark.parametrize(
     ("texts", "wrong", "right"),
     [
-        (["\n\n".join(PARAGRAPHS)], [], "sentences: split"),
+        (["\n\n".join(PARAGRAPHS)], ["corpus.sentences=line"], "sentences: split"),
         (["\n\n".join(map(textwrap.fill, PARAGRAPHS))], [], "sentences: split"),
         (["\n".join(english_lines()[:600])], [], "documents: line"),
         (english_documents()[:9], [], "documents: file"),

@@ -10,7 +10,7 @@ from io import BytesIO
 import pytest
 
 from pretrain_ops.runners import sdist
-from pretrain_ops.store import files
+from pretrain_ops.storage import files
 from tests.project import contents
 from tests.recipes.examples import set_up
 from tests.recipes.own_recipe import own_recipe

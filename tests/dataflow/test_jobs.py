@@ -9,12 +9,15 @@ import subprocess
 import psutil
 import pytest
 
-from pretrain_ops import steps
 from pretrain_ops.errors import InputError, RunError
+from pretrain_ops.pipeline.generate.generate_tfrecords import generate_tfrecords
+from pretrain_ops.pipeline.split import scans
+from pretrain_ops.pipeline.split.split_corpus import split_corpus
+from pretrain_ops.pipeline.tokenizer.prepare_tokenizer import prepare_tokenizer
+from pretrain_ops.pipeline.validate.validate_records import validate_records
 from pretrain_ops.runners.remote import watch
 from pretrain_ops.runners.remote.supervision import JobPending, Supervisor, supervisor
 from pretrain_ops.spec import load_spec
-from pretrain_ops.steps import scans
 from tests.airflow.airflow_home import is_alive, kill_trees, wait_until
 from tests.project import PROGRAM
 
@@ -41,11 +44,11 @@ def start(remote):
 
 def split(project, *overrides):
     spec = load_spec(project.spec_path, overrides)
-    return steps.split_corpus(spec, steps.prepare_tokenizer(spec))
+    return split_corpus(spec, prepare_tokenizer(spec))
 
 
 def generate(project, *overrides):
-    return steps.generate_tfrecords(load_spec(project.spec_path, overrides), split(project, *overrides))
+    return generate_tfrecords(load_spec(project.spec_path, overrides), split(project, *overrides))
 
 
 def generate_locally(project):
@@ -125,10 +128,10 @@ def test_a_retry_goes_on_from_a_job_that_finished_meanwhile(remote, dataflow, mo
     monkeypatch.setattr(watch, "SECONDS_OF_PATIENCE", 0)
     dataflow.replies = [503]
     with pytest.raises(RunError, match="may still be running"):
-        steps.validate_records(spec, generated)
+        validate_records(spec, generated)
     wait_until(lambda: dataflow.jobs[1].state == "DONE")
 
-    steps.validate_records(spec, generated)
+    validate_records(spec, generated)
 
     assert (len(dataflow.jobs), dataflow.seen("cancel")) == (2, [])
 

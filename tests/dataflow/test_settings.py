@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pretrain_ops.errors import InputError
+from pretrain_ops.pipeline.record_checks import FileCheck
 from pretrain_ops.runners import ledger
 from pretrain_ops.runners.checks import check_versions
 from pretrain_ops.runners.remote.names import job_name, label_value
 from pretrain_ops.spec import load_spec
-from pretrain_ops.steps.record_checks import FileCheck
 from tests.dataflow.stand_in import Refusal, check_rules
 
 DATAFLOW = {"kind": "dataflow", "project": "demo", "region": "us-central1", "temp_location": "gs://bucket/tmp"}

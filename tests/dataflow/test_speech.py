@@ -1,6 +1,6 @@
 import pytest
 
-from pretrain_ops.store import files
+from pretrain_ops.storage import files
 from tests.dataflow.test_builds import remote_contents
 from tests.media.trees import pack, use, write_release
 from tests.project import contents

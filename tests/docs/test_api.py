@@ -6,8 +6,8 @@ import re
 
 import pytest
 
-from pretrain_ops.steps.export import ExportedWeights
-from pretrain_ops.steps.predictions import ExportedPredictions
+from pretrain_ops.commands.export import ExportedWeights
+from pretrain_ops.pipeline.predictions.export_predictions import ExportedPredictions
 from tests.docs.pages import DOCS, table
 
 PAGE = DOCS / "api.md"

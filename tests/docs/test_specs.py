@@ -9,6 +9,7 @@ from jsonschema import Draft202012Validator
 
 from docs.write_reference import generated_files
 from pretrain_ops.errors import InputError
+from pretrain_ops.pipeline.stages import check_task_ids
 from pretrain_ops.spec.loading import make_spec
 from pretrain_ops.spec.yaml_text import parse_yaml
 from tests.docs.pages import DOCS, PAGES, REPOSITORY, code_blocks, code_spans
@@ -116,6 +117,6 @@ def test_the_schema_takes_the_short_forms_that_loading_does(blocks):
 def test_the_schema_refuses_what_loading_does_and_names_only_that(blocks, named):
     content = SMALLEST | yaml.safe_load(blocks)
     with pytest.raises(InputError):
-        make_spec(content, "a test")
+        check_task_ids(make_spec(content, "a test"))
     (error,) = Draft202012Validator(SCHEMA).iter_errors(content)
     assert any(named in each.message for each in [error, *error.context])

@@ -1,6 +1,6 @@
 import pytest
 
-from pretrain_ops.store import gcs_client
+from pretrain_ops.storage import gcs_client
 
 
 @pytest.fixture(autouse=True)

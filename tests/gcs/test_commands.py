@@ -8,13 +8,13 @@ from pathlib import Path
 
 import pytest
 
+from pretrain_ops.airflow.task.run import run_task
+from pretrain_ops.pipeline.validate.folder_checks import changed_files
 from pretrain_ops.spec import load_spec
-from pretrain_ops.steps.folder_checks import changed_files
-from pretrain_ops.steps.handoff import Reference
-from pretrain_ops.steps.task import run_task
-from pretrain_ops.store import gcs_client
+from pretrain_ops.storage import gcs_client
 from pretrain_ops.store.output import Output
 from tests.gcs.emulator import DROP, LOSE_REPLY
+from tests.pipeline.tasks import DagRun
 from tests.project import PROGRAM, contents
 
 COMMAND = {"kind": "command", "command": [sys.executable, "-c", "import sys; print(*sys.argv)", "{flags}"]}
@@ -171,9 +171,10 @@ def test_an_output_that_was_downloaded_is_read_where_it_now_lies(cloud, gcs):
 
 def test_tasks_hand_over_and_a_tokenizer_is_trained_and_kept(cloud, gcs):
     cloud.configure(tokenizer={"train": {"vocab_size": 300, "sample_mb": 0.05}}, training=COMMAND, output=gcs.url())
-    spec, reply = load_spec(str(cloud.spec_path), []), None
-    for task in ("build_sdist", "prepare_tokenizer", "split_corpus", "generate_tfrecords", "validate_records"):
-        reply = run_task(task, spec, Reference(**reply) if reply else None)
+    spec = load_spec(str(cloud.spec_path), [])
+    reply = DagRun(spec).run(
+        "build_sdist", "prepare_tokenizer", "split_corpus", "generate_tfrecords", "validate_records"
+    )
     assert run_task("launch_training", spec, "last")["model_dir"].startswith(gcs.url("models/"))
     assert (cloud.build()["build_id"], cloud.run("validate", gcs.url()).status) == (reply["build_id"], 0)
 

@@ -9,8 +9,8 @@ from google.auth.exceptions import DefaultCredentialsError, RefreshError
 from google.oauth2.credentials import Credentials
 
 from pretrain_ops.errors import InputError
-from pretrain_ops.store import files, gcs_client
-from pretrain_ops.store import google as ours
+from pretrain_ops.storage import files, gcs_client
+from pretrain_ops.storage import google as ours
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""The file system for gs://, when the service pages, throttles, refuses and breaks off."""
+"""The store for gs://, when the service pages, throttles, refuses and breaks off."""
 
 import math
 import os
@@ -8,8 +8,8 @@ import pytest
 
 from pretrain_ops.corpus.sources import find_files
 from pretrain_ops.errors import InputError, RunError
-from pretrain_ops.store import files, gcs_client
-from pretrain_ops.store import gcs as storage
+from pretrain_ops.storage import files, gcs_client, object_reader, store_for
+from pretrain_ops.storage import gcs as storage
 from pretrain_ops.store.keys import Checksum, key_of
 from pretrain_ops.store.shards import ShardStore
 from tests.gcs.emulator import CUT_REPLY, DROP, LOSE_REPLY
@@ -48,7 +48,7 @@ def test_removing_a_folder_leaves_its_neighbours(gcs):
     kept = [gcs.put(gcs.url(name), b"") for name in ("a1/b", "a[1]x")]
     for name in ("a[1]/b", "a[1]/c/d"):
         gcs.put(gcs.url(name), b"")
-    files.filesystem(gcs.url()).rm(gcs.url("a[1]"), recursive=True)
+    store_for(gcs.url()).remove_folder(gcs.url("a[1]"))
     assert gcs.urls() == kept
 
 
@@ -136,14 +136,14 @@ def test_a_second_write_within_a_second_waits_its_turn(gcs):
 
 
 def test_a_write_that_loses_a_race_still_lands(gcs, monkeypatch):
-    replace, rivals = storage.CloudStorage.replace, [b"rival"]
+    replace, rivals = storage.CloudStorage._upload, [b"rival"]
 
     def replace_late(self, path, *rest):
         if rivals:
             gcs.put(path, rivals.pop())
         return replace(self, path, *rest)
 
-    monkeypatch.setattr(storage.CloudStorage, "replace", replace_late)
+    monkeypatch.setattr(storage.CloudStorage, "_upload", replace_late)
     files.write_bytes(gcs.url("a"), b"ours")
     assert (gcs.get(gcs.url("a")), len(gcs.seen("write"))) == (b"ours", 2)
 
@@ -169,7 +169,7 @@ def test_small_reads_share_a_request(gcs):
 
 
 def test_a_reader_never_mixes_two_contents(gcs, monkeypatch):
-    monkeypatch.setattr(storage, "READ_BYTES", 2)
+    monkeypatch.setattr(object_reader, "READ_BYTES", 2)
     url = gcs.put(gcs.url("a"), b"aabbcc")
     with files.open_to_read(url) as file:
         assert file.read(2) == b"aa"

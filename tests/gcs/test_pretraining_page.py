@@ -1,6 +1,6 @@
 import threading
 
-from pretrain_ops.store import files
+from pretrain_ops.storage import files
 from pretrain_ops.ui import outputs
 from pretrain_ops.ui.losses import newest_curves
 from pretrain_ops.ui.places import Places

@@ -13,10 +13,10 @@ import pytest
 import yaml
 
 from pretrain_ops import distribution
+from pretrain_ops.pipeline.sdist.build_sdist import build_sdist
 from pretrain_ops.recipes import KINDS
 from pretrain_ops.runners import sdist
 from pretrain_ops.spec import load_spec
-from pretrain_ops.steps import build_sdist
 from tests.airflow.airflow_home import REPOSITORY
 from tests.airflow.workspace import TRAINER
 from tests.installs.environments import Environment, build_wheel, commit_source

@@ -95,7 +95,7 @@ def test_masking_hides_its_share_and_keeps_the_answers(labelled):
         labelled.build("recipe.max_seq_length=24", "recipe.masked_lm_prob=0.15", "recipe.dupe_factor=2")
     )
 
-    assert (got["masked_lm_weights"] == [1] * 3 + [0] * 17).all()
+    assert (got["masked_lm_weights"] == [1, 1, 1, 0]).all()
     positions = got["masked_lm_positions"][:, :3]
     assert set(positions.flat) == set(range(1, 19)) - {9}
     assert (np.take_along_axis(plain, positions, 1) == got["masked_lm_ids"][:, :3]).all()

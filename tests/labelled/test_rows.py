@@ -120,8 +120,8 @@ def test_a_text_over_the_limit_is_refused(labelled, monkeypatch):
     assert "line 2: its text is longer than the limit" in refusal(labelled)
 
 
-def test_scores_for_labels_and_a_gap_in_the_ids_are_warned_of(labelled):
-    write_rows(labelled, "id,text,label", *([number or "", "a", number / 7] for number in range(30)))
+def test_ids_for_labels_and_a_gap_in_the_ids_are_warned_of(labelled):
+    write_rows(labelled, "id,text,label", *([number or "", "a", number * 7] for number in range(30)))
 
     said = labelled.on_spec("build").err
 
@@ -143,7 +143,7 @@ def test_the_label_map_stays_from_night_to_night(labelled):
     write_rows(labelled, "text,label", ["a", "bad"], ["b", "fair"], ["c", "good"])
     labelled.build()
     write_rows(labelled, "text,label", ["b", "fair"], ["c", "good"])
-    assert features(labelled)["label_ids"] == [[1], [2]]
+    assert features(labelled, "validation.max_shrink=1")["label_ids"] == [[1], [2]]
 
     write_rows(labelled, "text,label", ["b", "awful"], ["c", "good"])
     assert 'recipe.labels to ["bad", "fair", "good", "awful"]' in refusal(labelled)

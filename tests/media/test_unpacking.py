@@ -10,8 +10,8 @@ from pretrain_ops.corpus import items
 from tests.airflow.airflow_home import is_alive, wait_until
 from tests.corpus.web_server import WebServer
 from tests.media.trees import pack, use, write_talks
+from tests.pipeline.test_crashes import command, finished
 from tests.project import contents, record_files
-from tests.steps.test_crashes import command, finished
 
 
 def unpacked(project):

@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks.bert_peer import REQUIREMENT, run_peer
 from benchmarks.peers import run_module
-from pretrain_ops.vocab.wordpiece import WordPieceEncoder
+from pretrain_ops.vocab.wordpiece_vocabulary import encoder_for
 from tests.peers.test_xlnet_script import examples
 from tests.project import record_files
 from tests.recipes.bert_cases import SMALL_BERT
@@ -31,7 +31,7 @@ def test_wordpiece_equals_the_originals_on_arbitrary_unicode(tmp_path):
     peer = run_module("tests.peers.bert_tokenize", [tmp_path / "vocab.txt", tmp_path / "lines.json"], REQUIREMENT)
 
     for lower_case, theirs in zip((False, True), json.loads(peer.output), strict=True):
-        encoder = WordPieceEncoder(vocabulary, lower_case, lower_case)
+        encoder = encoder_for(vocabulary, lower_case, lower_case)
         values, starts = encoder.encode_lines("\n".join([*lines, ""]).encode()).ids
         pieces = [vocabulary.entries[index] for index in values.tolist()]
         assert pieces.count("[UNK]") < len(pieces) / 4
@@ -46,7 +46,7 @@ def test_the_script_writes_our_records_and_validate_reads_its_files(project):
     theirs.mkdir()
     settings = {**SMALL_BERT, "random_seed": -(2**40), "short_seq_prob": 0.3}
     project.configure(recipe=settings, tokenizer={"path": str(vocabulary)})
-    [ours] = record_files(project.build("corpus.shard_mb=16"))
+    [ours] = record_files(project.build("corpus.shard_mb=16", "corpus.sentences=line"))
     inputs = ",".join(map(str, sorted((project.folder / "corpus").iterdir())))
     flags = [f"--{name}={value}" for name, value in settings.items() if name != "kind"]
 

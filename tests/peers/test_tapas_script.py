@@ -8,10 +8,13 @@ from tests.recipes.tapas_cases import built_records, comparable, random_flags, r
 pytestmark = pytest.mark.system
 
 
-@pytest.mark.parametrize("flags", [{"max_seq_length": 256, "dupe_factor": 2}, random_flags(1), random_flags(5)])
+@pytest.mark.parametrize(
+    "flags",
+    [{"max_seq_length": 256, "max_predictions_per_seq": 20, "dupe_factor": 2}, random_flags(1), random_flags(5)],
+)
 def test_the_script_writes_our_records_for_odd_tables_and_validate_reads_its_folder(project, flags):
     set_up(project, random_interactions(str(flags), 200), **flags)
-    ours = built_records(project.build("validation.max_dropped_rate=1", "corpus.shard_mb=0.1"))
+    ours = built_records(project.build("validation={max_dropped_rate: 1, max_unknown_rate: 1}", "corpus.shard_mb=0.1"))
     output_dir = project.folder / "script"
 
     run_peer(project.folder / "corpus/0.txtpb", project.folder / "vocab.txt", output_dir, **flags)

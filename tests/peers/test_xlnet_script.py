@@ -17,7 +17,7 @@ def examples(path):
 def test_the_script_writes_our_records_and_validate_reads_its_folder(project, spiece_model):
     settings = {**SMALL_XLNET, "uncased": True, "num_core_per_host": 2}
     project.configure(recipe=settings)
-    [ours] = record_files(project.build("corpus.shard_mb=16"))
+    [ours] = record_files(project.build("corpus.shard_mb=16", "corpus.sentences=line"))
     save_dir = project.folder / "script"
     flags = [f"--{name}={value}" for name, value in settings.items() if name != "kind"]
 

@@ -22,12 +22,13 @@ def plain_records(texts, vocabulary_lines, settings):
 
 def read(texts, ids, settings):
     documents = [[]]
+    strips_accents = settings.do_lower_case if settings.strip_accents is None else settings.strip_accents
     for text in texts:
         *lines, unfinished = text.replace("\r", "").split("\n")
         for line in [*lines, unfinished] if unfinished else lines:
             if not line.strip():
                 documents.append([])
-            elif sentence := tokenize(line, ids, settings.do_lower_case, settings.strips_accents):
+            elif sentence := tokenize(line, ids, settings.do_lower_case, strips_accents):
                 documents[-1].append(sentence)
     return [document for document in documents if document]
 

@@ -23,7 +23,8 @@ def line_ids(line, processor, uncased, keep_accents=False):
             pieces += [*again, ","]
         else:
             pieces.append(piece)
-    return [processor.PieceToId(piece) for piece in pieces]
+    ids = map(processor.PieceToId, pieces)
+    return [0 if 1 <= each <= EOD else each for each in ids]  # Unknown characters may spell a control token.
 
 
 def file_tokens(content, processor, settings):

@@ -4,12 +4,14 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 
+from pretrain_ops.containers.tfrecord.encode import Encoder
 from pretrain_ops.recipes.bert.recipe import BertRecipe
-from pretrain_ops.records.encode import Encoder
 from pretrain_ops.records.schema import Feature
 from tests.project import contents, flip_a_byte, record_files
 from tests.recipes.bert_cases import SMALL_BERT
@@ -57,6 +59,66 @@ def test_any_integer_is_a_seed(bert, shard_mb):
     assert bert.run("validate", builds[1]["path"]).status == 0
 
 
+def settled_recipe(build):
+    return json.loads(Path(build["path"], "manifest.json").read_text())["spec"]["recipe"]
+
+
+def test_a_cased_vocabulary_gets_cased_records(bert):
+    (bert.folder / "vocab.txt").write_bytes(english_vocabulary(lower_case=False))
+    assert "warning" not in messages(bert).lower()
+    build = bert.build()
+    assert {"do_lower_case": False, "strip_accents": False}.items() <= settled_recipe(build).items()
+    assert contents(build) == contents(bert.build("recipe.do_lower_case=false"))
+    assert contents(build) != contents(bert.build("recipe.do_lower_case=true"))
+
+
+def test_a_change_of_the_config_beside_the_vocabulary_rebuilds(bert):
+    (bert.folder / "vocab.txt").write_bytes(english_vocabulary(lower_case=False))
+    bert.build()
+    (bert.folder / "tokenizer_config.json").write_text('{"do_lower_case": true}')
+    assert "do_lower_case false → true" in bert.on_spec("plan").json["reasons"][0]
+    assert contents(bert.build()) == contents(bert.build("recipe.do_lower_case=true"))
+
+
+@pytest.mark.parametrize("overrides", [[], ["recipe.do_lower_case=true"]])
+def test_a_trained_vocabulary_keeps_the_marks_that_tell_words_apart(bert, overrides):
+    words = ["मेल", "मूल", "ป่า", "ป้า", "má", "mà", "мой", "мои", "한국"]
+    bert.write_corpus(f"{' '.join(words[:4])}\n{' '.join(words[4:]).title()}\n\n" * 20)
+    template = yaml.safe_load(bert.run("init", "bert").out)
+    bert.configure(recipe=template["recipe"], tokenizer=template["tokenizer"])
+    build = bert.build(*overrides)
+    assert {"do_lower_case": True, "strip_accents": False}.items() <= settled_recipe(build).items()
+    assert "मेल मूल" in bert.run("inspect", build["path"]).out
+    [vocabulary] = Path(build["path"]).glob("vocab*.txt")
+    assert set(words) <= set(vocabulary.read_text().split())
+    bert.configure(tokenizer={"path": str(vocabulary)})
+    assert contents(bert.build()) == contents(build), "also when the vocabulary is given"
+
+
+def test_the_trainer_gets_the_predictions_that_follow_from_the_length(bert):
+    program = "import sys; open('flags', 'w').write(' '.join(sys.argv[1:]))"
+    command = [sys.executable, "-c", program, "{flags}"]
+    bert.configure(recipe={"kind": "bert", "max_seq_length": 512}, training={"kind": "command", "command": command})
+    assert settled_recipe(bert.build())["max_predictions_per_seq"] == 77
+    result = bert.on_spec("train")
+    assert (result.status, "other settings" in result.err) == (0, False)
+    assert "--max_predictions_per_seq=77" in (bert.folder / "flags").read_text().split()
+    bert.configure(training={"kind": "command", "command": [*command, "--max_predictions_per_seq=20"]})
+    assert "use --max_predictions_per_seq=77" in messages(bert, status=2)
+
+
+def test_the_drop_in_command_keeps_the_scripts_defaults(bert):
+    (bert.folder / "vocab.txt").write_bytes(english_vocabulary(lower_case=False))
+    bert.write_corpus("\n\n".join(" ".join(english_lines()[at : at + 20]) for at in range(0, 200, 20)))
+    output, inputs = bert.folder / "script.tfrecord", bert.folder / "corpus" / "*"
+    flags = [f"--input_file={inputs}", f"--output_file={output}", f"--vocab_file={bert.folder}/vocab.txt"]
+    assert bert.run("bert", *flags, "--max_seq_length=256").status == 0
+    bert.configure(recipe={"kind": "bert", "max_seq_length": 256, "do_lower_case": True, "max_predictions_per_seq": 20})
+    assert [output.read_bytes()] == list(contents(bert.build("corpus.sentences=line")).values())
+    assert [output.read_bytes()] != list(contents(bert.build()).values())
+    assert "Lower-case the text. Default: True" in bert.run("bert", "--help").out
+
+
 def test_a_vocabulary_can_be_trained(bert):
     bert.configure(tokenizer={"train": {"vocab_size": 500}})
     assert "The tokenizer has 500 pieces" in messages(bert, "recipe.do_lower_case=false")
@@ -94,11 +156,9 @@ def test_bad_input_is_refused_before_the_corpus_is_read(bert, spiece_model, over
         ("cased", "recipe.do_lower_case=true", "Set `do_lower_case: false`"),
         ("uncased", "recipe.do_lower_case=false", "Set `do_lower_case: true`"),
         ("Korean", "recipe.do_lower_case=true", "Set `strip_accents: false`"),
-        ("uncased", "recipe.strip_accents=false", "has an accent"),
-        ("uncased", "recipe.max_seq_length=512", "Set it to 77"),
     ],
 )
-def test_doubtful_settings_get_a_warning(bert, vocabulary, override, message):
+def test_a_casing_that_contradicts_the_vocabulary_gets_a_warning(bert, vocabulary, override, message):
     syllables = "".join(f"{chr(0xAC00 + code)}\n" for code in range(100)).encode() * (vocabulary == "Korean")
     (bert.folder / "vocab.txt").write_bytes(english_vocabulary(vocabulary != "cased") + syllables)
     assert message in messages(bert, override)
@@ -124,7 +184,8 @@ def test_meaningless_labels_get_a_warning_that_names_the_setting(bert):
     bert.write_corpus("A title\n\n" + "\n".join(lines[:100]))
     assert "The corpus is one document" in messages(bert)
     bert.write_corpus("\n\n".join(lines[:100]))
-    assert "documents of one line" in (said := messages(bert))
+    assert "documents of one line" not in messages(bert), "most of these lines are split"
+    assert "documents of one line" in (said := messages(bert, "corpus.sentences=line"))
     assert "corpus.sentences: split" in said
     bert.write_corpus("\n\n".join([*english_documents()[:20], "\n".join(lines)]))
     assert "shards hold little but one document" in messages(bert, "corpus.shard_mb=0.05")

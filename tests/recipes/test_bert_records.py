@@ -1,12 +1,16 @@
 import random
 
+import numpy as np
 import pytest
 
+from pretrain_ops.corpus.readers import Piece
+from pretrain_ops.corpus.structure import document_per_row
 from pretrain_ops.recipes.base import ShardTooSmall
 from pretrain_ops.recipes.bert import sampling
 from pretrain_ops.recipes.bert.recipe import BertRecipe
+from pretrain_ops.store.tally import Tally, TextCounts
 from pretrain_ops.vocab import wordpiece_text
-from tests.recipes.bert_cases import make_table
+from tests.recipes.bert_cases import make_table, text_ids
 from tests.recipes.plain_bert import plain_records
 from tests.samples import english_documents, english_lines
 from tests.vocab.wordpiece_samples import SYMBOLS, english_vocabulary, entries_for, random_line, vocabulary_of
@@ -54,7 +58,9 @@ def test_records_are_those_of_plain_python_and_pass_the_checks(seed, monkeypatch
 
 @pytest.mark.parametrize("whole_words", [False, True])
 def test_a_text_of_many_batches_gives_them_too(whole_words):
-    recipe = BertRecipe(max_seq_length=48, dupe_factor=8, do_whole_word_mask=whole_words)
+    recipe = BertRecipe(
+        do_lower_case=True, max_seq_length=48, max_predictions_per_seq=20, dupe_factor=8, do_whole_word_mask=whole_words
+    )
     texts, entries = ["\n\n".join(english_documents())[:120_000]], english_vocabulary().decode().split()
     table, _ = make_table(recipe, vocabulary_of(entries), texts)
     assert len(table) > 5000
@@ -71,9 +77,74 @@ def test_examples_that_take_much_memory_get_one_warning(monkeypatch, caplog):
 
 def test_the_tally_describes_the_text():
     _, tally = make_table(BertRecipe(), vocabulary_of([*SYMBOLS, "a"]), ["a a\n\u200b\nb", "a b\n\n\n\x01\n\na\n"])
-    assert (tally.inputs, tally.unknown_words) == (2, {"b": 2})
+    assert (tally.inputs, tally.unknown_words) == (3, {"b": 2})
     expected = {"sentences": 4, "tokens": 6, "lines_without_tokens": 2, "tokens_in_one_line_documents": 1}
     assert expected.items() <= tally.counts.items()
+
+
+def test_every_character_is_counted_once():
+    texts = ["a Zèbre\r\n\u200b\na 中文\n\n \n\x01\x02\n\u200b\n\n", "\na, a"]
+    _, tally = make_table(BertRecipe(), vocabulary_of([*SYMBOLS, "a", ","]), texts)
+    characters = len("a Zèbre\n\u200b\na 中文") + len("\x01\x02\n\u200b") + len("a, a")
+    assert tally.text == TextCounts(characters=characters, dropped=4, unknown=7, cut=0, tokens=8)
+    assert (tally.inputs, tally.dropped["no tokens"].count) == (3, 1)
+
+
+def test_counts_do_not_depend_on_where_stretches_end(monkeypatch):
+    draw = random.Random(0)
+    texts = [random_text(draw, english_lines()) + "\n\n\x01\n\u200b\n\n" for _ in range(20)]
+    vocabulary = vocabulary_of(english_vocabulary().decode().split())
+    _, whole = make_table(BertRecipe(), vocabulary, texts)
+    monkeypatch.setattr(wordpiece_text, "STRETCH_BYTES", 1)
+    _, in_stretches = make_table(BertRecipe(), vocabulary, texts)
+    assert (in_stretches.text, in_stretches.inputs) == (whole.text, whole.inputs)
+    assert whole.dropped["no tokens"].count >= 20
+
+
+@pytest.mark.parametrize("dupe_factor", [1, 5])
+def test_cut_characters_are_those_of_the_tokens_that_no_record_holds(dupe_factor):
+    words = [f"w{number:04}" for number in range(2000)]
+    text = "\n\n".join(" ".join(words[start : start + 100]) for start in range(0, len(words), 100))
+    recipe = BertRecipe(max_seq_length=32, dupe_factor=dupe_factor)
+    table, tally = make_table(recipe, vocabulary_of([*SYMBOLS, *words]), [text])
+    missing = len(words) - len(set(text_ids(table, recipe).tolist()))
+    assert missing > 1000
+    assert tally.text.cut == round(len(text.replace("\n", "")) * missing / len(words))
+
+
+def test_text_that_spells_a_marker_stays_text():
+    vocabulary = vocabulary_of([*SYMBOLS, "[", "]", "CLS", "SEP", "MASK", "PAD", "UNK"])
+    recipe = BertRecipe(dupe_factor=1, short_seq_prob=0)
+    table, tally = make_table(recipe, vocabulary, ["[CLS] [SEP]\n[MASK][PAD] [UNK]\n"])
+    assert set(text_ids(table, recipe).tolist()) == set(range(len(SYMBOLS), vocabulary.vocab_size))
+    assert (tally.text.tokens, tally.text.unknown) == (15, 0)
+
+
+@pytest.mark.parametrize(
+    ("length", "rate", "most"), [(128, 0.15, 20), (512, 0.15, 77), (128, 0.4, 52), (100, 0.07, 7), (128, 0, 1)]
+)
+def test_predictions_follow_the_length_and_the_rate(length, rate, most):
+    recipe = BertRecipe(max_seq_length=length, masked_lm_prob=rate, dupe_factor=1)
+    table, _ = make_table(recipe, vocabulary_of([*SYMBOLS, "a"]), [("a a a\n" * 400 + "\n") * 3])
+    assert table.shape[1] == 3 * length + 3 * most + 1
+    assert np.count_nonzero(table[:, -1 - most : -1], axis=1).max() == max(1, round(length * rate))
+
+
+def test_the_sample_for_the_report_has_the_recipes_own_casing():
+    vocabulary, pieces = vocabulary_of([*SYMBOLS, "A", "a"]), [Piece(b"A\r\na\n")]
+    passages, ids = BertRecipe(do_lower_case=True).encode_sample(pieces, vocabulary)
+    assert (passages, ids.values.tolist()) == (["A a"], [vocabulary.ids["a"]] * 2)
+
+
+def test_blank_lines_inside_a_document_are_among_its_characters():
+    rows = ["a\n\n \na", "a"]
+    pieces, vocabulary = (
+        [Piece(b"".join(document_per_row(map(str.encode, rows), is_exact=False)))],
+        vocabulary_of([*SYMBOLS, "a"]),
+    )
+    recipe, tally = BertRecipe(), Tally()
+    list(recipe.make_rows(recipe.prepare(pieces, vocabulary, vocabulary.ids), *recipe.parts(None), tally))
+    assert (tally.inputs, tally.text.characters) == (2, sum(map(len, rows)))
 
 
 def test_text_without_tokens_is_refused():

@@ -13,8 +13,10 @@ from tests.project import DAMAGE, PROGRAM, contents, record_files
 from tests.recipes.examples import set_up
 from tests.recipes.own_recipe import own_recipe
 
+OWN = "a user's own"
 
-@pytest.fixture(params=[*KINDS, "a user's own"])
+
+@pytest.fixture(params=[*KINDS, OWN])
 def example(request, project):
     if request.param in KINDS:
         yield set_up(project, request.param)
@@ -52,7 +54,14 @@ def test_the_bytes_do_not_depend_on_the_workers(example):
     assert (one["build_id"], contents(one)) == (three["build_id"], contents(three))
 
 
-@pytest.mark.system
+@pytest.mark.parametrize(
+    "example",
+    [
+        pytest.param(kind, marks=pytest.mark.system if kind in ("labelled", "tedlium", OWN) else pytest.mark.long)
+        for kind in [*KINDS, OWN]
+    ],
+    indirect=True,
+)
 def test_beam_writes_the_same_bytes(example):
     command = [*PROGRAM, "build", example.spec_path, "--json", "--set=runner.kind=beam", "--set=output=by-beam"]
 

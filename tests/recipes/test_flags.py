@@ -16,11 +16,17 @@ from pretrain_ops.recipes.flags import parse_flags
         ("--uncased=0", {"uncased": False}),
         ("--uncased=maybe", {"uncased": "maybe"}),
         ("--uncased False", {"uncased": True}),
+        ("--unknown_switch --a=1 -v -b -2", {"unknown_switch": "", "a": 1, "v": "", "b": "-2"}),
+        ("launcher -- train.py --a=1", {"a": 1}),
         ("--notes=1 --rate=0.5 --last", {"notes": 1, "rate": "0.5", "last": ""}),
     ],
 )
 def test_flags_are_read_as_absl_reads_them(line, flags):
     assert parse_flags(line.split(), ["uncased"], "/") == flags
+
+
+def test_a_word_with_a_space_is_no_flag():
+    assert parse_flags(["--a 1", "--b=x y"], [], "/") == {"b": "x y"}
 
 
 def test_a_flag_file_counts_at_its_place(tmp_path):

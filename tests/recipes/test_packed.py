@@ -12,6 +12,7 @@ from tests.recipes.examples import set_up
 from tests.samples import byte_level_tokenizer, english_documents, english_lines
 
 ODD_DOCUMENTS = ["  indented\n\tand tabbed  ", "x", "naïve 日本語 🙂 \x00\x1c \ufeff", "a lone \r stays", "<eos> " * 9]
+WITHOUT_UNKNOWN = tokenizers.Tokenizer(tokenizers.models.WordLevel({"a": 0})).to_str()
 
 
 @pytest.fixture
@@ -42,6 +43,7 @@ def test_the_worked_example(packed):
         tokenizers.models.WordLevel({w: i for i, w in enumerate(["?", *"abcdef", "</s>"])})
     )
     tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    tokenizer.add_special_tokens(["</s>"])
     tokenizer.enable_truncation(1)
     tokenizer.enable_padding(length=9)
     tokenizer.save(str(packed.folder / "tokenizer.json"))
@@ -102,13 +104,14 @@ def test_the_end_token(packed, config, overrides, token):
 @pytest.mark.parametrize(
     ("file", "override", "phrase"),
     [
-        (None, "recipe.eos_token=<end>", "leave it out to use '<|endoftext|>'"),
+        (None, "recipe.eos_token=<end>", "Its special tokens: '<|stop|>', '<|endoftext|>'"),
         ('{"a": 0, "b": 1}', "recipe.seq_len=9", "is not a tokenizer.json"),
         ("[PAD]\n[UNK]\n", "recipe.seq_len=9", "is not a tokenizer.json or a SentencePiece model"),
         (tokenizers.Tokenizer(tokenizers.models.BPE()).to_str(), "recipe.seq_len=9", "Name it in recipe.eos_token"),
+        (WITHOUT_UNKNOWN, "recipe.eos_token=a", "has no unknown token"),
         (None, "training={kind: command, command: [python, '{flags}']}", "has no original trainer"),
     ],
-    ids=["no such end token", "vocab.json", "vocab.txt", "no end token", "flags"],
+    ids=["no such end token", "vocab.json", "vocab.txt", "no end token", "no unknown token", "flags"],
 )
 def test_bad_input(packed, file, override, phrase):
     if file:
@@ -132,6 +135,7 @@ def test_unknown_words_are_shown(packed, spiece_model):
     ("row", "column", "value", "fault"),
     [
         (0, 2, 5, "record 0 has a document that does not close"),
+        (0, 3, 4, "record 0 has a document that does not open"),
         (0, 5, 2, "record 0 has segment_ids"),
         (0, 9, 4, "record 0 has segment_ids"),
         (0, 14, 0, "record 0 has positions"),
@@ -143,7 +147,7 @@ def test_unknown_words_are_shown(packed, spiece_model):
 def test_the_checker_names_each_fault(row, column, value, fault):
     last = [5, 6, 7, 0, 0, 1, 1, 1, 0, 0, 0, 1, 2, 0, 0]
     rows = np.array([[1, 2, 7, 3, 4, 1, 1, 1, 2, 2, 0, 1, 2, 0, 1], last, last], np.int32)
-    sound, checker = (PackedRecipe(seq_len=5).row_checker({"eos": 7, "unknown": 3}) for _ in range(2))
+    sound, checker = (PackedRecipe(seq_len=5).row_checker({"bos": 3, "eos": 7, "unknown": 4}) for _ in range(2))
     assert sound.check(rows[:2]) is None
     assert sound.counts == {"tokens": 8, "unknown_tokens": 1}
     rows[row, column] = value

@@ -1,11 +1,13 @@
+import json
 import shutil
 
 import numpy as np
 import pytest
 
+from pretrain_ops.containers.tfrecord.decode import read_rows
 from pretrain_ops.recipes.tapas.checks import TapasRowChecker
+from pretrain_ops.recipes.tapas.model_limits import TOKEN_TYPES
 from pretrain_ops.recipes.tapas.recipe import TapasRecipe
-from pretrain_ops.records.decode import read_rows
 from pretrain_ops.records.schema import column_starts
 from tests.project import flip_a_byte, record_files
 from tests.recipes.tapas_cases import ENTRIES, set_up, sound_interactions
@@ -27,7 +29,7 @@ def build(project):
 @pytest.fixture
 def rows(build):
     with open(build["splits"]["train"]["files"][0], "rb") as file:
-        return next(read_rows(file.read, SCHEMA)).copy()
+        return next(read_rows(file.read, SCHEMA)).table.copy()
 
 
 @pytest.fixture
@@ -123,3 +125,45 @@ def test_flags_that_name_files_are_checked(project, script_folder):
         assert said in problem
     config.write_text('{"type_vocab_size": [3, 256, 256, 2, 256, 256, 10]}')
     assert project.run("validate", script_folder, "--", *right, f"--bert_config_file={config}").status == 0
+
+
+def config_problems(project, folder, **config):
+    path = project.folder / "config.json"
+    path.write_text(json.dumps(config))
+    flags = ["--max_seq_length=64", "--max_predictions_per_seq=9", "--compression_type=", f"--bert_config_file={path}"]
+    result = project.run("validate", "--json", folder, "--", *flags)
+    assert result.status == bool(result.json["problems"])
+    return result.json["problems"]
+
+
+def test_ids_of_each_type_must_fit_the_config(project, script_folder):
+    least = [2, 4, 4, 1, 4, 4, 1]
+    for folder in (project.output, script_folder):
+        assert config_problems(project, folder, type_vocab_size=least, max_position_embeddings=64) == []
+        for at, name in enumerate(TOKEN_TYPES):
+            sizes = [size - (index == at) for index, size in enumerate(least)]
+            [problem] = config_problems(project, folder, type_vocab_size=sizes)
+            assert (
+                f" {name} up to {least[at] - 2}, but the records' reach {least[at] - 1}: set it to {least}" in problem
+            )
+
+
+def test_tokens_and_positions_must_fit_the_config(project, build):
+    sizes = list(TOKEN_TYPES.values())
+
+    tokens, positions = config_problems(
+        project, project.output, type_vocab_size=sizes, vocab_size=20, max_position_embeddings=63
+    )
+
+    assert "has vocab_size 20" in tokens
+    assert "has max_position_embeddings 63" in positions
+    assert config_problems(project, project.output, type_vocab_size=sizes, vocab_size=len(ENTRIES)) == []
+
+
+def test_ranks_count_the_rows_that_are_cropped_away(project):
+    [table] = sound_interactions(1)
+    set_up(project, [table._replace(header=["one"], rows=[[f"{n}.5"] for n in range(300)])], **FLAGS).build()
+
+    [problem] = config_problems(project, project.output, type_vocab_size=list(TOKEN_TYPES.values()))
+
+    assert "inv_column_ranks up to 255, but the records' reach 300" in problem

@@ -15,6 +15,7 @@ from pretrain_ops.recipes.tapas.interaction import Interaction
 from pretrain_ops.recipes.tapas.pieces import CellEncoder
 from pretrain_ops.recipes.tapas.seeding import seed_generator
 from pretrain_ops.recipes.tapas.settings import TapasSettings
+from pretrain_ops.vocab.wordpiece_casing import Casing
 from pretrain_ops.vocab.wordpiece_vocabulary import WordPieceVocabulary
 from tests.project import contents, record_files
 from tests.recipes import plain_tapas
@@ -160,12 +161,12 @@ def test_seeding_is_pythons_even_with_leading_zeros(seed):
 
 def test_pieces_are_those_of_plain_python_and_no_cell_has_none():
     vocabulary = WordPieceVocabulary("\n".join(ENTRIES).encode(), "vocab.txt")
-    encoder = CellEncoder(vocabulary)
-    (values, starts), _ = encoder.encode(ODD, empty_id=1)
+    encoder = CellEncoder(vocabulary, Casing(do_lower_case=True, strip_accents=True))
+    (values, starts), *_ = encoder.encode(ODD, empty_id=1)
     ours = [[ENTRIES[each] for each in values[start:end]] for start, end in itertools.pairwise(starts)]
     assert ours == [plain_tapas.pieces(text, vocabulary.ids) for text in ODD]
 
     characters = [each for each in map(chr, range(sys.maxunicode + 1)) if each.isprintable() or each.lower().isalnum()]
-    (values, starts), _ = encoder.encode(characters, empty_id=1)
+    (values, starts), *_ = encoder.encode(characters, empty_id=1)
     assert np.diff(starts).min() == 1
     assert list(values[starts[:-1]] != 1) == [any(map(str.isalnum, each.lower())) for each in characters]

@@ -5,7 +5,6 @@ import sys
 import pytest
 
 from benchmarks.tapas_peer import DEFAULTS
-from pretrain_ops.recipes.tapas.settings import TapasSettings
 from tests.project import contents
 from tests.recipes.tapas_cases import ENTRIES, set_up, sound_interactions
 
@@ -20,8 +19,12 @@ def with_entries(project, entries):
     return project.on_spec("build")
 
 
-def test_the_defaults_are_the_scripts():
-    assert TapasSettings().model_dump(exclude={"kind"}) == DEFAULTS
+def test_the_drop_in_commands_defaults_are_the_scripts(tapas):
+    flags = ["--input_file=a.txtpb", "--vocab_file=vocab.txt", "--output_dir=out", "--max_seq_length=512"]
+
+    recipe = tapas.run("tapas", *flags, "--print_spec", "--json").json["recipe"]
+
+    assert recipe == DEFAULTS | {"kind": "tapas", "max_seq_length": 512, "do_lower_case": True, "strip_accents": True}
 
 
 @pytest.mark.parametrize(
@@ -60,9 +63,9 @@ def test_a_missing_symbol_is_refused_before_the_corpus_is_read(tapas, symbol):
     assert f"has no {symbol}" in result.err
 
 
-def test_a_cased_vocabulary_gets_a_warning(tapas):
-    assert "cased" not in with_entries(tapas, ENTRIES).err.replace(str(tapas.folder), "")
-    assert "is a cased vocabulary" in with_entries(tapas, [*ENTRIES, *string.ascii_uppercase]).err
+def test_lowering_for_a_cased_vocabulary_gets_a_warning(tapas):
+    assert "is a cased vocabulary" not in with_entries(tapas, [*ENTRIES, *string.ascii_uppercase]).err
+    assert "is a cased vocabulary" in tapas.on_spec("build", "recipe.do_lower_case=true").err
 
 
 def test_the_recipe_imports_nothing_heavy():

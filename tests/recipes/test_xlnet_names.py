@@ -10,8 +10,11 @@ from tests.recipes.xlnet_cases import recipes
 @pytest.mark.parametrize(
     ("settings", "tail"),
     [
-        ({}, "bsz-32.seqlen-512.reuse-256.uncased.bi.alpha-6.beta-1.fnp-85"),
-        ({"uncased": False, "bi_data": False, "mask_beta": 2}, "bsz-32.seqlen-512.reuse-256.uni.alpha-6.beta-2.fnp-85"),
+        ({"uncased": True}, "bsz-32.seqlen-512.reuse-256.uncased.bi.alpha-6.beta-1.fnp-85"),
+        (
+            {"uncased": False, "bi_data": False, "mask_beta": 2},
+            "bsz-32.seqlen-512.reuse-256.uni.alpha-6.beta-2.fnp-170",
+        ),
     ],
 )
 def test_files_have_the_originals_names(settings, tail):
@@ -24,7 +27,7 @@ def test_files_have_the_originals_names(settings, tail):
 def test_a_name_gives_back_its_settings(recipe):
     name = names.records_name(recipe, "train", 0, 0)
     expected = recipe.model_dump(
-        exclude={"kind", "num_core_per_host", "use_eod", "keep_accents", "from_raw_text", "num_passes", "seed"}
+        include={"bsz_per_host", "seq_len", "reuse_len", "uncased", "bi_data", "mask_alpha", "mask_beta", "num_predict"}
     )
     assert names.settings_in(name) == names.settings_in(names.info_name(name)) == expected
     assert names.settings_in(f"{name}.bak") is None

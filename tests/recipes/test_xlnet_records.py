@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pretrain_ops.cli.drop_in.xlnet import XLNetScript
 from pretrain_ops.corpus.readers import Piece
 from pretrain_ops.errors import InputError
 from pretrain_ops.recipes.base import Part, ShardTooSmall
@@ -60,9 +61,9 @@ def test_short_rows_and_sentences_equal_the_plain_reading(recipe, files, seed):
     assert_equals_plain(recipe, [letter_lines(lengths) for lengths in files[:4]], LETTERS, seed)
 
 
-def test_the_default_settings_equal_the_plain_reading():
+def test_the_scripts_default_settings_equal_the_plain_reading():
     files = ["\n\n".join(english_documents()[start : start + 12]).encode() for start in (0, 12)]
-    assert len(assert_equals_plain(XLNetRecipe(), files, trained(), 0)) >= 64
+    assert len(assert_equals_plain(XLNetRecipe(**XLNetScript.defaults), files, trained(), 0)) >= 64
 
 
 def test_one_endless_sentence_equals_the_plain_reading():

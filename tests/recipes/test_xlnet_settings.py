@@ -1,11 +1,12 @@
 import pydantic
 import pytest
 
+from pretrain_ops.cli.drop_in.xlnet import XLNetScript
 from pretrain_ops.recipes.xlnet.recipe import XLNetRecipe
 
 
-def test_the_defaults_are_the_originals():
-    assert XLNetRecipe().output_settings() == {
+def test_the_drop_in_commands_defaults_are_the_originals():
+    assert XLNetRecipe(**XLNetScript.defaults).model_dump(exclude={"num_passes", "seed", "split_long_lines"}) == {
         "kind": "xlnet",
         "bsz_per_host": 32,
         "num_core_per_host": 1,
@@ -25,8 +26,12 @@ def test_the_defaults_are_the_originals():
 @pytest.mark.parametrize(
     ("given", "key", "message"),
     [
-        ({"seq_len": 64, "reuse_len": 32}, "num_predict", r"85 would mask 43 .* 32 .* limit is 64 .* 10 gives"),
-        ({"seq_len": 128}, "reuse_len", r"256 must be exactly half .*128.* Set reuse_len to 64, or seq_len to 512"),
+        ({"seq_len": 64, "num_predict": 85}, "num_predict", r"85 would mask 43 .* 32 .* limit is 64 .* 10 gives"),
+        (
+            {"seq_len": 128, "reuse_len": 256},
+            "reuse_len",
+            r"256 must be exactly half .*128.* Set reuse_len to 64, or seq_len to 512",
+        ),
         ({"seq_len": 513}, "seq_len", r"513 is odd.* Use an even number"),
         ({"mask_beta": 7}, "mask_beta", r"7 is above mask_alpha \(6\).* Set it to 6 or less"),
         ({"bsz_per_host": 3}, "bsz_per_host", r"3 must be a multiple of 2.* bi_data .* Set it to 4"),

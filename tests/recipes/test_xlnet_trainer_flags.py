@@ -1,10 +1,10 @@
 import pytest
 
-from pretrain_ops.recipes.base import TrainerCall
+from pretrain_ops.recipes.original_script import TrainerCall
 from pretrain_ops.recipes.xlnet import names
 from pretrain_ops.recipes.xlnet.recipe import XLNetRecipe
 
-RECIPE = XLNetRecipe(num_core_per_host=2)
+RECIPE = XLNetRecipe(num_core_per_host=2, uncased=True)
 
 
 @pytest.fixture

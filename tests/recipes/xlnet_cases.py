@@ -4,13 +4,15 @@ import random
 
 from hypothesis import strategies as st
 
+from pretrain_ops.cli.drop_in.xlnet import XLNetScript
 from pretrain_ops.recipes.xlnet.recipe import XLNetRecipe
 from tests.vocab import texts
 from tests.vocab.models import training_lines
 
 
 def small_recipe(**changes):
-    return XLNetRecipe(**{"bsz_per_host": 4, "seq_len": 32, "reuse_len": 16, "num_predict": 7, **changes})
+    sizes = {"bsz_per_host": 4, "seq_len": 32, "reuse_len": 16, "num_predict": 7}
+    return XLNetRecipe(**XLNetScript.defaults | sizes | changes)
 
 
 @st.composite
@@ -24,6 +26,7 @@ def recipes(draw):
         reuse_len=half,
         bi_data=bi_data,
         uncased=draw(st.booleans()),
+        keep_accents=False,
         use_eod=draw(st.booleans()),
         mask_alpha=alpha,
         mask_beta=draw(st.integers(1, alpha)),

@@ -4,8 +4,8 @@ import io
 
 import numpy as np
 
-from pretrain_ops.records.decode import read_rows
-from pretrain_ops.records.schema import Feature
+from pretrain_ops.containers.tfrecord.decode import read_rows
+from pretrain_ops.records.schema import Feature, column_starts
 from tests.records import protobuf
 
 # Each side of every size of varint, for values; and of one and two bytes, for the lengths of fields.
@@ -44,4 +44,14 @@ def written_by_hand(schema, rows):
 def decoded(content, schema, most_bytes=None):
     file = io.BytesIO(content)
     read = (lambda size: file.read(min(size, most_bytes))) if most_bytes else file.read
-    return [row for table in read_rows(read, schema) for row in table.tolist()]
+    return [row for table in tables(read, schema) for row in table.tolist()]
+
+
+def tables(read, schema):
+    """Yield a file's tables. A bytes value's columns hold 0 and its length, wherever it lay in the file."""
+    columns = [start for feature, start in zip(schema, column_starts(schema), strict=False) if feature.dtype == "bytes"]
+    for table, _ in read_rows(read, schema):
+        for start in columns:
+            table[:, start + 1] -= table[:, start]
+            table[:, start] = 0
+        yield table.copy()

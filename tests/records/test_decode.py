@@ -4,7 +4,7 @@ from itertools import permutations
 
 import pytest
 
-from pretrain_ops.records.decode import DamagedRecord
+from pretrain_ops.containers.errors import DamagedRecord
 from pretrain_ops.records.schema import Feature
 from tests.records.protobuf import entry, example, field, frame, header, integers, varint
 from tests.records.tables import decoded, payload, random_table, written_by_hand

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pretrain_ops.records.encode import Encoder
+from pretrain_ops.containers.tfrecord.encode import Encoder
 from pretrain_ops.records.schema import Feature
 from tests.records.tables import random_table, written_by_hand
 

@@ -3,9 +3,9 @@ import struct
 import numpy as np
 import pytest
 
-from pretrain_ops.records.decode import DamagedRecord
-from pretrain_ops.records.encode import Encoder
-from pretrain_ops.records.peek import feature_lengths
+from pretrain_ops.containers.errors import DamagedRecord
+from pretrain_ops.containers.tfrecord.encode import Encoder
+from pretrain_ops.containers.tfrecord.peek import feature_lengths
 from pretrain_ops.records.schema import Feature
 from tests.records.protobuf import entry, example, field, frame, integers
 from tests.records.tables import decoded

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tensorflow.core.example.example_pb2 import Example
 
-from pretrain_ops.records.decode import DamagedRecord
-from pretrain_ops.records.ragged import _crc, encode_record, read_records
+from pretrain_ops.containers.errors import DamagedRecord
+from pretrain_ops.containers.tfrecord.ragged import _crc, encode_record, read_records
 from pretrain_ops.records.schema import ANY_LENGTH, Feature
 
 SCHEMA = (

@@ -1,6 +1,6 @@
 import pytest
 
-from pretrain_ops.records.encode import Encoder
+from pretrain_ops.containers.tfrecord.encode import Encoder
 from tests.records.tables import by_name, decoded, random_table
 
 

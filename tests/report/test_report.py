@@ -8,7 +8,7 @@ import pytest
 
 from pretrain_ops.recipes import recipe_of
 from pretrain_ops.report import sampling
-from pretrain_ops.store import files
+from pretrain_ops.storage import files
 from pretrain_ops.store.output import Build
 from pretrain_ops.vocab.loading import load_given
 from tests.project import read_features, record_files
@@ -43,7 +43,8 @@ def test_every_recipe_has_a_self_contained_report_with_its_figures_and_samples(p
     assert (page.links, page.tags["script"]) == (["data:,"], 0)
     assert {"Length in tokens", "Padding", "Shard size"} <= set(page.sections["Distributions"].split("|"))
     assert ("Mask rate" in page.text, page.tags["mark"] > 4) == (kind != "packed",) * 2
-    assert (page.tags["table"] > 0) == (kind == "tapas")
+    assert (page.tags["table"] > 1) == (kind == "tapas")
+    assert f"In the corpus|{manifest.tally.text.characters:,}|" in page.sections["The text"]
     name, index = re.findall(r"\|([^|]+), record (\d+)\|", page.sections["Samples"])[-1]
     [record] = project.run("inspect", built["path"], "--json", "--count=1", "--file", name, "--index", index).json[
         "records"
@@ -148,13 +149,14 @@ def test_a_build_with_no_change_leaves_the_report_alone_unless_it_is_lost(projec
 
 
 def test_too_many_unknown_words_fail_one_check_and_are_listed(project):
-    set_up(project, "bert").write_corpus("the 猫 is a 猫\nthe 犬 is not\n\n" * 200)
+    set_up(project, "bert").write_corpus("the 猫 猫\na 犬\n\n" * 200)
 
     page = failure_report(project)
 
     assert "Failed validation|" in page.sections[""]
     assert re.search(
-        r"passed\|Every record.*failed\|Unknown tokens\|[\d.]+% of.*passed\|Dropped", page.sections["Checks"]
+        r"passed\|Every record.*failed\|Unknown text\|[\d,]+ of [\d,]+ characters.*passed\|Dropped",
+        page.sections["Checks"],
     )
     assert "|猫| |400|犬| |200|" in page.sections["Commonest unknown words"]
     assert "[UNK]" in page.sections["Samples"]
@@ -172,7 +174,7 @@ def test_a_damaged_file_has_a_report_too(project):
 
     page = failure_report(project)
 
-    assert re.search(r"failed\|Every record\|.*CRC.*unchecked\|Unknown tokens", page.sections["Checks"])
+    assert re.search(r"failed\|Every record\|.*CRC.*unchecked\|Unknown text", page.sections["Checks"])
     assert f"{victim.name} could not be read" in page.sections["Samples"]
 
 

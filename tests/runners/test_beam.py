@@ -11,10 +11,12 @@ from pathlib import Path
 import psutil
 import pytest
 
+from pretrain_ops.pipeline.generate.generate_tfrecords import generate_tfrecords
+from pretrain_ops.pipeline.split.split_corpus import split_corpus
+from pretrain_ops.pipeline.tokenizer.prepare_tokenizer import prepare_tokenizer
 from pretrain_ops.runners.preflight import link_distributions
 from pretrain_ops.runners.requirements import worker_requirements
 from pretrain_ops.spec import load_spec
-from pretrain_ops.steps import generate_tfrecords, prepare_tokenizer, split_corpus
 from tests.airflow.airflow_home import is_alive, kill_trees, wait_until
 from tests.project import PROGRAM, contents
 

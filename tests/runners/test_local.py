@@ -14,7 +14,7 @@ import pytest
 from pretrain_ops.errors import InputError, RunError
 from pretrain_ops.runners.jobs import Work
 from pretrain_ops.runners.local import LocalRunner
-from pretrain_ops.store import files
+from pretrain_ops.storage import files
 
 
 @dataclass

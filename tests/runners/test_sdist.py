@@ -7,12 +7,13 @@ from pathlib import Path
 import pytest
 
 from pretrain_ops import distribution
+from pretrain_ops.pipeline.sdist.build_sdist import build_sdist
 from pretrain_ops.spec import load_spec
-from pretrain_ops.steps import build_sdist
 
 ROOT = Path(distribution.__file__).parents[1]
 PRINT_SDIST = (
-    "import sys, pretrain_ops; from pretrain_ops.spec import load_spec; from pretrain_ops.steps import build_sdist; "
+    "import sys, pretrain_ops; from pretrain_ops.spec import load_spec; "
+    "from pretrain_ops.pipeline.sdist.build_sdist import build_sdist; "
     "assert pretrain_ops.__file__.startswith(sys.path[0] or __import__('os').getcwd()), pretrain_ops.__file__; "
     "print(build_sdist(load_spec(sys.argv[1])).path)"
 )

@@ -10,12 +10,12 @@ import pytest
 
 from pretrain_ops import distribution
 from pretrain_ops.errors import InputError
+from pretrain_ops.pipeline.record_checks import FileCheck
+from pretrain_ops.pipeline.sdist.build_sdist import build_sdist
 from pretrain_ops.runners import sdist, worker
 from pretrain_ops.runners.ledger import Ledger
 from pretrain_ops.runners.requirements import name_of
 from pretrain_ops.spec import load_spec
-from pretrain_ops.steps import build_sdist
-from pretrain_ops.steps.record_checks import FileCheck
 from tests.runners.test_sdist import install
 
 ELSEWHERE = {"kind": "beam", "options": ["--runner=FlinkRunner"]}
@@ -105,7 +105,7 @@ def test_a_worker_with_other_versions_does_no_work(project, name):
     job = FileCheck(path="a", recipe=load_spec(project.spec_path).recipe, vocab_size=9, special_ids={}, records=None)
     job_list, (span,) = ledger.write_list([("key", job)])
     assignment = worker.Assignment(
-        job_class="pretrain_ops.steps.record_checks:FileCheck",
+        job_class="pretrain_ops.pipeline.record_checks:FileCheck",
         job_list=job_list,
         ledger=ledger,
         distributions=["tokenizers"],

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from pretrain_ops.errors import InputError, ValidationError
-from pretrain_ops.store import files
+from pretrain_ops.storage import files
 from pretrain_ops.store.manifest import FORMAT_VERSION
 from pretrain_ops.store.output import Output
 
@@ -42,7 +42,7 @@ def test_a_damaged_latest_is_named(folder, content):
 
 def test_a_manifest_is_read_whatever_keys_a_later_release_added(folder):
     manifest = build_with(folder, MANIFEST | {"added": 1}).manifest()
-    assert json.loads(manifest.to_json()).items() >= MANIFEST.items()
+    assert manifest.model_dump(mode="json", exclude_unset=True) == MANIFEST
 
 
 def test_a_later_format_is_refused_whatever_it_holds(folder):

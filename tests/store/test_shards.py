@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from pretrain_ops.store import files
+from pretrain_ops.storage import files
 from pretrain_ops.store.keys import Checksum, key_of
 from pretrain_ops.store.shards import ShardStore
 
@@ -34,7 +34,7 @@ def test_an_interrupted_shard_leaves_nothing(folder):
 
     with pytest.raises(KeyboardInterrupt):
         ShardStore(folder).put(KEY, chunks())
-    assert files.filesystem(folder).find(folder) == []
+    assert list(files.walk(folder)) == []
 
 
 def test_two_attempts_may_overlap(folder):

@@ -7,7 +7,7 @@ import sys
 
 import tensorflow as tf
 
-from pretrain_ops.store import files
+from pretrain_ops.storage import files
 from tests.training.builtin_records import train
 
 

@@ -78,7 +78,7 @@ def files(tmp_path):
 
 
 def read(files, steps_done, steps, seed=0, keeps_order=True):
-    records = RecordStream(whole(files.items()), seed, keeps_order).after(2 * steps_done)
+    records = RecordStream(whole(files.items()), seed, keeps_order, tf.data.TFRecordDataset).after(2 * steps_done)
     batches = records.batch(2).enumerate(steps_done + 1).take(steps).as_numpy_iterator()
     return [(step, b"".join(records).decode()) for step, records in batches]
 

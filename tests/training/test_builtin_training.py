@@ -15,7 +15,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from pretrain_ops.errors import InputError, PretrainOpsError, RunError
 from pretrain_ops.spec.training import BuiltinTraining
-from pretrain_ops.store import gcs_client
+from pretrain_ops.storage import gcs_client
 from pretrain_ops.training.builtin import devices, loop, progress
 from tests.training.builtin_records import FIRST_WORD, assert_same_run, read_metrics, read_tensors, train, write_data
 

@@ -7,17 +7,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from pretrain_ops.recipes.tapas.model_limits import TOKEN_TYPES
 from pretrain_ops.spec import load_spec
 from pretrain_ops.store.output import Build
 from pretrain_ops.training.builtin import plan
 from pretrain_ops.training.builtin.batches import training_batches
-from pretrain_ops.training.builtin.bert.config import TABLE_TYPES
 from pretrain_ops.training.builtin.checkpoints import Checkpoints
 from pretrain_ops.training.builtin.learner import build_model, restore_weights
 from pretrain_ops.training.builtin.published import PublishedModel
 from pretrain_ops.training.builtin.starting_weights import load_published
 from pretrain_ops.training.job import TrainingData
 from pretrain_ops.vocab.loading import load_stored
+from tests.recipes.examples import set_up
 from tests.training.builds import build_of, trained
 from tests.training.builtin_records import read_tensors
 
@@ -55,7 +56,7 @@ def both_logits(kind, model, reference, batch):
                 pairs.append((ours[row, place], reference(given["input_ids"][row, place][None]).logits[0]))
         return pairs
     masked = torch.arange(len(given["input_ids"]))[:, None], given["masked_lm_positions"]
-    types = torch.stack([given[name] for name in TABLE_TYPES], -1) if kind == "tapas" else given["segment_ids"]
+    types = torch.stack([given[name] for name in TOKEN_TYPES], -1) if kind == "tapas" else given["segment_ids"]
     theirs = reference(given["input_ids"], attention_mask=given["input_mask"], token_type_ids=types)
     if kind == "tapas":
         return [(model(batch), theirs.logits[masked])]
@@ -105,6 +106,25 @@ def test_an_exported_model_is_the_same_in_transformers_and_back(project, kind):
     before, after = read_tensors(model_dir, 30), read_tensors(again["model_dir"], 1)
     for name in filter(lambda name: name.startswith("model/"), before):
         np.testing.assert_allclose(after[name], before[name], atol=1e-9, err_msg=name)
+
+
+@pytest.mark.parametrize(
+    ("tokenizer", "start"), [({"train": {"vocab_size": 400}}, "<s>"), ({"path": "tokenizer.json"}, "<|stop|>")]
+)
+def test_a_prompt_to_an_exported_decoder_starts_as_its_documents_did(project, tokenizer, start):
+    import transformers
+
+    set_up(project, "packed").configure(training={"model": "tiny", "steps": 1})
+    project.configure(recipe={"kind": "packed", "seq_len": 16, "bos_token": start})
+    project.configure(tokenizer=tokenizer)
+    start_id = Build(project.build()["path"]).manifest().tokenizer.special_ids["bos"]
+    trained(project)
+
+    assert export(project, project.folder / "exported").status == 0
+
+    exported = transformers.AutoTokenizer.from_pretrained(project.folder / "exported")
+    assert exported.encode("the") == [start_id, *exported.encode("the", add_special_tokens=False)]
+    assert transformers.AutoConfig.from_pretrained(project.folder / "exported").bos_token_id == start_id
 
 
 def test_a_decoders_own_sentencepiece_model_is_exported(project):

@@ -31,10 +31,18 @@ CASES = {
         (
             {
                 "config.json": BERT,
-                "vocab.txt": wordpiece_vocabulary(),
+                "vocab.txt": wordpiece_vocabulary() + "Paris\n",
                 "tokenizer_config.json": {"do_lower_case": False},
             },
             "trained on cased text, but the records are lower-cased. Set recipe.do_lower_case to false",
+        ),
+        (
+            {
+                "config.json": BERT,
+                "vocab.txt": wordpiece_vocabulary(),
+                "tokenizer_config.json": {"do_lower_case": False},
+            },
+            FITS,  # Like bert-base-chinese, it could not spell a capital.
         ),
     ],
     "tapas": [

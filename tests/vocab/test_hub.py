@@ -11,6 +11,7 @@ import tokenizers
 from huggingface_hub import constants
 
 from pretrain_ops.errors import InputError, RunError
+from pretrain_ops.vocab.boundaries import end_token
 from pretrain_ops.vocab.loading import load_given
 
 TOKENIZER_JSON = tokenizers.Tokenizer(tokenizers.models.WordLevel({"a": 0, "</s>": 1, "<end>": 2}, "a")).to_str()
@@ -77,13 +78,13 @@ def hub(tmp_path, monkeypatch):
 def test_a_model_gives_the_file_that_the_recipe_needs(hub):
     assert load_given("hf:team/bert", ["tokenizer.json", "vocab.txt"]).entries == ["[UNK]", "new"]
     assert load_given("hf:team/bert@v1", ["vocab.txt"]).entries == ["[UNK]", "old"]
-    assert load_given("hf:team/gpt", ["spiece.model", "tokenizer.json"]).eos_token == "<end>"
+    assert end_token(load_given("hf:team/gpt", ["spiece.model", "tokenizer.json"])) == "<end>"
 
 
 def test_what_was_fetched_once_serves_offline(hub, monkeypatch):
-    load_given("hf:team/gpt", ["spiece.model", "tokenizer.json"])
+    end_token(load_given("hf:team/gpt", ["spiece.model", "tokenizer.json"]))
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
-    assert load_given("hf:team/gpt", ["spiece.model", "tokenizer.json"]).eos_token == "<end>"
+    assert end_token(load_given("hf:team/gpt", ["spiece.model", "tokenizer.json"])) == "<end>"
     with pytest.raises(RunError, match=r"Cannot fetch vocab\.txt of 'team/bert'"):
         load_given("hf:team/bert", ["vocab.txt"])
 
@@ -104,7 +105,7 @@ def test_a_saved_folder_is_searched_like_a_model(tmp_path):
     for name, content in {**MODELS["team/gpt", "main"], **MODELS["team/bert", "main"]}.items():
         (tmp_path / name).write_text(content)
     assert load_given(str(tmp_path), ["vocab.txt"]).entries == ["[UNK]", "new"]
-    assert load_given(str(tmp_path / "tokenizer.json"), ["tokenizer.json"]).eos_token == "<end>"
+    assert end_token(load_given(str(tmp_path / "tokenizer.json"), ["tokenizer.json"])) == "<end>"
 
 
 @pytest.mark.system

@@ -18,7 +18,8 @@ from tests.vocab.test_words import lists
 
 def assert_equals_library_by_word(model, lines):
     (stretch,) = find_words("".join(f"{line}\n" for line in lines).encode(), WordBreaks.of(" \n"))
-    assert lists(DocumentEncoder(model).encode_stretch(stretch)) == model.processor.Encode(lines)
+    encoder = DocumentEncoder(model.processor, model.pieces, model.piece_types, model.encode_in_batches)
+    assert lists(encoder.encode_stretch(stretch)) == model.processor.Encode(lines)
 
 
 @given(st.lists(texts.lines, min_size=1, max_size=8), st.sampled_from(["plain", "case folding", "long symbols"]))

@@ -20,7 +20,7 @@ from tests.vocab.models import BY_LINE, BY_WORD, UNUSED, USER_DEFINED, handmade,
 
 def encoded(model, lines, uncased=False, keep_accents=False):
     encoder = StreamEncoder(model, Normalisation(uncased, keep_accents))
-    (ids, starts), blank = encoder.encode("".join(f"{line}\n" for line in lines).encode())
+    _, _, (ids, starts), blank = encoder.encode("".join(f"{line}\n" for line in lines).encode())
     assert blank.tolist() == [not line.strip() for line in lines]
     return [ids[start:end].tolist() for start, end in pairwise(starts)]
 
@@ -92,9 +92,9 @@ def test_a_comma_is_taken_off_the_digit_before_it():
     assert [" ".join(model.pieces[each] for each in ids) for ids in encoded(model, list(lines))] == [*lines.values()]
 
 
-def test_an_unknown_run_is_repaired_and_looked_up_by_its_text():
+def test_an_unknown_run_is_repaired_and_never_becomes_a_control_token():
     model = handmade({"▁": -1, "a": -1})
-    assert encoded(model, ["a7,", "a<sep>a"]) == [[9, 10, 0, 0], [9, 10, 4, 10]]
+    assert encoded(model, ["a7,", "a<sep>a"]) == [[9, 10, 0, 0], [9, 10, 0, 10]]
 
 
 def test_very_long_lines_equal_the_library():

@@ -1,12 +1,12 @@
 import random
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import pytest
 
 from pretrain_ops.errors import InputError
 from pretrain_ops.vocab import wordpiece_text
 from pretrain_ops.vocab.loading import open_tokenizer
-from pretrain_ops.vocab.wordpiece import WordPieceEncoder
+from pretrain_ops.vocab.wordpiece_vocabulary import encoder_for
 from tests.vocab.plain_wordpiece import tokenize
 from tests.vocab.wordpiece_samples import SYMBOLS, english_vocabulary, entries_for, random_line, vocabulary_of
 
@@ -16,7 +16,7 @@ def lists(ragged):
 
 
 def encode(entries, text, lower_case=True, strip_accents=True):
-    return WordPieceEncoder(vocabulary_of([*SYMBOLS, *entries]), lower_case, strip_accents).encode_lines(text.encode())
+    return encoder_for(vocabulary_of([*SYMBOLS, *entries]), lower_case, strip_accents).encode_lines(text.encode())
 
 
 def pieces(entries, line, **rules):
@@ -31,7 +31,7 @@ def test_lines_get_the_ids_that_plain_python_gives(lower_case, strip_accents, mo
     lines = [random_line(draw) for _ in range(1500)]
     vocabulary = vocabulary_of(entries_for(lines, 0))
 
-    encoded = WordPieceEncoder(vocabulary, lower_case, strip_accents).encode_lines("\n".join([*lines, ""]).encode())
+    encoded = encoder_for(vocabulary, lower_case, strip_accents).encode_lines("\n".join([*lines, ""]).encode())
 
     expected = [tokenize(line, vocabulary.ids, lower_case, strip_accents) for line in lines]
     assert lists(encoded.ids) == [[vocabulary.ids[piece] for piece in line] for line in expected]
@@ -71,6 +71,19 @@ def test_unknown_words_are_counted_as_they_were_looked_up():
     assert encoded.unknown_words == {"zebra": 2, "한국": 1, "x" * 40 + "...": 1}
 
 
+@pytest.mark.parametrize("strip_accents", [True, False])
+def test_unknown_characters_are_counted_as_the_text_has_them(strip_accents, monkeypatch):
+    monkeypatch.setattr(wordpiece_text, "STRETCH_BYTES", 20)
+    lines = ["Zebra, a zebra", "", "a,한국,a 中文", "a\u200b a", "x" * 300, "İİ", "a"]
+    encoded = encode(["a", ","], "\n".join([*lines, ""]), strip_accents=strip_accents)
+    assert encoded.unknown_characters.tolist() == [10, 0, 4, 0, 300, 2, 0]
+    assert encoded.line_starts.tolist() == [0, *accumulate(len(line.encode()) + 1 for line in lines)]
+
+
+def test_the_loss_in_a_word_is_only_its_unknown_part():
+    assert vocabulary_of([*SYMBOLS, "a", ","]).find_loss(["a,Zebra a", "zebra"]) == (10, {"zebra": 2})
+
+
 def test_a_line_with_more_words_than_the_table_holds_loses_none():
     digits, numbers = "0123456789", list(map(str, range(450_000)))
     ids = encode([*digits, *(f"##{digit}" for digit in digits)], " ".join(numbers) + "\n").ids.values
@@ -93,8 +106,8 @@ def test_a_vocabulary_is_read_however_it_was_saved(content):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("[UNK]\na\n".encode("utf-16"), "is UTF-16"),
-        ("[UNK]\nab\n".encode("utf-16-le"), "is UTF-16"),
+        ("[UNK]\na\n".encode("utf-16"), "line 1: byte 0xFF is not valid UTF-8"),
+        ("[UNK]\nab\n".encode("utf-16-le"), r"has no \[UNK\]"),
         ("[UNK]\né\n".encode("cp1252"), "line 2: byte 0xE9"),
         (b"[UNK]\ra\r", "carriage returns alone"),
         (b"", r"has no \[UNK\]"),

@@ -5,9 +5,9 @@ from typing import Any
 from pretrain_ops.cli.drop_in.joining import join_records
 from pretrain_ops.cli.drop_in.script import Script, Written, output_file, resolved
 from pretrain_ops.errors import InputError
+from pretrain_ops.pipeline.generate.generate_tfrecords import GeneratedRecords
 from pretrain_ops.spec import Spec
-from pretrain_ops.steps.generate import GeneratedRecords
-from pretrain_ops.store import files
+from pretrain_ops.storage import files
 from pretrain_ops.store.output import Output
 
 
@@ -18,6 +18,8 @@ class BertScript(Script):
         "output_file": "Files, with commas between them; the records are dealt to them in turn. Required.",
         "vocab_file": "The WordPiece vocabulary. Required.",
     }
+    not_flags = ("split_long_lines",)
+    defaults = {"do_lower_case": True, "max_predictions_per_seq": 20}  # noqa: RUF012
     sharding_note = "Records are shuffled, and random pairs drawn, within each."
 
     def blocks(self, settings: dict[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Run a script's flags through the same steps as a spec's, with a store that lasts only until the files are placed."""
+"""Run a script's flags through the same stages as a spec's, with a store that lasts only until the files are placed."""
 
 import logging
 import pkgutil
@@ -9,22 +9,27 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import yaml
+from pydantic.fields import FieldInfo
 
-from pretrain_ops import steps
 from pretrain_ops.cli.commands import Outcome
 from pretrain_ops.cli.drop_in.flags import parse
 from pretrain_ops.cli.drop_in.script import Script, resolved
 from pretrain_ops.corpus.sources import find_files
 from pretrain_ops.errors import InputError
+from pretrain_ops.pipeline.command_run import CommandRun
+from pretrain_ops.pipeline.generate.generate_tfrecords import GeneratedRecords
+from pretrain_ops.pipeline.quality_thresholds import rate_problems
+from pretrain_ops.pipeline.split.split_corpus import SplitCorpus
+from pretrain_ops.pipeline.stage import Run
+from pretrain_ops.pipeline.validate.validate_records import read_every_record
 from pretrain_ops.recipes import recipe_class
 from pretrain_ops.runners import check_runner
 from pretrain_ops.spec import Spec
+from pretrain_ops.spec.corpus import SCRIPTS_STRUCTURE
 from pretrain_ops.spec.loading import apply_override, make_spec
-from pretrain_ops.steps.publish import read_every_record
-from pretrain_ops.steps.rates import rate_problems
-from pretrain_ops.store import files
+from pretrain_ops.storage import files, store_for
+from pretrain_ops.storage.leases import Busy
 from pretrain_ops.store.keys import key_of
-from pretrain_ops.store.locks import Busy, exclusive
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +49,7 @@ def run_script(kind: str, arguments: Sequence[str]) -> Outcome:
     fields = {name: field for name, field in recipe_class(kind).model_fields.items() if name not in not_settings}
     described = {
         **script_class.own_flags,
-        **{name: f"{f.description} Default: {f.default}" for name, f in fields.items()},
+        **{name: _help_for(name, field, script_class) for name, field in fields.items()},
     }
     booleans = [name for name, field in fields.items() if field.annotation in (bool, bool | None)]
     flags = parse(arguments, described, booleans=[*booleans, *script_class.own_booleans, *_OUR_BOOLEANS])
@@ -56,6 +61,12 @@ def run_script(kind: str, arguments: Sequence[str]) -> Outcome:
         return _run(script_class(flags), {name: value for name, value in flags.values.items() if name in fields})
     except InputError as error:
         raise InputError(_in_terms_of_flags(str(error), script_class, fields)) from error
+
+
+def _help_for(name: str, field: FieldInfo, script: type[Script]) -> str:
+    if name in script.defaults:  # What a spec does with the unset setting does not hold for the flag.
+        return f"{str(field.description).partition(' Unset')[0]} Default: {script.defaults[name]}"
+    return f"{field.description} Default: {field.default}"
 
 
 def _in_terms_of_flags(message: str, script: type[Script], settings: Iterable[str]) -> str:
@@ -71,7 +82,9 @@ def _run(script: Script, settings: dict[str, Any]) -> Outcome:
     if reason := script.without_input():
         logger.warning(reason)
         return Outcome(reason, {"splits": {}})
-    content = {"name": kind, **script.blocks({"kind": kind, **settings})}
+    content = {"name": kind, **script.blocks({"kind": kind, **script.defaults, **settings})}
+    if kind != "tapas":
+        content["corpus"] |= SCRIPTS_STRUCTURE
     for override in flags.overrides:
         apply_override(override, content)
     spec = make_spec(content, origin="The flags")
@@ -91,13 +104,7 @@ def _write(script: Script, spec: Spec) -> Outcome:
     work_folder = files.join(files.parent(outputs[0]), f".pretrain-ops-{key_of(outputs)[:16]}")
     spec = spec.model_copy(update={"output": work_folder})
     with _sole_writer(outputs), _removed_unless_resumable(work_folder):
-        corpus = steps.split_corpus(spec, steps.prepare_tokenizer(spec))
-        if len(corpus.shards) > 1:
-            logger.warning(
-                "The input is larger than one shard (corpus.shard_mb is %g), so it is built as %d shards. %s",
-                *(spec.corpus.shard_mb, len(corpus.shards), script.sharding_note),
-            )
-        generated = steps.generate_tfrecords(spec, corpus)
+        generated = _generate(script, spec)
         counts = read_every_record(spec, generated)
         for problem in rate_problems(counts, generated.tally, spec.validation):
             logger.warning("A spec's build would fail validation: %s", problem)
@@ -113,6 +120,17 @@ def _write(script: Script, spec: Spec) -> Outcome:
         for name, split in splits.items()
     )
     return Outcome("\n".join(lines), {"splits": splits, "shards": generated.shards.model_dump()})
+
+
+def _generate(script: Script, spec: Spec) -> GeneratedRecords:
+    with CommandRun(Run(spec)) as stages:
+        corpus = stages.make("shards", SplitCorpus)
+        if len(corpus.shards) > 1:
+            logger.warning(
+                "The input is larger than one shard (corpus.shard_mb is %g), so it is built as %d shards. %s",
+                *(spec.corpus.shard_mb, len(corpus.shards), script.sharding_note),
+            )
+        return stages.make("records", GeneratedRecords)
 
 
 def _check_outputs(spec: Spec, outputs: Sequence[str]) -> None:
@@ -136,7 +154,7 @@ def _sole_writer(outputs: Sequence[str]) -> Iterator[None]:
         for output in sorted(outputs):
             try:
                 locks.enter_context(
-                    exclusive(files.join(files.parent(output), f".{key_of(files.base_name(output))}.lock"))
+                    files.lock(files.join(files.parent(output), f".{key_of(files.base_name(output))}.lock"))
                 )
             except Busy as error:
                 raise InputError(
@@ -154,4 +172,4 @@ def _removed_unless_resumable(work_folder: str) -> Iterator[None]:
         finished = True
     finally:
         if files.exists(work_folder) and (finished or not files.exists(files.join(work_folder, "store", "records"))):
-            files.filesystem(work_folder).rm(work_folder, recursive=True)
+            store_for(work_folder).remove_folder(work_folder)

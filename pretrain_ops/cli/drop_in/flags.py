@@ -1,24 +1,21 @@
-"""A script's command line, read as absl reads it, but with a word about anything that absl would pass over."""
+"""Reads a script's command line with absl, and warns of anything that absl would pass over."""
 
 import logging
-from collections import deque
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from pretrain_ops.errors import InputError
-from pretrain_ops.recipes.flags import BOOLEANS, read_flag_file
+from pretrain_ops.recipes.flags import BOOLEANS, is_flag, read_flags, with_flag_files
 from pretrain_ops.settings import suggest
 
 logger = logging.getLogger(__name__)
-
-MOST_FLAG_FILES = 100
 
 
 @dataclass
 class Flags:
     values: dict[str, str | bool] = field(default_factory=dict)
     overrides: list[str] = field(default_factory=list)
-    """Each `--set`."""
+    """The value of each `--set`."""
 
     def text(self, name: str, default: str | None = None) -> str:
         """Without a default, the flag is required."""
@@ -28,7 +25,7 @@ class Flags:
         return value
 
     def items(self, name: str) -> list[str]:
-        """A comma list."""
+        """Read a list with commas between its items."""
         if not (items := [item.strip() for item in self.text(name).split(",") if item.strip()]):
             raise InputError(f"--{name} names nothing. Give a path, or several with commas between them.")
         return items
@@ -41,36 +38,38 @@ class Flags:
 
 
 def parse(arguments: Sequence[str], known: Collection[str], booleans: Collection[str]) -> Flags:
-    flags, words, flag_files = Flags(), deque(arguments), 0
+    words = list(with_flag_files(arguments, ".", refuse_cycles=True))
+    given, others = read_flags(list(_mended(words, [*known, "set"], booleans)), booleans)
+    if others:
+        raise InputError(
+            f"'{others[0]}' belongs to no flag. If the shell expanded a glob, put the glob in quotes: --flag='*.txt'"
+        )
+    flags = Flags(overrides=given.pop("set", []))
+    for name, values in given.items():
+        if name in booleans:
+            flags.values[name] = [_boolean(name, value) for value in values][-1]
+        elif name in known:
+            flags.values[name] = values[-1]
+        else:
+            logger.warning("--%s is not a flag of this script, and is ignored; %s", name, suggest(name, known))
+    return flags
+
+
+def _mended(words: list[str], known: Collection[str], booleans: Collection[str]) -> Iterator[str]:
+    """Accept dashes in a name and `--boolean False`, which absl does not, and refuse a flag without its value."""
     while words:
-        word = words.popleft()
+        word, following = words.pop(0), words[0] if words else "--"
         name, equals, value = word.lstrip("-").partition("=")
         name = name.replace("-", "_")
-        if not word.startswith("-"):
-            raise InputError(
-                f"'{word}' belongs to no flag. If the shell expanded a glob, put the glob in quotes: --flag='*.txt'"
-            )
-        if name in booleans:
-            flags.values[name] = _boolean(name, value) if equals else _bare_boolean(name, words)
-        elif name.startswith("no") and name[2:] in booleans and not equals:
-            flags.values[name[2:]] = False
-        elif name in (*known, "flagfile", "set"):
-            if not equals and (not words or words[0].startswith("--")):
-                raise InputError(f"--{name} needs a value: --{name}=...")
-            value = value if equals else words.popleft()
-            if name == "flagfile":
-                if (flag_files := flag_files + 1) > MOST_FLAG_FILES:
-                    raise InputError(f"--flagfile={value} includes itself. Remove that line.")
-                words.extendleft(line for line in reversed(read_flag_file(value)) if line[:1] not in ("", "#", "/"))
-            elif name == "set":
-                flags.overrides.append(value)
-            else:
-                flags.values[name] = value
-        elif name:
-            logger.warning("--%s is not a flag of this script, and is ignored; %s", name, suggest(name, known))
-            if not equals and words and not words[0].startswith("--"):
-                words.popleft()
-    return flags
+        if not equals and is_flag(word):
+            if name in booleans and following.lower() in BOOLEANS:
+                equals, value = "=", words.pop(0)
+                _warn_if_false(name, value)
+            elif name in known and name not in booleans:
+                if following.startswith("--"):
+                    raise InputError(f"--{name} needs a value: --{name}=...")
+                equals, value = "=", words.pop(0)
+        yield f"--{name}{equals}{value}" if is_flag(word) else word
 
 
 def _boolean(name: str, text: str) -> bool:
@@ -79,13 +78,10 @@ def _boolean(name: str, text: str) -> bool:
     return BOOLEANS[text.lower()]
 
 
-def _bare_boolean(name: str, words: deque[str]) -> bool:
-    if not words or words[0].lower() not in BOOLEANS:
-        return True
-    if not (meant := _boolean(name, word := words.popleft())):
+def _warn_if_false(name: str, word: str) -> None:
+    if not _boolean(name, word):
         logger.warning(
             "`--%s %s` is taken as False. The original script ignores that word and takes the flag as True, so its "
             "records would differ. --%s=False means the same to both.",
             *(name, word, name),
         )
-    return meant

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 
 from pretrain_ops.progress import Progress
-from pretrain_ops.store import files
+from pretrain_ops.storage import files, store_for
 
 READ_BYTES = 1 << 22
 
@@ -14,15 +14,13 @@ def join_records(sources: Sequence[str], targets: Sequence[str]) -> None:
     """Record j of the sources, taken in order, goes to target j mod their number. The sources lie by the first."""
     if len(targets) == len(sources) == 1:
         files.link(sources[0], targets[0])
-    elif len(targets) == 1 and files.is_on_gcs(targets[0]):
-        # So that a Dataflow job's records never pass through this machine.
-        files.filesystem(targets[0]).merge(targets[0], sources)
-    else:
+    # The server joins them if it can, so that a Dataflow job's records never pass through this machine.
+    elif len(targets) > 1 or not store_for(targets[0]).concatenate_on_server(sources, targets[0]):
         _copy(sources, targets)
 
 
 def _copy(sources: Sequence[str], targets: Sequence[str]) -> None:
-    from pretrain_ops.records.dealing import Dealer
+    from pretrain_ops.containers.tfrecord.dealing import Dealer
 
     progress = Progress("Joining", len(sources), "files")
     with ExitStack() as stack:

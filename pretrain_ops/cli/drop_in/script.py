@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 
 from pretrain_ops.cli.drop_in.flags import Flags
 from pretrain_ops.errors import InputError
+from pretrain_ops.pipeline.generate.generate_tfrecords import GeneratedRecords
 from pretrain_ops.spec import Spec
-from pretrain_ops.steps.generate import GeneratedRecords
-from pretrain_ops.store import files
+from pretrain_ops.storage import files, store_for
 
 Written = dict[str, list[str]]
 """Each split's files."""
@@ -24,6 +24,8 @@ class Script(ABC):
     own_booleans: ClassVar[tuple[str, ...]] = ()
     not_flags: ClassVar[tuple[str, ...]] = ()
     """Settings of the recipe that follow from other flags."""
+    defaults: ClassVar[Mapping[str, Any]] = {}
+    """The original's defaults for the settings that a spec may leave open."""
     sharding_note: ClassVar[str]
 
     def __init__(self, flags: Flags) -> None:
@@ -47,7 +49,7 @@ class Script(ABC):
 
 
 def resolved(location: str) -> str:
-    return os.path.realpath(files.absolute(location)) if files.is_local(location) else files.absolute(location)
+    return store_for(location).resolve(files.absolute(location))
 
 
 def output_file(location: str) -> str:

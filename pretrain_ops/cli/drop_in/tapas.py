@@ -6,9 +6,10 @@ from typing import Any
 from pretrain_ops.cli.drop_in.joining import join_records
 from pretrain_ops.cli.drop_in.script import Script, Written, output_file
 from pretrain_ops.errors import InputError
+from pretrain_ops.pipeline.generate.generate_tfrecords import GeneratedRecords
 from pretrain_ops.spec import Spec
-from pretrain_ops.steps.generate import GeneratedRecords
-from pretrain_ops.store import files
+from pretrain_ops.spec.google import is_in_bucket
+from pretrain_ops.storage import files
 from pretrain_ops.store.output import Output
 
 logger = logging.getLogger(__name__)
@@ -32,13 +33,16 @@ class TapasScript(Script):
         "save_main_session": "Not needed.",
     }
     own_booleans = ("save_main_session",)
+    defaults = {"do_lower_case": True, "max_predictions_per_seq": 20}  # noqa: RUF012
     sharding_note = "Each record depends on its own table alone, so they are still the original's."
 
     def blocks(self, settings: dict[str, Any]) -> dict[str, Any]:
+        recipe = {**self.defaults, **settings}
+        recipe.setdefault("strip_accents", recipe["do_lower_case"])
         blocks = {
             "corpus": {"paths": self.flags.items("input_file")},
             "tokenizer": {"path": self.flags.text("vocab_file")},
-            "recipe": settings,
+            "recipe": recipe,
             "output": self.flags.text("output_dir"),
         }
         if self.flags.text("extra_packages", ""):
@@ -50,7 +54,7 @@ class TapasScript(Script):
 
     def _dataflow_blocks(self) -> dict[str, Any]:
         runner = {key: self.flags.text(f"gc_{key}") for key in ("project", "region", "temp_location")}
-        if not files.is_on_gcs(folder := self.flags.text("output_dir")):
+        if not is_in_bucket(folder := self.flags.text("output_dir")):
             raise InputError(f"--output_dir={folder}: Dataflow's workers cannot write there. Name a gs:// URL.")
         if staging_location := self.flags.text("gc_staging_location", ""):
             runner["staging_location"] = staging_location

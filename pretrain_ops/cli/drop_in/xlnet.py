@@ -10,11 +10,11 @@ from pretrain_ops.cli.drop_in.flags import Flags
 from pretrain_ops.cli.drop_in.script import Script, Written, output_file
 from pretrain_ops.corpus.sources import find_files
 from pretrain_ops.errors import InputError
+from pretrain_ops.pipeline.generate.generate_tfrecords import GeneratedRecords
 from pretrain_ops.recipes.xlnet import names
 from pretrain_ops.recipes.xlnet.settings import XLNetSettings
 from pretrain_ops.spec import Spec
-from pretrain_ops.steps.generate import GeneratedRecords
-from pretrain_ops.store import files
+from pretrain_ops.storage import files
 from pretrain_ops.store.output import Output
 
 logger = logging.getLogger(__name__)
@@ -37,7 +37,8 @@ class XLNetScript(Script):
     }
     corpus_flag, tokenizer_flag = "input_glob", "sp_path"
     own_booleans = ("use_tpu",)
-    not_flags = ("seed",)
+    not_flags = ("seed", "split_long_lines")
+    defaults = {"reuse_len": 256, "uncased": True, "keep_accents": False, "num_predict": 85}  # noqa: RUF012
     sharding_note = "Each gets files of its own, numbered task + num_task * shard."
 
     def __init__(self, flags: Flags) -> None:
@@ -67,7 +68,12 @@ class XLNetScript(Script):
         return {
             "corpus": {"paths": self._paths, "format": "raw"},
             "tokenizer": {"path": self.flags.text("sp_path")},
-            "recipe": {**settings, "num_core_per_host": cores, "seed": 100 * self._task + self._first_pass},
+            "recipe": {
+                **self.defaults,
+                **settings,
+                "num_core_per_host": cores,
+                "seed": 100 * self._task + self._first_pass,
+            },
             "output": self._save_dir,
         }
 

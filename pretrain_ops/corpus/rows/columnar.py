@@ -1,4 +1,4 @@
-"""Parquet and Arrow, a batch at a time and only the columns that are asked for."""
+"""Reads Parquet and Arrow, a batch at a time and only the columns that are asked for."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -12,11 +12,12 @@ from pretrain_ops.progress import report
 
 BATCH_ROWS = 64
 ARROW_FILE_MARK, PARQUET_MARK = b"ARROW1", b"PAR1"
-"""At both ends of a file."""
+"""These stand at both ends of a file."""
 _STREAM_END = b"\xff\xff\xff\xff\0\0\0\0"
 
 _Batches = Iterator[tuple[Any, list[str]]]
-"""Each with the columns that are left out of it."""
+"""Each batch comes with the columns that are left out of it."""
+_DESCRIPTION = b"huggingface"
 
 
 def read(stream: Stream, kind: str, required: Sequence[str], optional: Sequence[str]) -> Iterator[Row | Fault]:
@@ -78,7 +79,7 @@ def _arrow_file(path: str, file: IO[bytes]) -> Iterator[tuple[list[str], Iterato
 
 
 def _arrow_streams(path: str, file: IO[bytes]) -> Iterator[tuple[list[str], Iterator[Any]]]:
-    """One may follow another, as when a program appends to a file."""
+    """One stream may follow another, as when a program appends to a file."""
     import pyarrow.ipc
 
     size = file.tell()
@@ -103,7 +104,7 @@ def _refuse_joined(path: str, file: IO[bytes], end_of_rows: int, mark: bytes) ->
 def _columns(
     path: str, names: list[str], required: Sequence[str], optional: Sequence[str]
 ) -> tuple[list[str], list[str]]:
-    """Those to read, and the others."""
+    """Return the columns to read, and the others."""
     columns = []
     for field in [*required, *optional]:
         if name := matching_name(field, names) or matching_name(field.partition(".")[0], names):
@@ -123,4 +124,5 @@ def _rows(batch: Any, first: int, unread: list[str]) -> Iterator[Row | Fault]:
             for index in range(len(batch)):
                 yield from _rows(batch.slice(index, 1), first + index, unread)
     else:
-        yield from (Row(number, values, unread) for number, values in enumerate(rows, first))
+        description = (batch.schema.metadata or {}).get(_DESCRIPTION, b"")
+        yield from (Row(number, values, unread, description) for number, values in enumerate(rows, first))

@@ -1,4 +1,4 @@
-"""CSV and TSV, as spreadsheets and scripts write them."""
+"""Reads CSV and TSV, as spreadsheets and scripts write them."""
 
 import csv
 import io
@@ -27,7 +27,7 @@ class Header(NamedTuple):
     delimiter: str
     names: list[str]
     has_spaces: bool
-    """After each delimiter."""
+    """Whether a space follows each delimiter."""
     ends_with_return: bool
     """Old spreadsheets end rows so, and write line feeds only inside cells."""
 
@@ -42,7 +42,7 @@ class Header(NamedTuple):
         return [field for field in fields if folded(field) not in map(folded, self.names)]
 
     def repeated_in(self, cells: Sequence[str]) -> list[str] | None:
-        """Files that were joined repeat their header. Gives the names in their order from there on."""
+        """Files that were joined repeat their header. Return the names in their order from there on."""
         if len(self.names) == 1:  # A row may well be this one word, in another spelling.
             return self.names if cells[0].strip('\ufeff"') == self.names[0] else None
         ours, keys = list(map(folded, self.names)), list(map(_key, cells[: len(self.names)]))
@@ -64,9 +64,9 @@ def read(
         joined = "".join(cells)
         may_be_header = 0 < len(joined) <= longest_header and _key(cells[0]) in keys
         if not joined.strip() and not len(cells) == width == 1:  # That is how a row without text is written.
-            notes.filter_out("an empty row", f"{text.path}, line {number}")
+            notes.filter_out("an empty row", f"{text.path}, line {number}", len(joined))
         elif may_be_header and not "".join(cells[width:]).strip() and (reordered := header.repeated_in(cells)):
-            notes.filter_out("a repeated header", f"{text.path}, line {number}")
+            notes.filter_out("a repeated header", f"{text.path}, line {number}", len(joined))
             names = reordered
         elif not joined.isascii() and (fault := text.fault_in(joined.encode(errors="surrogateescape"), number)):
             yield fault
@@ -75,18 +75,18 @@ def read(
                 f"it has {len(cells)} cell(s), and the header on line {header.line} has {width}. Give it as many, "
                 f"and put quotes around a cell that holds {header.delimiter!r} or a line break."
             )
-            yield Fault(number, "wrong number of cells", message)
+            yield Fault(number, "wrong number of cells", message, len(joined))
         else:
             yield Row(number, dict(zip(names, cells, strict=False)))
 
 
 def _key(cell: str) -> str:
-    """After a byte-order mark, a cell keeps its quotes."""
+    """A cell that follows a byte-order mark still has its quotes."""
     return folded(cell.strip('\ufeff"'))
 
 
 def looks_delimited(head: bytes, column: str) -> bool:
-    """For a file whose name does not say: a header comes first, and the rows after it are as wide."""
+    """Judge a file whose name does not say: a header must come first, and the rows after it be as wide."""
     for delimiter in DELIMITERS:
         if delimiter.encode() in head[: head.find(b"\n")]:
             names, *rows = islice(filter(None, csv.reader(_head_lines(head), delimiter=delimiter)), 4)
@@ -101,7 +101,7 @@ def _head_lines(head: bytes) -> list[str]:
 
 
 def _header(text: Text, kind: str, required: Sequence[str]) -> Header:
-    """The first line that names the required columns. A title or notes may stand above it."""
+    """Find the first line that names the required columns. A title or notes may stand above it."""
     lines, candidates = _head_lines(text.head)[: LINES_BEFORE_HEADER + 1], []
     for number, line in enumerate(lines, 1):
         readings = [Header.of(line, number, delimiter) for delimiter in ("\t" if kind == "tsv" else "") + DELIMITERS]
@@ -125,7 +125,7 @@ def _refuse_ambiguous(path: str, header: Header, fields: Sequence[str]) -> None:
 
 
 def _records(text: Text, header: Header) -> Iterator[tuple[int, list[str]]]:
-    """Those after the header, each with its first line."""
+    """Yield the rows after the header, each with its first line."""
     runs = text.lines(limits.DOCUMENT_BYTES, "Divide this row.")
     for first, run in runs:
         # Many writers of TSV never quote. That shows only once the text has a quote in it.

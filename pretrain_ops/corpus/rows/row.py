@@ -12,14 +12,16 @@ _GAPS = re.compile(r"[\s_-]")
 
 class Row(NamedTuple):
     number: int
-    """Of its first line; in Parquet and Arrow, of the row. Both count from 1."""
+    """The number of its first line; in Parquet and Arrow, of the row. Both count from 1."""
     values: Any
-    """By name, unless a JSON file holds other things than objects."""
+    """Its values by name, unless a JSON file holds other things than objects."""
     unread: Sequence[str] = ()
     """The columns that were left out of `values`, since they were not asked for."""
+    description: bytes = b""
+    """The JSON in which Hugging Face's `datasets` describes the columns of a Parquet or Arrow file."""
 
     def get(self, field: str) -> Any:
-        """`MISSING` if it has none. `a.b` is a name, or else a path through objects and lists.
+        """Return a field's value, or `MISSING`. `a.b` is a name, or else a path through objects and lists.
 
         Raises `AmbiguousName`.
         """
@@ -34,7 +36,7 @@ class Row(NamedTuple):
 
 
 def matching_name(wanted: str, names: Iterable[str]) -> str | None:
-    """The very name, or else one that is spelt otherwise, as `Text B` is for `text_b`. Raises `AmbiguousName`."""
+    """Return the very name, or else one spelt otherwise, as `Text B` is for `text_b`. Raises `AmbiguousName`."""
     key = folded(wanted)
     alike = [name for name in names if folded(name) == key]
     if len(alike) > 1 and alike.count(wanted) != 1:

@@ -10,8 +10,8 @@ FIELD_ADVICE = "Name the field with the text in corpus.text_field."
 _RETURN = re.compile(rb"\r(?:\r?\n)?")
 
 
-def text_of(row: Row, field: str) -> bytes | Fault:
-    """With line feeds for every kind of line end."""
+def text_of(row: Row, field: str, keeps_returns: bool = False) -> bytes | Fault:
+    """Return a row's text, with line feeds for every kind of line end unless it `keeps_returns`."""
     try:
         value = row.values if isinstance(row.values, str) else row.get(field)
     except AmbiguousName as error:
@@ -32,8 +32,10 @@ def text_of(row: Row, field: str) -> bytes | Fault:
         text: bytes = value.encode()
     except UnicodeEncodeError as error:
         half = ord(error.object[error.start])
-        return Fault(row.number, "invalid UTF-8", f"\\u{half:x} in its text is half of a character. Mend it.")
+        return Fault(
+            row.number, "invalid UTF-8", f"\\u{half:x} in its text is half of a character. Mend it.", len(value)
+        )
     if len(text) > limits.DOCUMENT_BYTES:
         limit = limits.mebibytes(limits.DOCUMENT_BYTES)
-        return Fault(row.number, "too long", f"its text is longer than the limit of {limit}. Divide it.")
-    return _RETURN.sub(b"\n", text) if "\r" in value else text
+        return Fault(row.number, "too long", f"its text is longer than the limit of {limit}. Divide it.", len(value))
+    return _RETURN.sub(b"\n", text) if "\r" in value and not keeps_returns else text

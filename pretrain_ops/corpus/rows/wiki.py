@@ -33,16 +33,23 @@ def read(text: Text) -> Iterator[Row | Fault]:
                 opening = b""
             elif is_tag and part != b"</doc>":
                 if opening:
-                    yield Fault(start, "unclosed <doc>", "this <doc> has no </doc> before the next. Extract it again.")
+                    message = "this <doc> has no </doc> before the next. Extract it again."
+                    yield Fault(start, "unclosed <doc>", message, _characters(b"".join(body)))
                 opening, start, body, size = part, number, [], 0
             elif part.strip():
                 first_written = number + part.count(b"\n", 0, len(part) - len(part.lstrip()))
-                yield Fault(first_written, "text outside <doc>", "it is outside any <doc>. Remove it.")
+                yield Fault(
+                    first_written, "text outside <doc>", "it is outside any <doc>. Remove it.", _characters(part)
+                )
             number += is_tag or part.count(b"\n")
     if opening:
         raise InputError(
             f"{text.path}, line {start}: this <doc> has no </doc>, so the file is truncated. Extract it again."
         )
+
+
+def _characters(content: bytes) -> int:
+    return len(content.strip().decode(errors="replace"))
 
 
 def _values(document: str) -> dict[str, str]:

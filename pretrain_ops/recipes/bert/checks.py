@@ -41,7 +41,7 @@ class BertRowChecker:
         if fault == _SOUND:
             return None
         size = self._size(rows[sound])
-        masked = np.count_nonzero(rows[sound, -1 - self._settings.max_predictions_per_seq : -1])
+        masked = np.count_nonzero(rows[sound, -1 - self._settings.predictions : -1])
         return f"record {self._seen} " + _FAULTS[fault].format(masked=masked, size=size, quota=self._quotas[size])
 
     def _size(self, row: Int32s) -> int:

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from pretrain_ops.kernels import Buffer, Int32s, Int32Table, Int64s, helper, inline, kernel
+from pretrain_ops._compat.numba_codegen import trailing_zeros
+from pretrain_ops.kernels import Buffer, Flags, Int32s, Int32Table, Int64s, helper, inline, kernel
 from pretrain_ops.recipes.base import SpecialIds
 from pretrain_ops.recipes.bert.settings import MARKERS, BertSettings
 from pretrain_ops.records.unaligned import prefetch
@@ -30,6 +30,8 @@ class Examples(NamedTuple):
     packed: Buffer
     starts: Int64s
     """Where each is in `packed`, in the order of writing."""
+    is_written: Flags
+    """For each of the shard's tokens, whether any example holds it."""
 
 
 def largest_example(predictions: int) -> int:
@@ -39,7 +41,7 @@ def largest_example(predictions: int) -> int:
 def tables(examples: Examples, tokens: Int32s, settings: BertSettings, special_ids: SpecialIds) -> Iterator[Int32Table]:
     """Each is valid until the next is asked for."""
     length = settings.max_seq_length
-    width = 3 * length + 3 * settings.max_predictions_per_seq + 1
+    width = 3 * length + 3 * settings.predictions + 1
     table = np.empty((TABLE_BYTES // (4 * width) + 1, width), np.int32)
     markers = special_ids["[CLS]"], special_ids["[SEP]"], special_ids["[MASK]"]
     for first in range(0, len(examples.starts), len(table)):

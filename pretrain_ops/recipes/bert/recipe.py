@@ -3,32 +3,31 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydantic import PrivateAttr
 
+from pretrain_ops.corpus.passages import sample_passages
 from pretrain_ops.corpus.readers import Piece
-from pretrain_ops.recipes.base import (
-    FlagReport,
-    Part,
-    Recipe,
-    RowChecker,
-    ScriptOutput,
-    ShardTooSmall,
-    SpecialIds,
-    TrainerCall,
-    shard_seed,
-)
-from pretrain_ops.recipes.bert import doubts, trainer_flags
+from pretrain_ops.recipes.base import Part, RowChecker, ShardTooSmall, SpecialIds, shard_seed
+from pretrain_ops.recipes.bert import trainer_flags
+from pretrain_ops.recipes.bert.next_sentence_warnings import Shape, next_sentence_warnings
 from pretrain_ops.recipes.bert.settings import SYMBOLS, BertSettings
+from pretrain_ops.recipes.original_script import FlagReport, HasOriginalScript, ScriptOutput, TrainerCall
+from pretrain_ops.recipes.protocols import DescribesTokens, TrainsTokenizer
 from pretrain_ops.recipes.view import Text, View, masked_lm_targets
 from pretrain_ops.records.schema import Rows
 from pretrain_ops.store.tally import Tally
+from pretrain_ops.vocab.wordpiece_casing import Casing, casing_conflicts, casing_for_training, choose_casing
+from pretrain_ops.vocab.wordpiece_vocabulary import encoder_for
 
 if TYPE_CHECKING:
-    from pretrain_ops.recipes.bert.documents import Reading
-    from pretrain_ops.records.examples import Example
+    from pretrain_ops.kernels import Int64s
+    from pretrain_ops.recipes.bert.documents import Documents
+    from pretrain_ops.recipes.bert.text_counts import TextCounter
+    from pretrain_ops.records.record import Record
+    from pretrain_ops.vocab.ragged import Ragged
     from pretrain_ops.vocab.wordpiece import WordPieceEncoder
     from pretrain_ops.vocab.wordpiece_vocabulary import WordPieceVocabulary
 
@@ -36,13 +35,16 @@ logger = logging.getLogger(__name__)
 
 
 class Prepared(NamedTuple):
-    reading: Reading
+    documents: Documents
+    line_starts: Int64s
+    """Where the lines start among the tokens, as they were before any was split."""
+    counter: TextCounter
     vocabulary: WordPieceVocabulary
     special_ids: SpecialIds
 
 
-class BertRecipe(BertSettings, Recipe):
-    output_version = 1
+class BertRecipe(BertSettings, TrainsTokenizer, DescribesTokens, HasOriginalScript):
+    output_version = 2
     repeat_setting = "dupe_factor"
     model_dir_flag = "output_dir"
     tokenizer_kinds = ("vocab.txt",)
@@ -50,61 +52,93 @@ class BertRecipe(BertSettings, Recipe):
     _script_files: Sequence[str] = PrivateAttr(())
     """The names of the files that it stands for, if the original script wrote them."""
 
+    def implied_settings(self, tokenizer: WordPieceVocabulary, corpus: Mapping[str, Any]) -> dict[str, Any]:
+        chosen = {
+            **self._casing(tokenizer)._asdict(),
+            "max_predictions_per_seq": self.predictions,
+            "split_long_lines": corpus["sentences"] != "line",
+        }
+        return {name: value for name, value in chosen.items() if getattr(self, name) is None}
+
+    def _casing(self, tokenizer: WordPieceVocabulary) -> Casing:
+        return choose_casing(tokenizer, self.do_lower_case, self.strip_accents)
+
     def check_tokenizer(self, tokenizer: WordPieceVocabulary) -> SpecialIds:
         special_ids = tokenizer.require(SYMBOLS)
-        for doubt in doubts.about_vocabulary(self, tokenizer):
-            logger.warning("%s", doubt)
+        if tokenizer.token_id("") == tokenizer.vocab_size - 1:
+            logger.warning(
+                "%s ends with a blank line. As in the original, that is an entry, so records can hold id %d, which "
+                "the model may lack. Remove the blank lines at its end.",
+                *(tokenizer.origin, tokenizer.vocab_size - 1),
+            )
+        for conflict in casing_conflicts(tokenizer, self._casing(tokenizer)):
+            logger.warning("%s", conflict)
         return special_ids
 
+    def boundary_tokens(self) -> dict[str, str | None]:
+        return {"start": "[CLS]", "end": "[SEP]"}
+
     def tokenizer_training_key(self) -> Any:
-        return ["wordpiece", self.do_lower_case, self.strips_accents]
+        return ["wordpiece", *casing_for_training(self.do_lower_case, self.strip_accents)]
 
     def train_tokenizer(self, lines: Iterable[str], vocab_size: int, character_coverage: float) -> bytes:
         from pretrain_ops.vocab.wordpiece_training import count_words, train_vocabulary
 
-        words = count_words(lines, self.do_lower_case, self.strips_accents)
+        words = count_words(lines, *casing_for_training(self.do_lower_case, self.strip_accents))
         return train_vocabulary(words, vocab_size, character_coverage)
 
     def parts(self, shard_content: str | None) -> list[Part]:
         return [Part("train", 0, shard_seed(self.random_seed, shard_content))]
 
     def output_settings(self) -> dict[str, Any]:
-        return {**self.model_dump(exclude={"random_seed"}), "strip_accents": self.strips_accents}
+        return self.model_dump(exclude={"random_seed"})
 
     def load_writer(self, tokenizer: WordPieceVocabulary) -> None:
-        from pretrain_ops.recipes.bert import sampling  # noqa: F401
+        from pretrain_ops.recipes.bert import long_lines, sampling  # noqa: F401
+        from pretrain_ops.vocab.wordpiece_widths import token_widths
 
         self._encoder(tokenizer)
+        token_widths(tokenizer)
+        if self.split_long_lines:
+            long_lines.token_kinds(tokenizer)
 
     def _encoder(self, tokenizer: WordPieceVocabulary) -> WordPieceEncoder:
-        from pretrain_ops.vocab.wordpiece import encoder_for
-
-        return encoder_for(tokenizer, self.do_lower_case, self.strips_accents)
+        return encoder_for(tokenizer, *self._casing(tokenizer))
 
     def prepare(self, pieces: Sequence[Piece], tokenizer: WordPieceVocabulary, special_ids: SpecialIds) -> Prepared:
         from pretrain_ops.recipes.bert.documents import read_documents
+        from pretrain_ops.recipes.bert.long_lines import split_long_lines
+        from pretrain_ops.recipes.bert.text_counts import TextCounter
 
-        return Prepared(read_documents(pieces, self._encoder(tokenizer)), tokenizer, special_ids)
+        counter = TextCounter()
+        documents = by_line = read_documents(pieces, self._encoder(tokenizer), counter)
+        if self.split_long_lines:
+            documents = split_long_lines(by_line, tokenizer, longest=self.max_seq_length // 2)
+        return Prepared(documents, by_line.sentence_starts, counter, tokenizer, special_ids)
 
     def make_rows(self, prepared: Prepared, part: Part, tally: Tally) -> Iterator[Rows]:
         from pretrain_ops.recipes.bert.examples import tables
         from pretrain_ops.recipes.bert.sampling import sample
+        from pretrain_ops.vocab.wordpiece_widths import token_widths
 
-        documents, shape, unknown_words = prepared.reading
-        if not shape.tokens:
+        documents, line_starts, counter, vocabulary, special_ids = prepared
+        if not len(documents.tokens):
             raise ShardTooSmall("it has no tokens, only characters that BERT deletes. Remove it, or add text.")
-        tally.inputs += shape.documents
-        tally.counts |= shape._asdict()
-        tally.add_unknown_words(unknown_words)
-        examples = sample(documents, self, prepared.vocabulary, part.seed)
-        yield from map(Rows, tables(examples, documents.tokens, self, prepared.special_ids))
+        examples = sample(documents, self, vocabulary, part.seed)
+        tally.counts |= Shape.of(documents)._asdict()
+        counter.add_to(tally, documents.tokens, line_starts, examples.is_written, token_widths(vocabulary))
+        yield from map(Rows, tables(examples, documents.tokens, self, special_ids))
+
+    def encode_sample(self, pieces: Sequence[Piece], tokenizer: WordPieceVocabulary) -> tuple[list[str], Ragged]:
+        passages = [passage.replace("\r", "").replace("\n", " ") for passage in sample_passages(pieces)]
+        return passages, self._encoder(tokenizer).encode_lines("\n".join([*passages, ""]).encode()).ids
 
     def row_checker(self, special_ids: SpecialIds) -> RowChecker:
         from pretrain_ops.recipes.bert.checks import BertRowChecker
 
         return BertRowChecker(self, special_ids)
 
-    def view(self, record: Example, vocab_size: int) -> View:
+    def view(self, record: Record, vocab_size: int) -> View:
         size = sum(record["input_mask"])
         b_start = size - sum(record["segment_ids"])
         return View(
@@ -116,8 +150,7 @@ class BertRecipe(BertSettings, Recipe):
         )
 
     def input_warnings(self, tally: Tally) -> list[str]:
-        shape = doubts.Shape(*(tally.counts.get(name, 0) for name in doubts.Shape._fields))
-        return [*doubts.about_corpus(shape), *doubts.about_masking(self)]
+        return list(next_sentence_warnings(Shape(*(tally.counts.get(name, 0) for name in Shape._fields))))
 
     @classmethod
     def find_script_output(cls, path: str) -> tuple[list[ScriptOutput], list[str]]:

@@ -6,7 +6,7 @@ import random
 import numpy as np
 
 from pretrain_ops.kernels import Buffer, Flags, Int32s, Int32Table, Int64s, UInt32s, helper, inline, kernel
-from pretrain_ops.progress import megabytes
+from pretrain_ops.progress import format_size
 from pretrain_ops.recipes.bert.documents import Documents
 from pretrain_ops.recipes.bert.examples import KEPT, MASKED, Examples, Masks, largest_example, pack, set_fate
 from pretrain_ops.recipes.bert.settings import MARKERS, BertSettings
@@ -29,14 +29,15 @@ def sample(documents: Documents, settings: BertSettings, vocabulary: WordPieceVo
     if settings.do_whole_word_mask:
         continues[entry_ids] = [entry.startswith(CONTINUATION) for entry in vocabulary.entries]
     quotas = np.array(settings.mask_quotas(), np.int32)
-    batch = np.empty(BATCH_BYTES + largest_example(settings.max_predictions_per_seq), np.uint8)
+    batch = np.empty(BATCH_BYTES + largest_example(settings.predictions), np.uint8)
     batch_starts, scratch = np.empty(BATCH_BYTES, np.int64), np.zeros((4, len(quotas)), np.int32)
     rules = (*documents, order, settings.dupe_factor, settings.short_seq_prob, quotas, continues, entry_ids)
 
     packed, starts, cursor = bytearray(), bytearray(), np.zeros(3, np.int64)
+    is_written = np.zeros(len(documents.tokens), np.bool_)
     visits, warned = settings.dupe_factor * len(order), False
     while cursor[_VISIT] < visits:
-        count, size = _sample_batch(state, cursor, *rules, scratch, batch, batch_starts)
+        count, size = _sample_batch(state, cursor, *rules, scratch, is_written, batch, batch_starts)
         starts += (batch_starts[:count] + len(packed)).data
         packed += batch[:size].data
         if not warned and (held := len(packed) + len(starts)) > MUCH_MEMORY:
@@ -45,9 +46,9 @@ def sample(documents: Documents, settings: BertSettings, vocabulary: WordPieceVo
                 "With recipe.dupe_factor %d, a worker will hold about %s of one shard's examples until it has shuffled "
                 "them. If memory is short, lower corpus.shard_mb: it falls in proportion.",
                 settings.dupe_factor,
-                megabytes(held * visits // max(int(cursor[_VISIT]), 1)),
+                format_size(held * visits // max(int(cursor[_VISIT]), 1)),
             )
-    examples = Examples(np.frombuffer(packed, np.uint8), np.frombuffer(starts, np.int64))
+    examples = Examples(np.frombuffer(packed, np.uint8), np.frombuffer(starts, np.int64), is_written)
     _shuffle(state, examples.starts)
     return examples
 
@@ -95,6 +96,12 @@ def _next_pair(
         else:
             b_start, b_size = b_start + from_front, b_size - 1
     return a_start, a_size, b_start, b_size, label
+
+
+@inline
+def _set_all(flags: Flags) -> None:
+    for at in range(len(flags)):
+        flags[at] = True
 
 
 @inline
@@ -159,6 +166,7 @@ def _sample_batch(
     continues: Flags,
     entry_ids: Int32s,
     scratch: Int32Table,
+    is_written: Flags,
     out: Buffer,
     starts: Int64s,
 ) -> tuple[int, int]:
@@ -173,6 +181,8 @@ def _sample_batch(
             cursor[_GOAL] = 2 + python_below(state, room - 1) if real(state) < short_seq_prob else room
         pair = _next_pair(state, cursor, sentence_starts, document_starts, order, room)
         a_start, a_size, b_start, b_size, _ = pair
+        _set_all(is_written[a_start : a_start + a_size])
+        _set_all(is_written[b_start : b_start + b_size])
         quota = quotas[a_size + b_size + MARKERS]
         if len(continues):
             a, b = tokens[a_start : a_start + a_size], tokens[b_start : b_start + b_size]

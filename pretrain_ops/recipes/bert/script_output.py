@@ -3,9 +3,9 @@
 import re
 from typing import NamedTuple
 
+from pretrain_ops.containers.tfrecord.peek import feature_lengths
 from pretrain_ops.recipes.bert.settings import LONGEST, SHORTEST, BertSettings
-from pretrain_ops.records.peek import feature_lengths
-from pretrain_ops.store import files
+from pretrain_ops.storage import files
 
 _FEATURES = {feature.name for feature in BertSettings.model_construct().features(vocab_size=1)}
 
@@ -17,12 +17,13 @@ class Lengths(NamedTuple):
 
 def find_records(path: str) -> tuple[str, dict[Lengths, list[str]]]:
     """For a file or a folder: the folder, and the names of its BERT files by their lengths."""
-    is_file = files.filesystem(path).isfile
-    folder, names = (files.parent(path), [files.base_name(path)]) if is_file(path) else (path, files.list_names(path))
+    folder, names = (
+        (files.parent(path), [files.base_name(path)]) if files.is_file(path) else (path, files.list_names(path))
+    )
     groups: dict[Lengths, list[str]] = {}
     unreadable = []
     for name in names:
-        if (name.startswith(".") and folder == path) or not is_file(files.join(folder, name)):
+        if (name.startswith(".") and folder == path) or not files.is_file(files.join(folder, name)):
             continue
         found = feature_lengths(files.join(folder, name))
         if not found:

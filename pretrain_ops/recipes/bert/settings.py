@@ -1,9 +1,10 @@
-"""BERT's settings, under the original script's names and with its defaults."""
+"""BERT's settings, under the original script's names."""
 
 from typing import Literal
 
 from pydantic import Field, field_validator
 
+from pretrain_ops.recipes.masked_lm import most_predictions
 from pretrain_ops.records.schema import Feature, Schema
 from pretrain_ops.settings import Integer, Number, Settings
 
@@ -15,17 +16,29 @@ SHORTEST, LONGEST = MARKERS + 2, 1 << 17
 
 class BertSettings(Settings):
     kind: Literal["bert"] = "bert"
-    do_lower_case: bool = Field(True, description="Lower-case the text. A vocabulary that disagrees gets a warning.")
+    do_lower_case: bool | None = Field(
+        None, description="Lower-case the text. Unset, it follows the vocabulary, and is true for one that is trained."
+    )
     strip_accents: bool | None = Field(
-        None, description="Remove combining marks, which ruins Korean, Hindi and German. Unset, as do_lower_case."
+        None,
+        description="Remove combining marks, which ruins Korean, Hindi and German. Unset, it follows the vocabulary, "
+        "or a do_lower_case that is set. A vocabulary that is trained keeps them.",
     )
     do_whole_word_mask: bool = Field(False, description="Mask all the pieces of a word together.")
     max_seq_length: Integer = Field(128, le=LONGEST, description="Tokens in a record. At least 5.")
-    max_predictions_per_seq: Integer = Field(20, ge=1, le=LONGEST, description="The most masked tokens in a record.")
+    max_predictions_per_seq: Integer | None = Field(
+        None,
+        ge=1,
+        le=LONGEST,
+        description="The most masked tokens in a record. Unset, max_seq_length times masked_lm_prob, rounded up.",
+    )
     masked_lm_prob: Number = Field(0.15, ge=0, le=1, description="The share of a record's tokens that is masked.")
     short_seq_prob: Number = Field(0.1, ge=0, le=1, description="How often a document is cut into shorter records.")
     dupe_factor: Integer = Field(10, ge=1, le=10_000, description="Copies of the data, each paired and masked anew.")
     random_seed: Integer = Field(12345, description="Seeds the pairing, the masking and the order.")
+    split_long_lines: bool | None = Field(
+        None, description="Split a line that is over half a record long. Unset, true unless corpus.sentences is `line`."
+    )
 
     advice = {  # noqa: RUF012
         "input_file": "name the files in corpus.paths",
@@ -40,22 +53,24 @@ class BertSettings(Settings):
     }
 
     @property
-    def strips_accents(self) -> bool:
-        return self.do_lower_case if self.strip_accents is None else self.strip_accents
+    def predictions(self) -> int:
+        """The value of max_predictions_per_seq, which is known before the settings that need a tokenizer are."""
+        return self.max_predictions_per_seq or most_predictions(self.max_seq_length, self.masked_lm_prob)
 
     def mask_quotas(self) -> list[int]:
         """For each size of a sequence, how many of its tokens are to be masked."""
         shares = (max(1, round(size * self.masked_lm_prob)) for size in range(self.max_seq_length + 1))
-        return [min(share, self.max_predictions_per_seq, size - MARKERS) for size, share in enumerate(shares)]
+        most = self.predictions
+        return [min(share, most, size - MARKERS) for size, share in enumerate(shares)]
 
     def features(self, vocab_size: int) -> Schema:
         return (
             Feature("input_ids", self.max_seq_length, vocab_size),
             Feature("input_mask", self.max_seq_length, 2),
             Feature("segment_ids", self.max_seq_length, 2),
-            Feature("masked_lm_positions", self.max_predictions_per_seq, self.max_seq_length),
-            Feature("masked_lm_ids", self.max_predictions_per_seq, vocab_size),
-            Feature("masked_lm_weights", self.max_predictions_per_seq, dtype="float32"),
+            Feature("masked_lm_positions", self.predictions, self.max_seq_length),
+            Feature("masked_lm_ids", self.predictions, vocab_size),
+            Feature("masked_lm_weights", self.predictions, dtype="float32"),
             Feature("next_sentence_labels", 1, 2),
         )
 

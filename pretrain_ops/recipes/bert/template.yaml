@@ -5,8 +5,8 @@ name: my_bert                   # the DAG is pretrain_my_bert
 corpus:
   paths: [corpus/*.txt]         # files, folders or URLs: text, JSON Lines, CSV or Parquet, compressed or not
   # text_field: text            # of JSON, CSV and Parquet rows
-  # documents: blank_line       # in plain text; or line, or file
-  # sentences: line             # or split, for paragraphs
+  documents: blank_line         # in plain text; or line, file, or auto for <|endoftext|> lines
+  # sentences: auto             # long lines are split; or line, or split for hard-wrapped text
   # validation_fraction: 0.01   # documents to hold out
   shard_mb: 16                  # the typical size of a unit of work
 
@@ -15,11 +15,11 @@ tokenizer:
 
 recipe:                         # the flags of BERT's create_pretraining_data.py
   kind: bert
-  do_lower_case: true           # false for a cased vocabulary
-  # strip_accents: false        # lower-case without ruining Korean, Hindi or German
+  # do_lower_case: false        # by default as the vocabulary needs; one that is trained is lower-cased
+  # strip_accents: true         # likewise; one that is trained keeps accents and vowel signs
   do_whole_word_mask: false
   max_seq_length: 128           # fixed in the records: the trainer must use the same
-  max_predictions_per_seq: 20   # likewise; about max_seq_length * masked_lm_prob
+  # max_predictions_per_seq: 20 # likewise; by default max_seq_length * masked_lm_prob, rounded up
   masked_lm_prob: 0.15
   short_seq_prob: 0.1
   dupe_factor: 10               # copies of the data, each paired and masked anew

@@ -4,11 +4,12 @@ import glob
 import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import filterfalse
 
-from pretrain_ops.recipes.base import FlagReport, TrainerCall
 from pretrain_ops.recipes.bert.settings import BertSettings
-from pretrain_ops.recipes.flags import FlagValue, format_flag, from_folder, parse_flags
-from pretrain_ops.store import files
+from pretrain_ops.recipes.flags import FlagValue, format_flag, from_folder, is_url, parse_flags
+from pretrain_ops.recipes.original_script import FlagReport, TrainerCall
+from pretrain_ops.storage import files
 from pretrain_ops.store.output import Build
 
 TRAINER_DEFAULTS: Mapping[str, int] = {"max_seq_length": 128, "max_predictions_per_seq": 20}
@@ -33,8 +34,8 @@ def compare_flags(settings: BertSettings, call: TrainerCall, folder: str | None,
             problems.append(f"--input_file={given['input_file']}, but {fault}: use --input_file={right['input_file']}")
         else:
             right["input_file"] = ",".join(wanted)
-    for name, default in TRAINER_DEFAULTS.items():
-        right[name] = need = getattr(settings, name)
+    for name, need in (("max_seq_length", settings.max_seq_length), ("max_predictions_per_seq", settings.predictions)):
+        right[name], default = need, TRAINER_DEFAULTS[name]
         if given.get(name, default if call.complete else need) != need:
             absent = f"--{name} is not given (the trainer's default is {default})"
             said = format_flag(name, given[name]) if name in given else absent
@@ -51,7 +52,7 @@ def compare_flags(settings: BertSettings, call: TrainerCall, folder: str | None,
 def _input_fault(patterns: Sequence[str], checked: Sequence[str], held_out: Sequence[str]) -> str | None:
     """A remote pattern is taken on trust: it may be a copy."""
     known = set(map(os.path.realpath, checked))
-    for pattern in filter(files.is_local, patterns):
+    for pattern in filterfalse(is_url, patterns):
         matches = sorted(glob.glob(pattern))
         if not matches:
             return f"{pattern} matches no file, which the trainer passes over in silence"
@@ -64,7 +65,7 @@ def _input_fault(patterns: Sequence[str], checked: Sequence[str], held_out: Sequ
 
 def _config_problems(path: str, least: Mapping[str, int]) -> Iterator[str]:
     """A file that is not here may be where the trainer runs."""
-    if not (files.is_local(path) and os.path.isfile(path)):
+    if not os.path.isfile(path):
         return
     try:
         config = {"max_position_embeddings": 512, "type_vocab_size": 16, **json.loads(files.read_bytes(path))}

@@ -7,6 +7,7 @@ from typing import Any
 
 from pretrain_ops.corpus import limits
 from pretrain_ops.corpus.rows.row import listed
+from pretrain_ops.recipes.labelled.class_names import NO_CLASS
 from pretrain_ops.recipes.labelled.rows import LabelledRow
 from pretrain_ops.recipes.labelled.settings import LabelledSettings
 
@@ -19,8 +20,10 @@ class BadRow(Exception):
     """With a `Fault`'s reason and message."""
 
 
-def row_from(cells: dict[str, Any], settings: LabelledSettings, needs_labels: bool) -> LabelledRow | None:
-    """None if it has no text."""
+def row_from(
+    cells: dict[str, Any], settings: LabelledSettings, needs_labels: bool, has_class_names: bool
+) -> LabelledRow | None:
+    """Return None if it has no text. A -1 under class names gives an unlabelled row, even with `needs_labels`."""
     text, text_b = _text(cells.get("text"), "text"), _text(cells.get("text_b"), "text_b")
     if not text:
         return None
@@ -34,7 +37,16 @@ def row_from(cells: dict[str, Any], settings: LabelledSettings, needs_labels: bo
             f"Add one{', or [] if no class applies' * settings.is_multi_label}: only a student with a "
             "recipe.teacher can learn from unlabelled rows.",
         )
+    if has_class_names and labels and NO_CLASS in labels and not settings.lists_minus_one:
+        labels = [label for label in labels if label != NO_CLASS] or None
     return LabelledRow(text, text_b, labels, _name(cells.get("id"), "id"), _name(cells.get("domain"), "domain"))
+
+
+def text_length(cells: dict[str, Any]) -> int:
+    """Count the characters of a row's texts, even if the row is bad."""
+    texts = (cells.get("text"), cells.get("text_b"))
+    decoded = (text.decode(errors="replace") if isinstance(text, bytes) else text for text in texts)
+    return sum(len(str(text).strip()) for text in decoded if text is not None and text == text)
 
 
 def _labels(value: Any, settings: LabelledSettings) -> list[str] | None:

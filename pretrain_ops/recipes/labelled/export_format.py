@@ -11,6 +11,8 @@ from pretrain_ops.recipes.labelled.writing import label_ids
 from pretrain_ops.records.schema import Feature, Schema
 from pretrain_ops.store.keys import key_of
 
+EXPORT_FORMAT = "tfrecord"
+"""An export is in the original's format, whatever the spec's `record_format` is."""
 NO_LABEL = -1
 SUM_TOLERANCE = 0.01
 

@@ -36,13 +36,13 @@ class Sequences:
     def __init__(self, tokens: Tokens, settings: LabelledSettings, special_ids: SpecialIds) -> None:
         self._tokens, self._settings, self._special_ids = tokens, settings, special_ids
         self._starts = tokens.texts.starts[:-1].reshape(-1, 2)
-        sizes = np.diff(tokens.texts.starts).reshape(-1, 2)
-        self._kept = _kept_sizes(sizes, settings)
-        self.truncated_texts = int(np.count_nonzero(self._kept < sizes))
-        self.truncated_tokens = int((sizes - self._kept).sum())
+        self.sizes = np.diff(tokens.texts.starts).reshape(-1, 2)
+        self.kept = _kept_sizes(self.sizes, settings)
+        self.truncated_texts = int(np.count_nonzero(self.kept < self.sizes))
+        self.truncated_tokens = int((self.sizes - self.kept).sum())
 
-    def __getitem__(self, rows: slice) -> Columns:
-        a, b = (_Text(self._starts[rows, side], self._kept[rows, side]) for side in (0, 1))
+    def __getitem__(self, rows: slice | Array) -> Columns:
+        a, b = (_Text(self._starts[rows, side], self.kept[rows, side]) for side in (0, 1))
         if self._settings.layout == "joint":
             return self._marked("", a, b)
         if self._settings.layout == "student":

@@ -15,7 +15,7 @@ def masked(
     random: np.random.RandomState,
 ) -> Columns:
     """BERT's masking: of the chosen tokens 80% become [MASK], 10% a random token, and 10% stay."""
-    ids, most = columns["input_ids"].copy(), settings.max_predictions_per_seq
+    ids, most = columns["input_ids"].copy(), settings.predictions
     is_text = (columns["input_mask"] == 1) & (ids != special_ids["[CLS]"]) & (ids != special_ids["[SEP]"])
     wanted = np.clip(np.rint(columns["input_mask"].sum(1) * settings.masked_lm_prob), 1, most)
     # One draw for the batch, so that a row's numbers do not depend on where batches end.

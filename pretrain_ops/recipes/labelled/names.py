@@ -3,19 +3,23 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import TypeVar
 
 from pretrain_ops.errors import InputError
 from pretrain_ops.recipes.labelled.rows import PlacedRow
 from pretrain_ops.records.schema import ANY_INT64
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,30}")
+_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 _AS_TEXT = "To number the rows instead, put a letter before the ids, or set `corpus.columns: {id: null}`."
 _LIKE_A_GAP = {"nan", "na", "n/a", "#n/a", "null", "\\n"}
 
+_Name = TypeVar("_Name")
 
-def first_places(named: Iterable[tuple[str, str]]) -> dict[str, str]:
-    places: dict[str, str] = {}
+
+def first_places(named: Iterable[tuple[_Name, str]]) -> dict[_Name, str]:
+    places: dict[_Name, str] = {}
     for name, place in named:
         places.setdefault(name, place)
     return places
@@ -29,8 +33,7 @@ def settle_names(noun: str, places: Mapping[str, str], known: Sequence[str] | No
     """The labels or domains in the order of their ids. `places` has where each is first used; `source` gave `known`."""
     if known is None:
         _refuse_slips(noun, places)
-        are_numbers = all(map(_INTEGER.fullmatch, places))
-        return sorted(places, key=int) if are_numbers else sorted(places)
+        return _in_order(places)
     listed = set(known)
     if unknown := [name for name in places if name not in listed]:
         raise InputError(
@@ -38,6 +41,50 @@ def settle_names(noun: str, places: Mapping[str, str], known: Sequence[str] | No
             f"Mend the row, or set recipe.{noun}s to {_shown([*known, *unknown])}."
         )
     return list(known)
+
+
+def declared_labels(rows: Iterable[PlacedRow]) -> list[str] | None:
+    """Return an id for each class name in the files, since a class keeps its id even if no row has it."""
+    places = first_places((each.class_names, each.place) for each in rows if each.class_names)
+    longest = max(places, key=len, default=())
+    for names, place in places.items():
+        if names != longest[: len(names)]:
+            raise InputError(
+                f"{place}: its file has the class names {_shown(names)}, but {places[longest]} has "
+                f"{_shown(longest)}, so one number would stand for two classes. Save both with the same names."
+            )
+    return list(map(str, range(len(longest)))) or None
+
+
+def refuse_scores(places: Mapping[str, str]) -> None:
+    """Stop at a regression target, each of whose values would become a class."""
+    for name, place in places.items():
+        if (number := _number(name)) is not None and not number.is_integer():
+            raise InputError(
+                f"{place}: the label {name!r} looks like a score, but labelled records hold classes. Group the scores "
+                "into classes, or name another column in corpus.columns.label. If each value is a class, set "
+                f"recipe.labels to {_shown(_in_order(places))}."
+            )
+
+
+def refuse_unlisted_minus_one(places: Mapping[str, str], listed: Sequence[str] | None) -> None:
+    """Stop at a -1, which is a class in some data sets and marks an unlabelled row in others."""
+    for name, place in places.items():
+        if _number(name) == -1 and name not in (listed or ()):
+            raise InputError(
+                f"{place}: the label {name} is ambiguous: it may be a class, or mean that the row has no label. If it "
+                f"is a class, set recipe.labels to {_shown([*listed, name] if listed else _in_order(places))}. If "
+                "not, remove those rows, or empty their labels for a student that has a recipe.teacher."
+            )
+
+
+def _number(name: str) -> float | None:
+    plain = unicodedata.normalize("NFKC", name).replace("\N{MINUS SIGN}", "-")
+    return float(plain) if _NUMBER.fullmatch(plain) else None
+
+
+def _in_order(names: Collection[str]) -> list[str]:
+    return sorted(names, key=int) if all(map(_INTEGER.fullmatch, names)) else sorted(names)
 
 
 def _shown(names: Sequence[str]) -> str:

@@ -16,11 +16,13 @@ from pretrain_ops.corpus.readers import Measure, Member, Reader, Unit
 from pretrain_ops.corpus.rows.row import MISSING, AmbiguousName, MissingColumn, Row, folded, listed
 from pretrain_ops.corpus.text import NO_TEXT, TextReader
 from pretrain_ops.errors import InputError
-from pretrain_ops.recipes.labelled.cells import COLUMN_ADVICE, BadRow, row_from
+from pretrain_ops.recipes.labelled.cells import COLUMN_ADVICE, BadRow, row_from, text_length
+from pretrain_ops.recipes.labelled.class_names import class_names
 from pretrain_ops.recipes.labelled.rows import PlacedRow
 from pretrain_ops.recipes.labelled.settings import LabelledSettings
 
 ROLES = ("text", "text_b", "label", "id", "domain")
+UNLABELLED = "no label (-1)"
 _OPTIONAL = ("text_b", "id", "domain")
 _LEADING_LABEL = re.compile(r"\s*__label__(\S+)")
 _MISSPELT_LABEL = re.compile(r"\s*_+label_", re.IGNORECASE)
@@ -81,22 +83,28 @@ class RowReader(Reader):
     def _rows(self, found: Recognised, notes: Notes) -> Iterator[PlacedRow]:
         roles = [role for role in ROLES if role != "domain" or self.settings.layout == "student"]
         columns = _Columns(found, {role: name for role in roles if (name := self.column(role))}, self._required())
-        fraction = self.corpus.validation_fraction
+        fraction, label_column = self.corpus.validation_fraction, self.column("label")
         for raw in columns.rows():
             place = found.place(raw.number)
             try:
-                row = row_from(columns.cells_of(raw), self.settings, self.needs_labels)
+                cells = columns.cells_of(raw)
+                assert isinstance(raw, Row)
+                names = class_names(raw.description, label_column) if raw.description and label_column else ()
+                row = row_from(cells, self.settings, self.needs_labels, has_class_names=bool(names))
             except BadRow as fault:
                 reason, message = fault.args
                 if self.corpus.on_error != "skip":
                     raise InputError(f"{place}: {message} To drop such rows, set `corpus.on_error: skip`.") from None
-                notes.drop(reason, place)
+                notes.drop(reason, place, columns.text_length(raw))
                 continue
             if row is None:
-                notes.drop(NO_TEXT, place)
+                notes.drop(NO_TEXT, place, text_length(cells))
+            elif row.labels is None and self.needs_labels:
+                notes.filter_out(UNLABELLED, place, text_length(cells))
             else:
                 notes.keep(1)
-                yield PlacedRow(row, place, bool(fraction) and is_held_out((row.text + row.text_b).encode(), fraction))
+                held_out = bool(fraction) and is_held_out((row.text + row.text_b).encode(), fraction)
+                yield PlacedRow(row, place, held_out, names)
 
 
 class _Columns:
@@ -143,6 +151,16 @@ class _Columns:
             self._judged.add(names)
         return cells
 
+    def text_length(self, row: Row | Fault) -> int:
+        """Count the characters of a bad row's texts, as far as they can be found."""
+        if isinstance(row, Fault):
+            return row.characters
+        columns = {"text": "text"} if self._found.format == PLAIN else self._by_role
+        try:
+            return text_length({role: cell for role, name in columns.items() if (cell := row.get(name)) is not MISSING})
+        except AmbiguousName:
+            return 0
+
     def _judge_spare(self, names: tuple[str, ...], lacking: list[str], number: int) -> None:
         """A column that is not required may be there under another name, and would be lost without a word."""
         spare = {folded(name): name for name in names if name and folded(name) not in self._meant}
@@ -172,10 +190,10 @@ def _label_lines(text: Text) -> Iterator[Row | Fault]:
                     labels.append(match[1])
                     rest = rest[match.end() :]
                 if "__label__" in rest:
-                    yield Fault(number, "a label in the text", "__label__ stands inside its text. Put labels first.")
+                    message = "__label__ stands inside its text. Put labels first."
+                    yield Fault(number, "a label in the text", message, len(rest))
                 elif _MISSPELT_LABEL.match(rest):
-                    yield Fault(
-                        number, "a misspelt label", f"it starts with {rest.split()[0]!r:.40}. Write __label__NAME."
-                    )
+                    message = f"it starts with {rest.split()[0]!r:.40}. Write __label__NAME."
+                    yield Fault(number, "a misspelt label", message, len(rest))
                 else:
                     yield Row(number, {"text": rest, "label": labels or None})

@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any
 from pretrain_ops.corpus.readers import Piece
 from pretrain_ops.distribution import install_advice
 from pretrain_ops.errors import InputError
-from pretrain_ops.recipes.base import Part, Recipe, RowChecker, SpecialIds, shard_seed
-from pretrain_ops.recipes.bert.doubts import about_vocabulary
-from pretrain_ops.recipes.bert.settings import BertSettings
+from pretrain_ops.recipes.base import Part, RowChecker, SpecialIds, shard_seed
 from pretrain_ops.recipes.labelled.settings import LabelledSettings
 from pretrain_ops.recipes.labelled.view import view_of
+from pretrain_ops.recipes.protocols import DescribesTokens, Distils, PreparesCorpus, TrainsTokenizer
 from pretrain_ops.recipes.view import View
 from pretrain_ops.records.schema import Rows
-from pretrain_ops.store import files
+from pretrain_ops.storage import files
 from pretrain_ops.store.tally import Tally
+from pretrain_ops.vocab.wordpiece_casing import casing_conflicts, casing_for_training, choose_casing
 from pretrain_ops.vocab.wordpiece_vocabulary import UNKNOWN, WordPieceVocabulary
 
 if TYPE_CHECKING:
@@ -26,15 +26,16 @@ if TYPE_CHECKING:
     from pretrain_ops.recipes.labelled.reader import RowReader
     from pretrain_ops.recipes.labelled.writing import ShardWriter
     from pretrain_ops.recipes.preparation import Preparation, WholeCorpus
-    from pretrain_ops.records.examples import Example
+    from pretrain_ops.records.record import Record
+    from pretrain_ops.vocab.ragged import Ragged
 
 logger = logging.getLogger(__name__)
 
-_OF_TEXT = {"do_lower_case", "strip_accents", "word_splitter", "to_simplified", "to_half_width"}
+_OF_TEXT = {"word_splitter", "to_simplified", "to_half_width"}
 
 
-class LabelledRecipe(LabelledSettings, Recipe):
-    output_version = 1
+class LabelledRecipe(LabelledSettings, TrainsTokenizer, PreparesCorpus, Distils, DescribesTokens):
+    output_version = 2
     repeat_setting = "dupe_factor"
     tokenizer_kinds = ("vocab.txt",)
     reads_sentences = False
@@ -54,10 +55,18 @@ class LabelledRecipe(LabelledSettings, Recipe):
                 f"{install_advice('chinese')}."
             ) from error
 
+    def implied_settings(self, tokenizer: WordPieceVocabulary, corpus: Mapping[str, Any]) -> dict[str, Any]:
+        chosen: dict[str, Any] = choose_casing(tokenizer, self.do_lower_case, self.strip_accents)._asdict()
+        if self.masked_lm_prob:
+            chosen["max_predictions_per_seq"] = self.predictions
+        return {name: value for name, value in chosen.items() if getattr(self, name) is None}
+
+    def _unknown_token(self, tokenizer: WordPieceVocabulary) -> str:
+        return "<unk>" if self.word_splitter == "jieba" and "<unk>" in tokenizer.ids else UNKNOWN
+
     def check_tokenizer(self, tokenizer: WordPieceVocabulary) -> SpecialIds:
         self.versions()
-        is_jieba = self.word_splitter == "jieba"
-        unknown = "<unk>" if is_jieba and "<unk>" in tokenizer.ids else UNKNOWN
+        is_jieba, unknown = self.word_splitter == "jieba", self._unknown_token(tokenizer)
         markers = [] if self.layout == "student" else ["[CLS]", "[SEP]"]
         special_ids = tokenizer.require([unknown, *markers, *(["[MASK]"] if self.masked_lm_prob else [])])
         if self.layout == "student" and tokenizer.entries[0] not in ("[PAD]", "<pad>"):
@@ -65,13 +74,20 @@ class LabelledRecipe(LabelledSettings, Recipe):
                 f"{tokenizer.origin} starts with {tokenizer.entries[0]!r}, but a student takes id 0 for padding. "
                 "Put [PAD] or <pad> on its first line."
             )
-        casing = BertSettings(do_lower_case=self.do_lower_case, strip_accents=self.strip_accents)
-        for doubt in () if is_jieba else about_vocabulary(casing, tokenizer):
-            logger.warning("%s", doubt)
+        casing = choose_casing(tokenizer, self.do_lower_case, self.strip_accents)
+        for conflict in () if is_jieba else casing_conflicts(tokenizer, casing):
+            logger.warning("%s", conflict)
         return {UNKNOWN if name == unknown else name: index for name, index in special_ids.items()}
 
+    def boundary_tokens(self) -> dict[str, str | None]:
+        return {"start": None, "end": None} if self.layout == "student" else {"start": "[CLS]", "end": "[SEP]"}
+
     def tokenizer_training_key(self) -> Any:
-        return self.model_dump(include=_OF_TEXT)
+        lowers, strips = casing_for_training(self.do_lower_case, self.strip_accents)
+        # In the keys of kept vocabularies, None says that marks follow the case. jieba never strips them.
+        follows_case = strips == lowers or self.word_splitter == "jieba"
+        casing = {"do_lower_case": lowers, "strip_accents": None if follows_case else strips}
+        return casing | self.model_dump(include=_OF_TEXT)
 
     def train_tokenizer(self, lines: Iterable[str], vocab_size: int, character_coverage: float) -> bytes:
         from pretrain_ops.recipes.labelled.words import converted, jieba_vocabulary
@@ -79,10 +95,10 @@ class LabelledRecipe(LabelledSettings, Recipe):
 
         self.versions()
         lines = (converted(line, self) for line in lines)
+        casing = casing_for_training(self.do_lower_case, self.strip_accents)
         if self.word_splitter == "jieba":
-            return jieba_vocabulary(lines, self, vocab_size)
-        words = count_words(lines, self.do_lower_case, self.strips_accents)
-        return train_vocabulary(words, vocab_size, character_coverage)
+            return jieba_vocabulary(lines, casing.do_lower_case, vocab_size)
+        return train_vocabulary(count_words(lines, *casing), vocab_size, character_coverage)
 
     def text_reader(self, text: TextReader) -> RowReader:
         from pretrain_ops.recipes.labelled.reader import RowReader
@@ -92,7 +108,20 @@ class LabelledRecipe(LabelledSettings, Recipe):
         return RowReader(text, self, needs_labels=not self.teacher)
 
     def reading_settings(self) -> Any:
-        return [self.kind, self.layout, self.label_type, self.label_separators, bool(self.teacher)]
+        return [
+            self.kind,
+            self.layout,
+            self.label_type,
+            self.label_separators,
+            bool(self.teacher),
+            self.lists_minus_one,
+        ]
+
+    def can_teach(self) -> bool:
+        return self.layout != "student"
+
+    def teacher_export(self) -> str | None:
+        return self.teacher
 
     def other_inputs(self) -> list[str]:
         if self.teacher and not files.is_file(self.teacher):
@@ -134,6 +163,14 @@ class LabelledRecipe(LabelledSettings, Recipe):
 
         return ShardWriter(rows_of(pieces), self, tokenizer, special_ids)
 
+    def encode_sample(self, pieces: Sequence[Piece], tokenizer: WordPieceVocabulary) -> tuple[list[str], Ragged]:
+        from pretrain_ops.recipes.labelled.rows import sample_texts
+        from pretrain_ops.recipes.labelled.words import tokenise
+
+        texts, plain = sample_texts(pieces), self.model_copy(update={"char_len": None})
+        tokens = tokenise(texts, plain, tokenizer, {UNKNOWN: tokenizer.ids[self._unknown_token(tokenizer)]})
+        return texts, tokens.texts._replace(values=tokens.ids[tokens.texts.values])
+
     def attach(self, prepared: ShardWriter, attachment: bytes) -> None:
         prepared.attach(attachment)
 
@@ -145,7 +182,7 @@ class LabelledRecipe(LabelledSettings, Recipe):
 
         return LabelledRowChecker(self, special_ids)
 
-    def view(self, record: Example, vocab_size: int) -> View:
+    def view(self, record: Record, vocab_size: int) -> View:
         return view_of(record, self)
 
     def input_warnings(self, tally: Tally) -> list[str]:

@@ -1,10 +1,11 @@
 """A labelled row. A shard holds each as a line of JSON, which is the same from any format."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import msgspec
 
+from pretrain_ops.corpus.passages import PASSAGE_BYTES, PASSAGES
 from pretrain_ops.corpus.readers import Piece
 from pretrain_ops.store.keys import key_of
 
@@ -36,8 +37,21 @@ class PlacedRow(NamedTuple):
     place: str
     """Its file and line."""
     held_out: bool
+    class_names: tuple[str, ...] = ()
+    """The names that its file gives to the labels 0, 1 and so on."""
 
 
 def rows_of(pieces: Iterable[Piece]) -> list[LabelledRow]:
     decoder = msgspec.json.Decoder(LabelledRow)
     return [row for piece in pieces for row in decoder.decode_lines(piece.content)]
+
+
+def sample_texts(pieces: Sequence[Piece]) -> list[str]:
+    """Return how the texts of a few rows start. The rows are taken at even distances, and only they are decoded."""
+    step = max(sum(len(piece.content) for piece in pieces) // PASSAGES, 1)
+    lines, offset = [], 0
+    for content in (piece.content for piece in pieces):
+        starts = sorted({content.rfind(b"\n", 0, at) + 1 for at in range(offset, len(content), step)})
+        lines += [Piece(content[start : content.index(b"\n", start)]) for start in starts]
+        offset = (offset - len(content)) % step
+    return [" ".join(f"{row.text} {row.text_b}"[:PASSAGE_BYTES].split()) for row in rows_of(lines)]

@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from pretrain_ops.recipes.labelled.class_names import NO_CLASS
+from pretrain_ops.recipes.masked_lm import most_predictions
 from pretrain_ops.records.schema import ANY_INT64, Feature, Schema
 from pretrain_ops.settings import Integer, Location, Number, Settings, key_error
 
@@ -22,6 +24,8 @@ _LAYOUT_OF = {
 def _as_name(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError(f"YAML reads yes, no, on, off, true and false as switches ({value}); put the name in quotes")
+    if isinstance(value, float) and value.is_integer():  # A row's 1.0 is read as 1 too.
+        value = int(value)
     return unicodedata.normalize("NFC", str(value).strip()) if isinstance(value, str | int | float) else value
 
 
@@ -45,8 +49,14 @@ class LabelledSettings(Settings):
     )
     label_separators: str = Field(",;|", min_length=1, description="Each of these characters divides a cell's labels.")
 
-    do_lower_case: bool = Field(True, description="Lower-case the text.")
-    strip_accents: bool | None = Field(None, description="Remove combining marks. By default, as do_lower_case.")
+    do_lower_case: bool | None = Field(
+        None, description="Lower-case the text. Unset, it follows the vocabulary, and is true for one that is trained."
+    )
+    strip_accents: bool | None = Field(
+        None,
+        description="Remove combining marks. Unset, it follows the vocabulary, or a do_lower_case that is set. "
+        "A vocabulary that is trained keeps them.",
+    )
     word_splitter: Literal["wordpiece", "jieba"] = Field("wordpiece", description="How text becomes tokens.")
     to_simplified: bool = Field(False, description="Convert traditional Chinese to simplified, with OpenCC.")
     to_half_width: bool = Field(False, description="Convert full-width letters, digits and signs.")
@@ -54,7 +64,12 @@ class LabelledSettings(Settings):
     masked_lm_prob: Number = Field(
         0, ge=0, le=1, description="For `joint`, the share of tokens that get BERT's masking, in both splits."
     )
-    max_predictions_per_seq: Integer = Field(20, ge=1, le=1 << 15, description="The most masked tokens in a record.")
+    max_predictions_per_seq: Integer | None = Field(
+        None,
+        ge=1,
+        le=1 << 15,
+        description="The most masked tokens in a record. Unset, max_seq_length times masked_lm_prob, rounded up.",
+    )
     dupe_factor: Integer = Field(1, ge=1, le=1000, description="Copies of the data, each masked anew.")
     random_seed: Integer = Field(2018, ge=0, lt=2**32, description="Seeds the masking.")
 
@@ -94,12 +109,17 @@ class LabelledSettings(Settings):
     }
 
     @property
-    def strips_accents(self) -> bool:
-        return self.do_lower_case if self.strip_accents is None else self.strip_accents
+    def predictions(self) -> int:
+        """The value of max_predictions_per_seq, which is known before the settings that need a tokenizer are."""
+        return self.max_predictions_per_seq or most_predictions(self.max_seq_length, self.masked_lm_prob)
 
     @property
     def is_multi_label(self) -> bool:
         return self.label_type == "multi_label"
+
+    @property
+    def lists_minus_one(self) -> bool:
+        return NO_CLASS in (self.labels or ())
 
     @property
     def classes(self) -> list[str]:
@@ -127,9 +147,9 @@ class LabelledSettings(Settings):
             features.append(Feature("class_ratio", 1, dtype="float32"))
         if self.masked_lm_prob:
             features += [
-                Feature("masked_lm_positions", self.max_predictions_per_seq, length),
-                Feature("masked_lm_ids", self.max_predictions_per_seq, vocab_size),
-                Feature("masked_lm_weights", self.max_predictions_per_seq, dtype="float32"),
+                Feature("masked_lm_positions", self.predictions, length),
+                Feature("masked_lm_ids", self.predictions, vocab_size),
+                Feature("masked_lm_weights", self.predictions, dtype="float32"),
             ]
         return features
 

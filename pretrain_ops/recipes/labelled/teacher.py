@@ -2,14 +2,17 @@
 
 import json
 import tempfile
-from collections.abc import Sequence
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from typing import cast
 
 import numpy as np
 
+from pretrain_ops.containers import container_for
+from pretrain_ops.containers.errors import DamagedRecord, UnreadableRecord
 from pretrain_ops.corpus.rows.row import listed
 from pretrain_ops.errors import InputError
 from pretrain_ops.recipes.labelled.export_format import (
+    EXPORT_FORMAT,
     NO_LABEL,
     export_schema,
     gold_labels,
@@ -20,12 +23,10 @@ from pretrain_ops.recipes.labelled.layouts import Array
 from pretrain_ops.recipes.labelled.names import integer_ids
 from pretrain_ops.recipes.labelled.rows import PlacedRow
 from pretrain_ops.recipes.labelled.settings import LabelledSettings
-from pretrain_ops.records.decode import DamagedRecord, read_rows_with_bytes
-from pretrain_ops.records.examples import Example
-from pretrain_ops.records.frames import UnreadableRecord, read_payloads
-from pretrain_ops.records.schema import ANY_INT64, DataType, Feature, Schema, column_starts
+from pretrain_ops.records.record import Record
+from pretrain_ops.records.schema import ANY_INT64, DataType, Feature, Rows, Schema, column_starts
 from pretrain_ops.records.tables import numbers_of
-from pretrain_ops.store import files
+from pretrain_ops.storage import files
 
 _AGAIN = "Export the teacher's predictions again, with this corpus among export.corpus."
 
@@ -48,7 +49,7 @@ class Export:
         self._texts: dict[str, list[str]] = {feature.name: [] for feature in schema if feature.dtype == "bytes"}
         with files.open_to_read(path) as file, tempfile.TemporaryFile() as spill:
             try:
-                for table, blob in read_rows_with_bytes(file.read, schema):
+                for table, blob in cast(Iterator[Rows], container_for(EXPORT_FORMAT).read(file, schema)):
                     spill.write(table.tobytes())
                     for name, texts in self._texts.items():
                         texts += [blob[start:end].decode(errors="replace") for start, end in table[:, spans[name]]]
@@ -163,13 +164,13 @@ class Export:
                     f"it should be {feature.length}.{self._whose(0)} Make the recipe's settings the teacher's."
                 )
         others = [name for name in lengths if all(name != feature.name for feature in needed)]
-        sizes = {name: 1 if first.dtype(name) == "bytes" else lengths[name] or 1 for name in others}
-        return [*needed, *(_any_values(name, sizes[name], first.dtype(name)) for name in others)]
+        sizes = {name: 1 if first.dtypes[name] == "bytes" else lengths[name] or 1 for name in others}
+        return [*needed, *(_any_values(name, sizes[name], first.dtypes[name]) for name in others)]
 
-    def _record(self, index: int) -> Example:
-        for _, payload in islice(read_payloads(self._path, index), 1):
-            return Example(payload)
-        raise UnreadableRecord("it has no records")
+    def _record(self, index: int) -> Record:
+        schema = export_schema(self._settings, 1)  # Any schema makes a message of another kind an error.
+        with files.open_to_read(self._path) as file:
+            return next(container_for(EXPORT_FORMAT).read_at(file, [index], schema))
 
     def _whose(self, index: int) -> str:
         """A sentence that names the row of a faulty record, if that can still be told."""

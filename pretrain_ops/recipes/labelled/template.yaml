@@ -14,7 +14,6 @@ recipe:
   kind: labelled
   layout: joint                 # or pair, or student
   max_seq_length: 128
-  do_lower_case: true
   label_type: multi_class       # or multi_label
   # labels: [negative, positive]    # by default found and sorted, and then kept
   # teacher: out/my_teacher/predictions.tfrecord    # for a student

@@ -8,12 +8,12 @@ from pretrain_ops.recipes.labelled.settings import LabelledSettings
 from pretrain_ops.recipes.view import Text, View, masked_lm_targets, runs
 
 if TYPE_CHECKING:
-    from pretrain_ops.records.examples import Example
+    from pretrain_ops.records.record import Record
 
 _VALUES = ("qas_id", "class_ratio", "label_probs", "label_ratio", "distillation_ratio", "adv_ids")
 
 
-def view_of(record: Example, settings: LabelledSettings) -> View:
+def view_of(record: Record, settings: LabelledSettings) -> View:
     ids: list[int] = []
     parts = []
     for side in settings.sides:
@@ -35,7 +35,7 @@ def view_of(record: Example, settings: LabelledSettings) -> View:
     )
 
 
-def _label(record: Example, settings: LabelledSettings) -> str:
+def _label(record: Record, settings: LabelledSettings) -> str:
     if record.get("label_ratio") == [0]:
         return "unlabelled"
     if not settings.is_multi_label:

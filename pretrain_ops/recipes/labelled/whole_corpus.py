@@ -1,5 +1,6 @@
 """What only all rows together tell: the label map, whether ids are distinct integers, and the teacher's outputs."""
 
+import json
 from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 from pretrain_ops.corpus.notes import Notes
 from pretrain_ops.errors import InputError, RunError
 from pretrain_ops.recipes.labelled import names
+from pretrain_ops.recipes.labelled.class_names import NO_CLASS
 from pretrain_ops.recipes.labelled.layouts import Columns
 from pretrain_ops.recipes.labelled.reader import RowReader
 from pretrain_ops.recipes.labelled.rows import PlacedRow
@@ -47,7 +49,7 @@ def prepare_corpus(settings: LabelledSettings, reader: RowReader, corpus: WholeC
         settings=found | sizes if settings.layout == "student" else found,
         attachments=attachments,
         inputs={"the teacher's outputs": key_of(attachments)} if export else {},
-        warnings=[*_doubts(rows), *(export.warnings if export else [])],
+        warnings=[*_warnings(rows, settings), *(export.warnings if export else [])],
     )
 
 
@@ -58,7 +60,22 @@ def _labels(settings: LabelledSettings, reader: RowReader, rows: Sequence[Placed
             f"No row has a label in a column {column!r}. Name the right one in corpus.columns.label. For a student "
             "that learns from its teacher alone, set that to null, and list the teacher's labels in recipe.labels."
         )
-    labels = _settled("label", places, settings.labels, corpus)
+    declared = names.declared_labels(rows)
+    if not settings.labels:
+        names.refuse_scores(places)
+    names.refuse_unlisted_minus_one(places, settings.labels)
+    kept = corpus.kept.get("labels")
+    if kept and NO_CLASS in kept and not settings.labels:
+        if not declared:
+            raise InputError(
+                f"The latest build has the labels {json.dumps(kept, ensure_ascii=False):.400}, but -1 is a class only "
+                "if recipe.labels lists it. Set that to the same list to keep the ids, or to the list without -1."
+            )
+        kept = None  # The files' class names say that it never was a class.
+    if declared and not (settings.labels or kept):
+        labels = names.settle_names("label", places, declared, "the list of classes in the corpus's files")
+    else:
+        labels = _settled("label", places, settings.labels, kept)
     if len(labels) < 2:
         raise InputError(f"The corpus has only the labels {labels}, and a classifier needs two. Set recipe.labels.")
     if unknown := sorted(set(settings.class_weights or ()) - set(labels)):
@@ -66,15 +83,15 @@ def _labels(settings: LabelledSettings, reader: RowReader, rows: Sequence[Placed
     return labels
 
 
-def _settled(noun: str, places: dict[str, str], given: list[str] | None, corpus: WholeCorpus) -> list[str]:
+def _settled(noun: str, places: dict[str, str], given: list[str] | None, kept: list[str] | None) -> list[str]:
     if given:
         return names.settle_names(noun, places, given, f"recipe.{noun}s")
-    return names.settle_names(noun, places, corpus.kept.get(f"{noun}s"), "the latest build, whose ids are kept,")
+    return names.settle_names(noun, places, kept, "the latest build, whose ids are kept,")
 
 
 def _of_student(settings: LabelledSettings, rows: Sequence[PlacedRow], corpus: WholeCorpus) -> dict[str, Any]:
     places = names.first_places((each.row.domain, each.place) for each in rows if each.row.domain)
-    domains = _settled("domain", places, settings.domains, corpus)
+    domains = _settled("domain", places, settings.domains, corpus.kept.get("domains"))
     if domains and (lacking := next((each for each in rows if not each.row.domain), None)):
         raise InputError(
             f"{lacking.place}: it has no domain, but the records are to have one of {domains[:20]}. Add it, or do "
@@ -98,12 +115,13 @@ def _rows_by_shard(rows: Sequence[PlacedRow], corpus: WholeCorpus) -> Iterator[l
         raise changed
 
 
-def _doubts(rows: Sequence[PlacedRow]) -> Iterator[str]:
+def _warnings(rows: Sequence[PlacedRow], settings: LabelledSettings) -> Iterator[str]:
     if any(each.row.id for each in rows) and (lacking := next((each for each in rows if not each.row.id), None)):
         yield f"{lacking.place}: it has no id, though other rows have, so no record's qas_id can be its id. Add one."
     labelled = [each for each in rows if each.row.labels]
     classes = len(names.label_places(labelled))
-    if classes > max(len(labelled) / 2, FEW_CLASSES):
+    are_named = settings.labels or any(each.class_names for each in rows)
+    if classes > max(len(labelled) / 2, FEW_CLASSES) and not are_named:
         yield (
             f"{len(labelled):,} rows have {classes:,} different labels, and each becomes a class. If they are scores "
             "or ids, group them, or name the right column in corpus.columns.label."

@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pretrain_ops.kernels import Int32s, Int32Table
+from pretrain_ops.kernels import Int32s, Int32Table, Int64s
 from pretrain_ops.recipes.base import SpecialIds
 from pretrain_ops.recipes.labelled.settings import LabelledSettings
 from pretrain_ops.vocab.ragged import Ragged
-from pretrain_ops.vocab.wordpiece import encoder_for
-from pretrain_ops.vocab.wordpiece_vocabulary import CONTINUATION, UNKNOWN, WordPieceVocabulary
+from pretrain_ops.vocab.wordpiece_casing import choose_casing
+from pretrain_ops.vocab.wordpiece_vocabulary import CONTINUATION, UNKNOWN, WordPieceVocabulary, encoder_for
+from pretrain_ops.vocab.wordpiece_widths import token_widths
 
 _CHINESE = re.compile("[\u4e00-\u9fa5]")
 _WIDE_FORMS = {
@@ -28,9 +29,13 @@ _WIDE_FORMS = {
 
 class Tokens(NamedTuple):
     texts: Ragged
-    """Each text's tokens, as rows of the two tables."""
+    """Each text's tokens, as rows of the next three tables."""
     ids: Int32s
     characters: Int32Table
+    widths: Int32s
+    """How much text each token stands for, or 0 if it is unknown."""
+    unknown_characters: Int64s
+    """How many of each text's characters became the unknown token."""
     unknown_words: Counter[str]
 
 
@@ -42,14 +47,14 @@ def converted(text: str, settings: LabelledSettings) -> str:
     return text.translate(_WIDE_FORMS) if settings.to_half_width else text
 
 
-def jieba_words(text: str, settings: LabelledSettings) -> list[str]:
+def jieba_words(text: str, lower_case: bool) -> list[str]:
     """Blanks are removed first, and a word with any Chinese in it is split into its characters."""
-    words = _jieba().cut("".join((text.lower() if settings.do_lower_case else text).split()))
+    words = _jieba().cut("".join((text.lower() if lower_case else text).split()))
     return [token for word in words for token in (word if _CHINESE.search(word) else [word])]
 
 
-def jieba_vocabulary(lines: Iterable[str], settings: LabelledSettings, size: int) -> bytes:
-    counts = Counter(word for line in lines for word in jieba_words(line, settings))
+def jieba_vocabulary(lines: Iterable[str], lower_case: bool, size: int) -> bytes:
+    counts = Counter(word for line in lines for word in jieba_words(line, lower_case))
     entries = ["[PAD]", UNKNOWN, "[CLS]", "[SEP]", "[MASK]", *sorted(counts, key=lambda word: (-counts[word], word))]
     return "".join(f"{entry}\n" for entry in entries[:size]).encode()
 
@@ -58,24 +63,28 @@ def tokenise(
     texts: Sequence[str], settings: LabelledSettings, vocabulary: WordPieceVocabulary, special_ids: SpecialIds
 ) -> Tokens:
     texts, unknown_id = [converted(text, settings) for text in texts], special_ids[UNKNOWN]
+    casing = choose_casing(vocabulary, settings.do_lower_case, settings.strip_accents)
     if settings.word_splitter == "jieba":
-        words = [jieba_words(text, settings) for text in texts]
+        words = [jieba_words(text, casing.do_lower_case) for text in texts]
         counts = Counter(word for each in words for word in each)
         numbers = {word: number for number, word in enumerate(counts)}
         tokens = Ragged.of([[numbers[word] for word in each] for each in words])
         ids = np.array([vocabulary.ids.get(word, unknown_id) for word in numbers], np.int32)
         unknown = Counter({word: count for word, count in counts.items() if word not in vocabulary.ids})
+        lengths = np.fromiter(map(len, numbers), np.int32)
+        widths = lengths * (ids != unknown_id)
+        unknown_characters = np.diff(np.append(0, np.cumsum((lengths - widths)[tokens.values]))[tokens.starts])
     else:
         lines = "".join(text.replace("\n", " ") + "\n" for text in texts).encode()
-        encoder = encoder_for(vocabulary, settings.do_lower_case, settings.strips_accents)
-        tokens, _, unknown = encoder.encode_lines(lines)
-        ids = np.arange(vocabulary.vocab_size, dtype=np.int32)
+        encoded = encoder_for(vocabulary, *casing).encode_lines(lines)
+        tokens, unknown, unknown_characters = encoded.ids, encoded.unknown_words, encoded.unknown_characters
+        ids, widths = np.arange(vocabulary.vocab_size, dtype=np.int32), token_widths(vocabulary)
         numbers = vocabulary.ids
     characters = np.zeros((len(ids), settings.char_len or 0), np.int32)
     for token, number in numbers.items() if settings.char_len else ():
         spelling = [UNKNOWN] if token == UNKNOWN else (token.removeprefix(CONTINUATION) or token)[: settings.char_len]
         characters[number, : len(spelling)] = [vocabulary.ids.get(each, unknown_id) for each in spelling]
-    return Tokens(tokens, ids, characters, unknown)
+    return Tokens(tokens, ids, characters, widths, unknown_characters, unknown)
 
 
 @functools.cache

@@ -10,11 +10,14 @@ from pretrain_ops.recipes.labelled.layouts import Array, Columns, Sequences
 from pretrain_ops.recipes.labelled.masking import masked
 from pretrain_ops.recipes.labelled.rows import LabelledRow
 from pretrain_ops.recipes.labelled.settings import USUAL_FEATURE_SIZE, LabelledSettings
+from pretrain_ops.recipes.labelled.text_counts import cut_characters
 from pretrain_ops.recipes.labelled.words import tokenise
 from pretrain_ops.records.schema import Rows, column_starts
 from pretrain_ops.records.tables import TABLE_VALUES, as_tables
-from pretrain_ops.store.tally import Tally
+from pretrain_ops.store.tally import Tally, TextCounts
 from pretrain_ops.vocab.wordpiece_vocabulary import WordPieceVocabulary
+
+NO_TOKENS = "no tokens"
 
 
 def label_ids(rows: Sequence[LabelledRow], settings: LabelledSettings) -> Array:
@@ -49,6 +52,8 @@ class ShardWriter:
         texts = [text for row in rows for text in (row.text, row.text_b)]
         self._tokens = tokenise(texts, settings, vocabulary, special_ids)
         self.sequences = Sequences(self._tokens, settings, special_ids)
+        self._lengths = np.fromiter(map(len, texts), np.int64, len(texts))
+        self._has_tokens = self.sequences.sizes.any(axis=1)
         self._attached: Columns = {}
 
     def attach(self, attachment: bytes) -> None:
@@ -62,6 +67,9 @@ class ShardWriter:
         return as_tables(batches, schema)
 
     def _count(self, tally: Tally) -> None:
+        for number in np.flatnonzero(~self._has_tokens).tolist():
+            tally.drop(NO_TOKENS, self._rows[number].export_id)
+        tally.text.add(self._text_counts())
         tally.add_unknown_words(self._tokens.unknown_words)
         tally.counts |= {
             "texts": sum(1 + bool(row.text_b) for row in self._rows),
@@ -70,11 +78,22 @@ class ShardWriter:
             "unlabelled_rows": sum(row.labels is None for row in self._rows),
         }
 
+    def _text_counts(self) -> TextCounts:
+        tokens, lengths = self._tokens, self._lengths
+        unknown = np.minimum(tokens.unknown_characters, lengths)  # Lower-casing can make a text longer.
+        return TextCounts(
+            characters=int(lengths.sum()),
+            dropped=int(lengths.reshape(-1, 2)[~self._has_tokens].sum()),
+            unknown=int(unknown.sum()),
+            cut=round(cut_characters(*tokens.texts, self.sequences.kept.ravel(), lengths - unknown, tokens.widths)),
+            tokens=len(tokens.texts.values),
+        )
+
     def _batches(self, size: int, random: np.random.RandomState) -> Iterator[Columns]:
-        settings = self._settings
-        for first in [*range(0, len(self._rows), size)] * settings.dupe_factor:
-            batch = slice(first, first + size)
-            columns = self.sequences[batch] | self._of_rows(self._rows[batch])
+        settings, numbers = self._settings, np.flatnonzero(self._has_tokens)
+        for first in [*range(0, len(numbers), size)] * settings.dupe_factor:
+            batch = numbers[first : first + size]
+            columns = self.sequences[batch] | self._of_rows([self._rows[number] for number in batch.tolist()])
             columns |= {name: values[batch] for name, values in self._attached.items()}
             if settings.masked_lm_prob:
                 columns |= masked(columns, settings, self._special_ids, self._vocab_size, random)

@@ -4,23 +4,24 @@ from collections import Counter
 
 from pretrain_ops.kernels import Int32Table, kernel
 
-_SOUND, _SEGMENTS, _POSITIONS, _NO_END, _PADDING = range(5)
+_SOUND, _SEGMENTS, _POSITIONS, _NO_START, _NO_END, _PADDING = range(6)
 _FAULTS = {
     _SEGMENTS: "has segment_ids that do not count up from 1",
     _POSITIONS: "has positions that do not count up from 0 in each segment",
+    _NO_START: "has a document that does not open with the start token",
     _NO_END: "has a document that does not close with the end token",
     _PADDING: "has padding that is not all zeros, or is not at the end of the file",
 }
 
 
 class PackedRowChecker:
-    def __init__(self, eos_id: int, unknown_id: int) -> None:
+    def __init__(self, bos_id: int, eos_id: int, unknown_id: int) -> None:
         self.counts: Counter[str] = Counter()
-        self._eos_id, self._unknown_id = eos_id, unknown_id
+        self._special_ids = bos_id, eos_id, unknown_id
         self._seen, self._padded = 0, False
 
     def check(self, rows: Int32Table) -> str | None:
-        sound, fault, tokens, unknown = _check_rows(rows, self._eos_id, self._unknown_id, self._padded)
+        sound, fault, tokens, unknown = _check_rows(rows, *self._special_ids, self._padded)
         self._seen += sound
         self._padded = tokens < sound * (rows.shape[1] // 3)
         self.counts.update(tokens=tokens, unknown_tokens=unknown)
@@ -28,7 +29,7 @@ class PackedRowChecker:
 
 
 @kernel
-def _check_rows(rows: Int32Table, eos_id: int, unknown_id: int, padded: bool) -> tuple[int, int, int, int]:
+def _check_rows(rows: Int32Table, bos_id: int, eos_id: int, unknown_id: int, padded: bool) -> tuple[int, int, int, int]:
     """Returns how many records are sound, the fault of the one after them, and their tokens and unknown tokens."""
     size = rows.shape[1] // 3
     tokens = unknown = 0
@@ -42,6 +43,8 @@ def _check_rows(rows: Int32Table, eos_id: int, unknown_id: int, padded: bool) ->
                     return index, _SEGMENTS, tokens, unknown
                 if used and row[used - 1] != eos_id:
                     return index, _NO_END, tokens, unknown
+                if used and bos_id >= 0 and row[used] != bos_id:
+                    return index, _NO_START, tokens, unknown
                 segment, position = segment + 1, 0
             if positions[used] != position:
                 return index, _POSITIONS, tokens, unknown

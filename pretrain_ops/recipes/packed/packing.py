@@ -15,29 +15,22 @@ from pretrain_ops.batching import batched_by_size
 from pretrain_ops.corpus.documents import documents_of
 from pretrain_ops.corpus.readers import Piece
 from pretrain_ops.kernels import Flags, Int32s, Int32Table, kernel
+from pretrain_ops.recipes.packed.framing import DocumentEncoder
 from pretrain_ops.store.tally import Tally
-from pretrain_ops.vocab.base import Tokenizer
-from pretrain_ops.vocab.unknown_words import note_unknown_words
 
 BATCH_CHARACTERS = 1 << 24  # The more text at once, the fewer words are new.
 TABLE_TOKENS = 1 << 15  # So that its rows are encoded while they are still in the processor's cache.
 
 
-def pack(
-    pieces: Sequence[Piece], tokenizer: Tokenizer, eos_id: int, seq_len: int, tally: Tally
-) -> Iterator[Int32Table]:
+def pack(pieces: Sequence[Piece], encoder: DocumentEncoder, seq_len: int, tally: Tally) -> Iterator[Int32Table]:
     tokens, is_last = np.empty(0, np.int32), np.empty(0, np.bool_)
     documents = (document for piece in pieces for document in documents_of(piece))
     table_tokens = max(1, TABLE_TOKENS // seq_len) * seq_len
     for batch in batched_by_size(documents, lambda document: len(document.text), BATCH_CHARACTERS):
-        texts = [document.text for document in batch]
-        ids, starts = tokenizer.bulk_encoder(texts)
-        note_unknown_words(tally, texts, ids, tokenizer)
-        # Only a shard's last document can go on in the next shard.
-        ends = starts[1:] if batch[-1].ends else starts[1:-1]
-        tally.inputs += len(ends)
-        tokens = np.concatenate([tokens, np.insert(ids, ends, eos_id)])
-        is_last = np.concatenate([is_last, np.insert(np.zeros(len(ids), np.bool_), ends, True)])
+        ids, ends = encoder.encode(batch, tally)
+        is_last = np.concatenate([is_last, np.zeros(len(ids), np.bool_)])
+        is_last[len(tokens) + ends] = True
+        tokens = np.concatenate([tokens, ids])
         whole = len(tokens) // seq_len * seq_len
         for start in range(0, whole, table_tokens):
             yield _rows(tokens[start : min(start + table_tokens, whole)], is_last[start:], seq_len)

@@ -5,7 +5,8 @@ name: my_packed                 # the DAG is pretrain_my_packed
 corpus:
   paths: [corpus/*.txt]         # files, folders or URLs: text, JSON Lines, CSV or Parquet, compressed or not
   # text_field: text            # of JSON, CSV and Parquet rows
-  # documents: blank_line       # in plain text; or line, or file
+  documents: file               # in plain text; or blank_line, or line
+  separator: "<|endoftext|>"    # a file that has such lines is divided at them
   # validation_fraction: 0.01   # documents to hold out
   shard_mb: 16                  # the typical size of a unit of work
 
@@ -16,7 +17,8 @@ tokenizer:
 recipe:
   kind: packed
   seq_len: 1024
-  # eos_token: "<|endoftext|>"  # by default, the tokenizer's own
+  # bos_token: "<s>"            # by default, what the tokenizer puts first
+  # eos_token: "<|endoftext|>"  # by default, the model's own
 
 output: out/my_packed
 

@@ -19,7 +19,7 @@ from pretrain_ops.store.tally import Tally
 
 if TYPE_CHECKING:
     from pretrain_ops.corpus.items import ItemReader
-    from pretrain_ops.records.examples import Example
+    from pretrain_ops.records.record import Record
 
 
 class RobonetRecipe(MediaRecipe):
@@ -57,7 +57,7 @@ class RobonetRecipe(MediaRecipe):
     def row_checker(self, special_ids: SpecialIds) -> RowChecker:
         return TrajectoryChecker(self.resolution)
 
-    def view(self, record: Example, vocab_size: int) -> View:
+    def view(self, record: Record, vocab_size: int) -> View:
         frames = record["video"]
         summary = f"{len(frames):,} frames of {self.resolution} by {self.resolution}"
         return View(

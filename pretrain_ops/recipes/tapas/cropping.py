@@ -14,10 +14,11 @@ def join_snippets(
     state: UInt32s, pieces: Int32s, starts: Int64s, snippets: Int32Table, order: Int32s, joined: Int32s
 ) -> None:
     for index in range(len(order)):
-        order[index] = snippets[index, TEXT]
+        order[index] = index
     python_shuffle(state, order)
     size = 0
-    for text in order:
+    for snippet in order:
+        text = snippets[snippet, TEXT]
         for at in range(starts[text], starts[text + 1]):
             joined[size] = pieces[at]
             size += 1

@@ -15,7 +15,7 @@ NAN_BITS, ONE_BITS = 0x7FC00000, 0x3F800000
 
 
 def features(settings: TapasSettings, vocab_size: int) -> Schema:
-    length, predictions = settings.max_seq_length, settings.max_predictions_per_seq
+    length, predictions = settings.max_seq_length, settings.predictions
     return (
         Feature("input_ids", length, vocab_size),
         Feature("input_mask", length, 2),

@@ -6,6 +6,7 @@ from itertools import chain
 from typing import Any
 
 from pretrain_ops.recipes.tapas.interaction import Interaction, Malformed
+from pretrain_ops.store.keys import key_of
 
 _FORM = 'Write one object a line: {"id": "...", "header": [...], "rows": [[...], ...], "texts": [...]}'
 _KEYS, _REQUIRED_KEYS = ("id", "header", "rows", "texts"), ("header", "rows")
@@ -40,6 +41,8 @@ def parse_line(line: str) -> Interaction:
         except UnicodeEncodeError as error:
             half = ord(error.object[error.start])
             raise Malformed(f"\\u{half:x} is half of a character. Mend or remove it") from error
+    if content.get("id") is None:  # The id seeds a table's records and picks its split, so each needs its own.
+        interaction_id = f"table:{key_of([header, rows, texts])[:16]}"
     return Interaction(interaction_id, "", header, rows, texts)
 
 

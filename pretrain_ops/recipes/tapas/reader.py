@@ -10,14 +10,15 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import IO, NamedTuple, cast
 
+from pretrain_ops.containers.errors import UnreadableRecord
+from pretrain_ops.containers.tfrecord.frames import is_header, read_rest, size_in
+from pretrain_ops.containers.tfrecord.wire import FOOTER_BYTES, HEADER_BYTES
 from pretrain_ops.corpus.notes import Notes
 from pretrain_ops.corpus.readers import Measure, Member, Piece, Reader, Unit
 from pretrain_ops.errors import InputError
 from pretrain_ops.recipes.tapas import json_lines, text_lines
 from pretrain_ops.recipes.tapas.interaction import LARGEST_INTERACTION, Interaction, Malformed
-from pretrain_ops.records.frames import UnreadableRecord, is_header, read_rest, size_in
-from pretrain_ops.records.wire import FOOTER_BYTES, HEADER_BYTES
-from pretrain_ops.store import files
+from pretrain_ops.storage import files
 
 _NAME = re.compile(r"\.(\w+?)(?:\.gz|-\d+-of-\d+)*\Z", re.IGNORECASE)
 _LIMIT = f"{LARGEST_INTERACTION >> 20} MiB"
@@ -41,14 +42,12 @@ def _lines(file: IO[bytes]) -> Iterator[bytes]:
 
 def _line_format(parse_line: Callable[[str], Interaction | None]) -> _Format:
     def parse(line: bytes) -> Interaction | None:
-        if line.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in line[:2]:
-            raise Malformed("it is UTF-16 or UTF-32. Convert the file to UTF-8")
         try:
             text = line.removeprefix(codecs.BOM_UTF8).decode().rstrip()
         except UnicodeDecodeError as error:
             raise Malformed(
                 f"byte 0x{error.object[error.start]:02X} is not valid UTF-8. "
-                "Convert the file, for example with `iconv -f WINDOWS-1252 -t UTF-8`"
+                "Convert the file, for example with `iconv -f WINDOWS-1252 -t UTF-8` or `-f UTF-16`"
             ) from error
         # The whole rest of the file would pass for a comment.
         if "\r" in text and text.lstrip().startswith("#"):

@@ -2,23 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby, islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from pretrain_ops.corpus.passages import PASSAGE_BYTES
 from pretrain_ops.corpus.readers import Piece, Reader
-from pretrain_ops.recipes.base import FlagReport, Part, Recipe, RowChecker, ScriptOutput, SpecialIds, TrainerCall
-from pretrain_ops.recipes.tapas import doubts, features, trainer_flags, vocabulary
+from pretrain_ops.recipes.base import Part, RowChecker, SpecialIds
+from pretrain_ops.recipes.original_script import FlagReport, HasOriginalScript, ScriptOutput, TrainerCall
+from pretrain_ops.recipes.protocols import DescribesTokens
+from pretrain_ops.recipes.tapas import features, trainer_flags, vocabulary
+from pretrain_ops.recipes.tapas.input_warnings import input_warnings
 from pretrain_ops.recipes.tapas.settings import SPLITS, TapasSettings
 from pretrain_ops.recipes.view import Table, Text, View, masked_lm_targets, runs
 from pretrain_ops.records.schema import Rows, Schema
 from pretrain_ops.store.tally import Tally
+from pretrain_ops.vocab.wordpiece_casing import Casing, casing_conflicts, choose_casing
 
 if TYPE_CHECKING:
     from pretrain_ops.recipes.tapas.pieces import CellEncoder
     from pretrain_ops.recipes.tapas.tables import Cells, Split
-    from pretrain_ops.records.examples import Example
+    from pretrain_ops.records.record import Record
+    from pretrain_ops.vocab.ragged import Ragged
     from pretrain_ops.vocab.wordpiece_vocabulary import WordPieceVocabulary
+
+logger = logging.getLogger(__name__)
+
+_SAMPLED_TABLES = 4
 
 
 class PreparedShard(NamedTuple):
@@ -28,21 +39,35 @@ class PreparedShard(NamedTuple):
     special_ids: SpecialIds
 
 
-class TapasRecipe(TapasSettings, Recipe):
-    output_version = 1
+class TapasRecipe(TapasSettings, DescribesTokens, HasOriginalScript):
+    output_version = 2
     repeat_setting = "dupe_factor"
     tokenizer_kinds = ("vocab.txt",)
     may_write_empty_files = True
 
+    def implied_settings(self, tokenizer: WordPieceVocabulary, corpus: Mapping[str, Any]) -> dict[str, Any]:
+        chosen = {**self._casing(tokenizer)._asdict(), "max_predictions_per_seq": self.predictions}
+        return {name: value for name, value in chosen.items() if getattr(self, name) is None}
+
+    def _casing(self, tokenizer: WordPieceVocabulary) -> Casing:
+        return choose_casing(tokenizer, self.do_lower_case, self.strip_accents)
+
     def check_tokenizer(self, tokenizer: WordPieceVocabulary) -> SpecialIds:
         special_ids = vocabulary.special_ids(tokenizer)
-        vocabulary.warn_of_casing(tokenizer)
+        for conflict in casing_conflicts(tokenizer, self._casing(tokenizer)):
+            logger.warning("%s", conflict)
         return special_ids
+
+    def boundary_tokens(self) -> dict[str, str | None]:
+        return {"start": vocabulary.CLS, "end": vocabulary.SEP}
 
     def reader(self) -> Reader:
         from pretrain_ops.recipes.tapas.reader import InteractionReader
 
         return InteractionReader()
+
+    def reading_settings(self) -> Any:
+        return self.kind
 
     def features(self, vocab_size: int) -> Schema:
         return features.features(self, vocab_size)
@@ -57,7 +82,7 @@ class TapasRecipe(TapasSettings, Recipe):
     def load_writer(self, tokenizer: WordPieceVocabulary) -> None:
         from pretrain_ops.recipes.tapas import pieces, reader, sampling  # noqa: F401
 
-        pieces.cell_encoder_for(tokenizer)
+        pieces.cell_encoder_for(tokenizer, self._casing(tokenizer))
 
     def prepare(
         self, pieces: Sequence[Piece], tokenizer: WordPieceVocabulary, special_ids: SpecialIds
@@ -66,15 +91,28 @@ class TapasRecipe(TapasSettings, Recipe):
         from pretrain_ops.recipes.tapas.reader import read_interactions
         from pretrain_ops.recipes.tapas.tables import prepare_tables
 
-        encoder = cell_encoder_for(tokenizer)
+        encoder = cell_encoder_for(tokenizer, self._casing(tokenizer))
         cells, splits = prepare_tables(read_interactions(pieces), self, encoder, special_ids[vocabulary.EMPTY])
         return PreparedShard(cells, splits, encoder, special_ids)
+
+    def encode_sample(self, pieces: Sequence[Piece], tokenizer: WordPieceVocabulary) -> tuple[list[str], Ragged]:
+        """The sample is of the shard's first tables, since a table cannot be found without parsing those before it."""
+        from pretrain_ops.recipes.tapas.pieces import cell_encoder_for
+        from pretrain_ops.recipes.tapas.reader import read_interactions
+
+        tables = islice(read_interactions(pieces), _SAMPLED_TABLES)
+        groups = (group for table in tables for group in (table.texts, table.header, *table.rows[:2]))
+        texts = [" ".join(" ".join(group)[:PASSAGE_BYTES].split()) for group in groups]
+        encoder = cell_encoder_for(tokenizer, self._casing(tokenizer))
+        # Neither [EMPTY] nor [UNK] gives any text back, and only the second is left out when ids are decoded.
+        return texts, encoder.encode(texts, empty_id=tokenizer.ids[vocabulary.UNKNOWN])[0]
 
     def make_rows(self, prepared: PreparedShard, part: Part, tally: Tally) -> Iterator[Rows]:
         from pretrain_ops.recipes.tapas.sampling import sample_split
 
         split = prepared.splits[part.split]
-        for name, value in split.tally.model_copy(deep=True):
+        # Each part's tally comes with the shard's sample, which must count once.
+        for name, value in Tally.total([split.tally, tally] if part.split == "train" else [split.tally]):
             setattr(tally, name, value)
         return sample_split(prepared.cells, split, self, prepared.encoder, prepared.special_ids, tally)
 
@@ -83,7 +121,7 @@ class TapasRecipe(TapasSettings, Recipe):
 
         return TapasRowChecker(self, special_ids)
 
-    def view(self, record: Example, vocab_size: int) -> View:
+    def view(self, record: Record, vocab_size: int) -> View:
         size, row_ids = sum(record["input_mask"]), record["row_ids"]
         head = size - sum(record["segment_ids"])
         cells = runs(list(zip(row_ids, record["column_ids"], strict=True))[head:size], first=head)
@@ -97,7 +135,7 @@ class TapasRecipe(TapasSettings, Recipe):
         )
 
     def input_warnings(self, tally: Tally) -> list[str]:
-        return list(doubts.input_warnings(self, tally))
+        return list(input_warnings(self, tally))
 
     @classmethod
     def find_script_output(cls, path: str) -> tuple[list[ScriptOutput], list[str]]:

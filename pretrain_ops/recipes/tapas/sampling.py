@@ -16,13 +16,14 @@ from pretrain_ops.recipes.base import SpecialIds
 from pretrain_ops.recipes.mersenne import STATE_WORDS
 from pretrain_ops.recipes.tapas import features, hashes, tables
 from pretrain_ops.recipes.tapas.cropping import choose_crop, choose_text, join_snippets, kept_size
-from pretrain_ops.recipes.tapas.doubts import LOST_COPIES, WITHOUT_ID
+from pretrain_ops.recipes.tapas.input_warnings import LOST_COPIES, WITHOUT_ID
 from pretrain_ops.recipes.tapas.masking import SCRATCH_ROWS, find_groups, mask_groups
 from pretrain_ops.recipes.tapas.pieces import CellEncoder
 from pretrain_ops.recipes.tapas.seeding import SEED_BYTES, seed_generator
 from pretrain_ops.recipes.tapas.settings import MARKERS, TapasSettings
 from pretrain_ops.recipes.tapas.tables import NO_ID, Cells, Split
-from pretrain_ops.recipes.tapas.vocabulary import CLS, MASK, SEP
+from pretrain_ops.recipes.tapas.text_counts import Coverage, note_crop, note_text
+from pretrain_ops.recipes.tapas.vocabulary import CLS, EMPTY, MASK, SEP
 from pretrain_ops.records.schema import Rows, column_starts
 from pretrain_ops.store.tally import Tally
 
@@ -48,7 +49,10 @@ def sample_split(
         np.empty(all_tables[:, tables.TEXT_PIECES].max(), np.int32),
         np.empty((SCRATCH_ROWS, settings.max_seq_length), np.int32),
     )
-    records = np.zeros(len(all_tables), np.int64)
+    coverage = Coverage(cells, all_tables)
+    inputs = cells.pieces, cells.starts, cells.numbers, cells.cells, cells.columns, all_tables
+    records = coverage.records
+    depths, text_starts, is_held = coverage.depths, coverage.text_starts, coverage.is_held
     shuffler = np.random.RandomState(settings.random_seed % 2**32)
     for copy in range(settings.dupe_factor):
         order = shuffler.permutation(len(all_tables))
@@ -57,11 +61,15 @@ def sample_split(
             seeds = np.frombuffer(
                 hashes.seeds([split.interaction_ids[each] for each in batch], copy, settings), np.uint8
             )
-            if made := _make_records(*cells, all_tables, batch, seeds, *constants, *scratch, records, rows):
+            made = _make_records(
+                *inputs, batch, seeds, *constants, *scratch, records, depths, text_starts, is_held, rows
+            )
+            if made:
                 yield Rows(rows[:made], table_ids)
 
     for start, end in all_tables[records == 0, tables.NAME_START : tables.NAME_END + 1]:
         tally.drop("no room for text and a first cell in max_seq_length", table_ids[start:end].decode() or NO_ID)
+    tally.text.add(coverage.text_counts(encoder, special_ids[EMPTY]))
     tally.counts[WITHOUT_ID] = split.interaction_ids.count(b"")
     tally.counts[LOST_COPIES] = int((settings.dupe_factor - records[records > 0]).sum())
 
@@ -147,18 +155,21 @@ def _make_records(
     text_room: Int32s,
     scratch: Int32Table,
     records: Int64s,
+    depths: Int32s,
+    text_starts: Int64s,
+    is_held: Flags,
     rows: Int32Table,
 ) -> int:
-    """Fill a row for each table of the batch that gives one. Returns how many do, and counts them in `records`."""
+    """Fill a row for each table of the batch that gives one. Returns how many do, and notes them in a `Coverage`."""
     made, length = 0, rules[_LENGTH]
     for index, number in enumerate(batch):
         table, row = all_tables[number], rows[made]
         width, joined = table[tables.WIDTH], text_room[: table[tables.TEXT_PIECES]]
         cells, columns = all_cells[table[tables.FIRST_CELL] :], all_columns[table[tables.FIRST_COLUMN] :][:width]
-        snippets = cells[width * (table[tables.HEIGHT] + 1) :]
+        snippets, order = cells[width * (table[tables.HEIGHT] + 1) :], snippet_order[: table[tables.SNIPPETS]]
 
         seed_generator(state, seeds[SEED_BYTES * index :])
-        join_snippets(state, pieces, starts, snippets, snippet_order[: table[tables.SNIPPETS]], joined)
+        join_snippets(state, pieces, starts, snippets, order, joined)
         start, end = choose_text(state, joined, continues, rules[_LEAST_TEXT], rules[_MOST_TEXT])
         limits, head = (rules[_MOST_COLUMNS], rules[_MOST_ROWS]), end - start + MARKERS
         crop = choose_crop(state, pieces, starts, continues, cells, table, limits, length - head)
@@ -173,6 +184,8 @@ def _make_records(
         mask_groups(state, row[:size], groups, share, rules[_MASK], entry_ids, scratch, predictions)
         row[features.ID_START], row[features.ID_END] = table[tables.NAME_START], table[tables.NAME_END]
         row[features.ID_HASH] = table[tables.NAME_HASH]
+        note_crop(depths[table[tables.FIRST_CELL] :], width, crop)
+        note_text(is_held[text_starts[number] :], starts, snippets, order, start, end)
         records[number] += 1
         made += 1
     return made

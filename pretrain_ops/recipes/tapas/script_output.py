@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from pretrain_ops.containers.tfrecord.peek import feature_lengths
 from pretrain_ops.recipes.tapas.features import features
 from pretrain_ops.recipes.tapas.settings import (
     LARGEST_ID,
@@ -11,8 +12,7 @@ from pretrain_ops.recipes.tapas.settings import (
     SPLITS,
     TapasSettings,
 )
-from pretrain_ops.records.peek import feature_lengths
-from pretrain_ops.store import files
+from pretrain_ops.storage import files
 
 # The records do not tell these, so each is given the value that allows the most.
 LOOSEST = {"masked_lm_prob": 1, "max_column_id": LARGEST_ID, "max_row_id": LARGEST_ID, "min_question_length": 1}
@@ -20,12 +20,11 @@ LOOSEST = {"masked_lm_prob": 1, "max_column_id": LARGEST_ID, "max_row_id": LARGE
 
 def find_records(path: str) -> tuple[str, list[str], dict[str, Any]] | None:
     """For the script's `output_dir`, or one file: the folder, the files that it should hold, and their settings."""
-    is_file = files.filesystem(path).isfile
     folder, names = path, [f"{split}.tfrecord" for split in SPLITS]
-    if is_file(path):
+    if files.is_file(path):
         folder, names = files.parent(path), [files.base_name(path)]
     wanted = {feature.name for feature in features(TapasSettings(), vocab_size=1)}
-    for found in map(feature_lengths, filter(is_file, (files.join(folder, name) for name in names))):
+    for found in map(feature_lengths, filter(files.is_file, (files.join(folder, name) for name in names))):
         if found.keys() == wanted:
             length, predictions = found["input_ids"], found["masked_lm_positions"]
             if MARKERS + LEAST_TABLE_PIECES < length <= LONGEST_SEQUENCE and 0 < predictions <= LONGEST_SEQUENCE:

@@ -1,9 +1,10 @@
-"""TAPAS's settings, under the original script's names and with its defaults."""
+"""TAPAS's settings, under the original script's names."""
 
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from pretrain_ops.recipes.masked_lm import most_predictions
 from pretrain_ops.settings import Integer, Number, Settings, key_error
 
 SPLITS = ("train", "test")
@@ -23,8 +24,11 @@ class TapasSettings(Settings):
     max_seq_length: Integer = Field(
         128, ge=1, le=LONGEST_SEQUENCE, description="Pieces in a record. At least min_question_length + 4."
     )
-    max_predictions_per_seq: Integer = Field(
-        20, ge=1, le=LONGEST_SEQUENCE, description="The most masked pieces in a record."
+    max_predictions_per_seq: Integer | None = Field(
+        None,
+        ge=1,
+        le=LONGEST_SEQUENCE,
+        description="The most masked pieces in a record. Unset, max_seq_length times masked_lm_prob, rounded up.",
     )
     masked_lm_prob: Number = Field(0.15, ge=0, le=1, description="The share of a record's pieces that are masked.")
     random_seed: Integer = Field(12345, description="With an interaction's id, it seeds each of its records.")
@@ -43,6 +47,10 @@ class TapasSettings(Settings):
         description="The most pieces of text in a record. The last word is finished even beyond it.",
     )
     always_continue_cells: bool = Field(True, description="Mask whole cells. With false, whole words.")
+    do_lower_case: bool | None = Field(None, description="Lower-case the text. Unset, it follows the vocabulary.")
+    strip_accents: bool | None = Field(
+        None, description="Remove combining marks. Unset, it follows the vocabulary, or a do_lower_case that is set."
+    )
 
     advice = {  # noqa: RUF012
         "input_file": "name the files in corpus.paths",
@@ -52,10 +60,14 @@ class TapasSettings(Settings):
         "extra_packages": "workers get this package by themselves, so leave it out",
         "save_main_session": "workers need no session, so leave it out",
         "compression_type": "that is the trainer's flag; the records are never compressed",
-        "do_lower_case": "TAPAS always lower-cases, so leave it out",
         "seq_len": "TAPAS calls it max_seq_length",
         "seed": "TAPAS calls it random_seed",
     }
+
+    @property
+    def predictions(self) -> int:
+        """The value of max_predictions_per_seq, which is known before the settings that need a tokenizer are."""
+        return self.max_predictions_per_seq or most_predictions(self.max_seq_length, self.masked_lm_prob)
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:

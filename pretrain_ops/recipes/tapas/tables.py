@@ -16,16 +16,16 @@ from pretrain_ops.recipes.tapas.interaction import Interaction
 from pretrain_ops.recipes.tapas.pieces import CellEncoder
 from pretrain_ops.recipes.tapas.ranks import rank_cells
 from pretrain_ops.recipes.tapas.settings import DEFAULT_MIN_QUESTION_LENGTH, SPLITS, TapasSettings
-from pretrain_ops.recipes.tapas.values import first_values, normalise
+from pretrain_ops.recipes.tapas.values import first_values
 from pretrain_ops.store.tally import Tally
 
 # Each distinct text of a stretch of tables is worked on once. It ends with the table that reaches one of these.
 STRETCH_CELLS, STRETCH_CHARACTERS = 1 << 16, 1 << 21
 
-# The columns of `Split.tables`, of `Cells.cells` and of `Cells.columns`.
-FIRST_CELL, FIRST_COLUMN, WIDTH, HEIGHT, SNIPPETS, LONGEST_CELL, TEXT_PIECES, NAME_START, NAME_END, NAME_HASH = range(
-    10
-)
+# The columns of `Split.tables`, of `Cells.characters`, of `Cells.cells` and of `Cells.columns`.
+FIRST_CELL, FIRST_COLUMN, WIDTH, HEIGHT, SNIPPETS, LONGEST_CELL, TEXT_PIECES, CHARACTERS = range(8)
+NAME_START, NAME_END, NAME_HASH = range(8, 11)
+KNOWN, UNKNOWN = range(2)
 TEXT, RANK = range(2)
 HIGHEST_RANK, IS_NUMERIC = range(2)
 
@@ -41,6 +41,8 @@ class Cells(NamedTuple):
     cells: Int32Table
     """For each table its header, its body row by row, and then its snippets."""
     columns: Int32Table
+    characters: Int32Table
+    """How many of each text's characters the vocabulary knows, and how many it does not."""
 
 
 @dataclass
@@ -62,6 +64,7 @@ class _Waiting(NamedTuple):
     width: int
     height: int
     snippets: int
+    characters: int
 
 
 def prepare_tables(
@@ -78,7 +81,7 @@ class _Builder:
         self.splits = {name: Split() for name in SPLITS}
         self._settings, self._encoder, self._empty_id = settings, encoder, empty_id
         # These grow in place. Joining a list of arrays at the end would need twice the memory.
-        self._pieces, self._numbers, self._cells, self._columns = (array("i") for _ in range(4))
+        self._pieces, self._numbers, self._cells, self._columns, self._lengths = (array("i") for _ in range(5))
         self._starts = array("q", [0])
         self._start_stretch()
 
@@ -92,6 +95,8 @@ class _Builder:
         table_id = table_id or interaction_id
         split = self.splits[hashes.split_of(table_id)]
         split.tally.inputs += 1
+        cells = list(chain(header, *rows))
+        characters = sum(map(len, cells)) + sum(map(len, texts))
         if fault := _shape_fault(header, rows):
             split.tally.drop(fault, table_id or NO_ID)
         elif len(rows) < self._settings.min_num_rows:
@@ -99,25 +104,26 @@ class _Builder:
         elif len(header) < self._settings.min_num_columns:
             split.tally.filter_out("min_num_columns", table_id or NO_ID)
         else:
-            all_texts = list(chain(header, *rows, map(normalise, texts)))
+            all_texts = chain(cells, map(self._encoder.normalise_snippet, texts))
             self._text_numbers.extend(map(self._texts.__getitem__, all_texts))
-            self._characters += sum(map(len, all_texts))
-            self._waiting.append(_Waiting(split, interaction_id, table_id, len(header), len(rows), len(texts)))
+            self._characters += characters
+            self._waiting.append(
+                _Waiting(split, interaction_id, table_id, len(header), len(rows), len(texts), characters)
+            )
             if len(self._text_numbers) >= STRETCH_CELLS or self._characters >= STRETCH_CHARACTERS:
                 self._end_stretch()
+            return
+        split.tally.text.leave_out(characters)
 
     def finish(self) -> Cells:
         if self._waiting:
             self._end_stretch()
-        pieces, numbers, cells, columns = (
-            np.frombuffer(each, np.int32) for each in (self._pieces, self._numbers, self._cells, self._columns)
-        )
-        return Cells(
-            pieces, np.frombuffer(self._starts, np.int64), numbers, cells.reshape(-1, 2), columns.reshape(-1, 2)
-        )
+        pieces, numbers = (np.frombuffer(each, np.int32) for each in (self._pieces, self._numbers))
+        pairs = (np.frombuffer(each, np.int32).reshape(-1, 2) for each in (self._cells, self._columns, self._lengths))
+        return Cells(pieces, np.frombuffer(self._starts, np.int64), numbers, *pairs)
 
     def _end_stretch(self) -> None:
-        (pieces, starts), unknown_words = self._encoder.encode(self._texts, self._empty_id)
+        (pieces, starts), unknown, unknown_words = self._encoder.encode(self._texts, self._empty_id)
         self.splits["train"].tally.add_unknown_words(unknown_words)
         texts = np.frombuffer(self._text_numbers, np.int32)
         columns = self._place_tables(np.diff(starts)[texts])
@@ -130,6 +136,7 @@ class _Builder:
         _append(self._cells, np.column_stack([texts + len(self._numbers), ranks]))
         _append(self._numbers, numbers.view(np.int32))
         _append(self._columns, np.column_stack([highest, numeric]))
+        _append(self._lengths, np.column_stack([np.fromiter(map(len, self._texts), np.int64) - unknown, unknown]))
         self._start_stretch()
 
     def _place_tables(self, sizes: Int64s) -> Int64s:
@@ -150,9 +157,11 @@ class _Builder:
             name_start = len(split.table_ids)
             split.table_ids += table.table_id.encode()
             split.facts.extend([*place, table.width, table.height, table.snippets, longest_cell, text_pieces])
-            split.facts.extend([name_start, len(split.table_ids), hashes.id_hash(table.table_id)])
+            split.facts.extend([table.characters, name_start, len(split.table_ids), hashes.id_hash(table.table_id)])
             split.interaction_ids.append(table.interaction_id.encode())
-        elif text_pieces >= DEFAULT_MIN_QUESTION_LENGTH:  # It is left out only because the user raised the setting.
+            return
+        split.tally.text.leave_out(table.characters)
+        if text_pieces >= DEFAULT_MIN_QUESTION_LENGTH:  # It is left out only because the user raised the setting.
             split.tally.filter_out("min_question_length", table.table_id or NO_ID)
         else:
             reason = "less text than min_question_length" if table.snippets else "no text beside the table"

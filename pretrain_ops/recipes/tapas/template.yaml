@@ -13,7 +13,6 @@ tokenizer:
 recipe:                         # the flags of TAPAS's create_pretrain_examples_main.py
   kind: tapas
   max_seq_length: 128
-  max_predictions_per_seq: 20
   masked_lm_prob: 0.15
   dupe_factor: 10               # records for each table, each cropped and masked anew
   min_num_rows: 0               # leave out smaller tables

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import re
 from typing import TYPE_CHECKING
 
@@ -10,8 +9,6 @@ from pretrain_ops.errors import InputError
 
 if TYPE_CHECKING:
     from pretrain_ops.vocab.wordpiece_vocabulary import WordPieceVocabulary
-
-logger = logging.getLogger(__name__)
 
 CLS, SEP, MASK, UNKNOWN, EMPTY = "[CLS]", "[SEP]", "[MASK]", "[UNK]", "[EMPTY]"
 
@@ -30,12 +27,3 @@ def _empty_id(vocabulary: WordPieceVocabulary) -> int:
             f"[unused0] to take its place. Add a last line that says {EMPTY}."
         )
     return vocabulary.ids[entry]
-
-
-def warn_of_casing(vocabulary: WordPieceVocabulary) -> None:
-    if vocabulary.is_cased:
-        logger.warning(
-            "TAPAS always lower-cases text, but %s is a cased vocabulary: its pieces with capitals would never be "
-            "trained. Name an uncased one in tokenizer.path.",
-            vocabulary.origin,
-        )

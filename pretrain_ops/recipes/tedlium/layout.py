@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from pretrain_ops.corpus.items import as_unpacked
-from pretrain_ops.store import files
+from pretrain_ops.storage import files
 
 _SPLITS = {"dev": "validation", "valid": "validation", "validation": "validation", "test": "test"}
 _BY_KIND = ("stm", "sph", "wav", "flac", "audio", "transcripts")

@@ -21,7 +21,7 @@ from pretrain_ops.store.tally import Tally
 
 if TYPE_CHECKING:
     from pretrain_ops.corpus.items import ItemReader
-    from pretrain_ops.records.examples import Example
+    from pretrain_ops.records.record import Record
 
 
 class TedliumRecipe(TedliumSettings, MediaRecipe):
@@ -61,7 +61,7 @@ class TedliumRecipe(TedliumSettings, MediaRecipe):
             return []
         return [f"{count:,} segment(s) end after their audio does. They are cut short, as by TFDS; check their times."]
 
-    def view(self, record: Example, vocab_size: int) -> View:
+    def view(self, record: Record, vocab_size: int) -> View:
         speech, [gender] = record["speech"], record["gender"]
         if self.audio == "pcm16":
             [pcm] = speech

@@ -24,7 +24,7 @@ class XLNetRowChecker:
         self._seen = 0
 
     def check(self, rows: Int32Table) -> str | None:
-        seq_len, num_predict = self._settings.seq_len, self._settings.num_predict
+        seq_len, num_predict = self._settings.seq_len, self._settings.predictions
         sound, fault, unknown = _check_rows(rows, self._seen, num_predict, self._next_tokens)
         self._seen += sound
         self.counts["tokens"] += sound * (seq_len - MARKERS)

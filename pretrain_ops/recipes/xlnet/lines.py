@@ -1,11 +1,27 @@
 """XLNet's rules for turning one line into ids, with the SentencePiece library."""
 
+from __future__ import annotations
+
 import re
 import unicodedata
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
-from pretrain_ops.recipes.xlnet.settings import UNK, Normalisation
-from pretrain_ops.vocab.sentencepiece_model import WORD_START, SentencePieceModel
+from pretrain_ops.recipes.xlnet.settings import CONTROLS, UNK, Normalisation
+from pretrain_ops.vocab.sentencepiece_file import WORD_START
+from pretrain_ops.vocab.sentencepiece_model import SentencePieceModel
+
+if TYPE_CHECKING:
+    from pretrain_ops.kernels import Flags, Int64s
+    from pretrain_ops.vocab.ragged import Ragged
+
+
+class EncodedLines(NamedTuple):
+    text: bytes
+    offsets: Int64s
+    """Where each line starts in the text, and where the last ends."""
+    ids: Ragged
+    blank: Flags
 
 
 def normalise(text: str, rules: Normalisation) -> str:
@@ -45,7 +61,8 @@ class LineEncoder:
         return [*pieces, ","]
 
     def _ids(self, pieces: list[str]) -> list[int]:
-        return list(self._processor.PieceToId(pieces))
+        # A run of unknown characters may spell <s>, and looking that up would find the control token.
+        return [UNK if piece in CONTROLS else self._processor.PieceToId(piece) for piece in pieces]
 
 
 def _needs_repair(piece: str) -> bool:

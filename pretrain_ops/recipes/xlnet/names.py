@@ -16,9 +16,9 @@ CORPUS_INFO = "corpus_info.json"
 
 def tail(settings: XLNetSettings) -> str:
     return (
-        f"bsz-{settings.bsz_per_host}.seqlen-{settings.seq_len}.reuse-{settings.reuse_len}."
+        f"bsz-{settings.bsz_per_host}.seqlen-{settings.seq_len}.reuse-{settings.half}."
         f"{'uncased.' if settings.uncased else ''}{'bi' if settings.bi_data else 'uni'}."
-        f"alpha-{settings.mask_alpha}.beta-{settings.mask_beta}.fnp-{settings.num_predict}"
+        f"alpha-{settings.mask_alpha}.beta-{settings.mask_beta}.fnp-{settings.predictions}"
     )
 
 
@@ -44,5 +44,6 @@ def record_info(settings: XLNetSettings, records_path: str, records: int) -> dic
 
 
 def corpus_info(settings: XLNetSettings, vocab_size: int, sp_path: str, input_glob: str) -> dict[str, Any]:
-    described = settings.model_dump(exclude={"kind", "num_passes", "seed", "keep_accents", "from_raw_text"})
+    left_out = {"kind", "num_passes", "seed", "keep_accents", "from_raw_text", "split_long_lines"}
+    described = settings.model_dump(exclude=left_out)
     return {"vocab_size": vocab_size, **described, "sp_path": sp_path, "input_glob": input_glob}

@@ -2,51 +2,64 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pretrain_ops.corpus.readers import Piece
 from pretrain_ops.errors import InputError
-from pretrain_ops.recipes.base import (
+from pretrain_ops.recipes.base import Part, RowChecker, ShardTooSmall, SpecialIds, shard_seed
+from pretrain_ops.recipes.original_script import (
+    SCRIPTS_FORMAT,
     FlagReport,
-    Part,
-    Recipe,
-    RowChecker,
+    HasOriginalScript,
     ScriptOutput,
-    ShardTooSmall,
-    SpecialIds,
     TrainerCall,
-    shard_seed,
 )
+from pretrain_ops.recipes.protocols import DescribesTokens, HasFixedLayout, HasMinimumSize, TrainsTokenizer
 from pretrain_ops.recipes.view import Text, View
 from pretrain_ops.recipes.xlnet import names, trainer_flags, vocabulary
-from pretrain_ops.recipes.xlnet.settings import SYMBOLS, XLNetSettings
+from pretrain_ops.recipes.xlnet.settings import EOD, SYMBOLS, XLNetSettings
 from pretrain_ops.records.schema import Feature, Rows, Schema
 from pretrain_ops.store.manifest import Manifest
-from pretrain_ops.store.tally import Tally
+from pretrain_ops.store.tally import Tally, add_by_reason
 
 if TYPE_CHECKING:
     from pretrain_ops.kernels import Flags
     from pretrain_ops.recipes.xlnet.stream import Stream
-    from pretrain_ops.records.examples import Example
+    from pretrain_ops.records.record import Record
+    from pretrain_ops.vocab.ragged import Ragged
     from pretrain_ops.vocab.sentencepiece_model import SentencePieceModel
 
 
 class Shard(NamedTuple):
     stream: Stream
     starts_word: Flags
-    unknown_words: dict[str, int]
+    tokenizer: SentencePieceModel
 
 
-class XLNetRecipe(XLNetSettings, Recipe):
-    output_version = 1
+class XLNetRecipe(XLNetSettings, TrainsTokenizer, DescribesTokens, HasMinimumSize, HasFixedLayout, HasOriginalScript):
+    output_version = 2
+    record_format = SCRIPTS_FORMAT
     repeat_setting = "num_passes"
     tokenizer_kinds = ("spiece.model",)
 
+    def implied_settings(self, tokenizer: SentencePieceModel, corpus: Mapping[str, Any]) -> dict[str, Any]:
+        rules = self.normalisation if tokenizer.is_trained_here else vocabulary.normalisation_of(tokenizer)
+        chosen = {
+            **rules._asdict(),
+            "reuse_len": self.half,
+            "num_predict": self.predictions,
+            "split_long_lines": self.from_raw_text and corpus["sentences"] != "line",
+        }
+        return {name: value for name, value in chosen.items() if getattr(self, name) is None}
+
     def check_tokenizer(self, tokenizer: SentencePieceModel) -> SpecialIds:
         vocabulary.check_symbols(tokenizer)
-        vocabulary.warn_of_casing(tokenizer, self.uncased)
+        vocabulary.warn_of_casing(tokenizer, self.normalisation.uncased)
         return {symbol: index for index, symbol in enumerate(SYMBOLS)}
+
+    def boundary_tokens(self) -> dict[str, str | None]:
+        return {"start": None, "end": SYMBOLS[EOD] if self.use_eod else None}
 
     def tokenizer_training_key(self) -> Any:
         return [vocabulary.TRAINING_OPTIONS, self.normalisation]
@@ -70,16 +83,16 @@ class XLNetRecipe(XLNetSettings, Recipe):
 
     def least_shard_tokens(self) -> int:
         # A batch is dropped when a B runs to its row's end, which it cannot do with reuse_len to spare.
-        return self.strips * (self.seq_len + self.reuse_len)
+        return self.strips * (self.seq_len + self.half)
 
     def count_tokens(self, pieces: Sequence[Piece], tokenizer: SentencePieceModel) -> int:
         from pretrain_ops.corpus.documents import as_lines
-        from pretrain_ops.recipes.xlnet.lines import LineEncoder
+        from pretrain_ops.recipes.xlnet.stream import encoder_for
 
         lines = b"".join(map(as_lines, pieces)).decode().split("\n")[:-1]
         written = [line for line in lines if line.strip()]
         encoded = (
-            LineEncoder(tokenizer, self.normalisation).encode(written)
+            encoder_for(tokenizer, self.normalisation).lines.encode(written)
             if self.from_raw_text
             else map(str.split, written)
         )
@@ -110,26 +123,33 @@ class XLNetRecipe(XLNetSettings, Recipe):
         stream.encoder_for(tokenizer, self.normalisation)
 
     def prepare(self, pieces: Sequence[Piece], tokenizer: SentencePieceModel, special_ids: SpecialIds) -> Shard:
-        from pretrain_ops.recipes.xlnet.lines import normalise
         from pretrain_ops.recipes.xlnet.stream import encoder_for
-        from pretrain_ops.vocab.unknown_words import SAMPLE_CHARACTERS, note_unknown_words
 
-        encoder, notes = encoder_for(tokenizer, self.normalisation), Tally()
-        stream = encoder.stream(pieces, self.use_eod, self.from_raw_text)
-        start = pieces[0].content[:SAMPLE_CHARACTERS] if pieces else b""
-        sample = normalise(start.decode(errors="ignore"), self.normalisation)
-        note_unknown_words(notes, [sample], stream.tokens, tokenizer)
-        return Shard(stream, encoder.starts_word, notes.unknown_words)
+        encoder = encoder_for(tokenizer, self.normalisation)
+        return Shard(encoder.stream(pieces, self), encoder.starts_word, tokenizer)
 
     def make_rows(self, prepared: Shard, part: Part, tally: Tally) -> Iterator[Rows]:
         from pretrain_ops.recipes.xlnet.sampling import sample_pass
+        from pretrain_ops.recipes.xlnet.text_counts import characters_of
 
-        stream, table = prepared.stream, None
-        tally.add_unknown_words(prepared.unknown_words)
-        for table in sample_pass(stream, self, prepared.starts_word, part.seed):
-            yield Rows(table)
-        if table is None:
+        stream, starts_word, tokenizer = prepared
+        left_out = yield from sample_pass(stream, self, starts_word, part.seed)
+        if len(left_out) == len(stream.tokens):
             raise ShardTooSmall(self._shortfall(len(stream.tokens)))
+        tally.text.add(stream.tally.text)
+        tally.text.cut += characters_of(left_out, tokenizer, self.from_raw_text)
+        tally.add_unknown_words(stream.tally.unknown_words)
+        add_by_reason(tally.dropped, stream.tally.dropped)
+
+    def encode_sample(self, pieces: Sequence[Piece], tokenizer: SentencePieceModel) -> tuple[list[str], Ragged] | None:
+        from pretrain_ops.corpus.passages import sample_passages
+        from pretrain_ops.recipes.xlnet.stream import encoder_for
+        from pretrain_ops.vocab.ragged import Ragged
+
+        if not self.from_raw_text:
+            return None
+        passages = [passage.replace("\r", "").replace("\n", " ") for passage in sample_passages(pieces)]
+        return passages, Ragged.of(encoder_for(tokenizer, self.normalisation).lines.encode(passages))
 
     def file_name(self, part: Part, shard_index: int, shard_count: int) -> str:
         return names.records_name(self, part.split, shard_index, part.pass_id)
@@ -151,14 +171,14 @@ class XLNetRecipe(XLNetSettings, Recipe):
 
         return XLNetRowChecker(self)
 
-    def view(self, record: Example, vocab_size: int) -> View:
+    def view(self, record: Record, vocab_size: int) -> View:
         ids, b_start = record["input"], record["seg_id"].count(0)
         backward = record.index is not None and self.rows()[record.index % self.bsz_per_host][1]
         return View(
             ids=ids,
             parts=[
-                Text("reused", range(self.reuse_len)),
-                Text("A", range(self.reuse_len, b_start)),
+                Text("reused", range(self.half)),
+                Text("A", range(self.half, b_start)),
                 Text("B", range(b_start, len(ids))),
             ],
             targets={place: ids[place] for place, masked in enumerate(record["is_masked"]) if masked},

@@ -8,14 +8,15 @@ With seq_len 12, a row x0 x1 ... at offset 0 might give, for a B that starts at 
 """
 
 import random
-from collections.abc import Iterator
+from collections.abc import Generator
 
 import numpy as np
 
-from pretrain_ops.kernels import Flags, Int32s, Int32Table, Int64s, UInt32s, helper, inline, kernel
+from pretrain_ops.kernels import Flags, Int32s, Int32Table, Int64s, Int64Table, UInt32s, helper, inline, kernel
 from pretrain_ops.recipes.mersenne import from_numpy, from_python, numpy_below, python_below, real
 from pretrain_ops.recipes.xlnet.settings import CLS, MARKERS, SEP, XLNetSettings
 from pretrain_ops.recipes.xlnet.stream import Stream
+from pretrain_ops.records.schema import Rows
 
 TABLE_VALUES = 1 << 17  # Small enough to be encoded while it is still in the processor's cache.
 
@@ -26,18 +27,23 @@ _SPAN_THRESHOLDS = np.cumsum(_WEIGHTS / _WEIGHTS.sum())
 _SPAN_THRESHOLDS /= _SPAN_THRESHOLDS[-1]
 
 
-def sample_pass(stream: Stream, settings: XLNetSettings, starts_word: Flags, seed: int) -> Iterator[Int32Table]:
-    """Yield whole batches. The columns are input, is_masked, target, seg_id and label."""
+def sample_pass(
+    stream: Stream, settings: XLNetSettings, starts_word: Flags, seed: int
+) -> Generator[Rows, None, Int32s]:
+    """Yield whole batches, and return the tokens that no record's input holds.
+
+    The columns are input, is_masked, target, seg_id and label.
+    """
     width = len(stream.tokens) // settings.strips
     if width < settings.seq_len:
-        return
+        return stream.tokens
     numpy_random = np.random.RandomState(seed)
     spans = [stream.files[index] for index in numpy_random.permutation(len(stream.files))]
     generators = from_python(random.Random(seed)), from_numpy(numpy_random)
 
     # The strips lie end to end, and for backward rows the whole of that follows again, reversed.
     used = width * settings.strips
-    tokens, boundaries = _in_order(stream, spans, used, settings.bi_data)
+    tokens, boundaries, remainder = _in_order(stream, spans, used, settings.bi_data)
     rows = settings.rows()
     row_starts = np.array([2 * used - (strip + 1) * width if back else strip * width for strip, back in rows], np.int64)
     backward = np.array([back for _, back in rows])
@@ -45,17 +51,28 @@ def sample_pass(stream: Stream, settings: XLNetSettings, starts_word: Flags, see
     columns = 4 * settings.seq_len + 1
     batches = max(1, TABLE_VALUES // (columns * len(rows)))
     table = np.empty((batches * len(rows), columns), np.int32)
-    masking = starts_word, settings.num_predict, settings.mask_alpha, settings.mask_beta
-    for offset in range(0, width, batches * settings.reuse_len):
-        count = _fill_batches(tokens, boundaries, row_starts, backward, width, offset, *masking, *generators, table)
+    masking = starts_word, settings.predictions, settings.mask_alpha, settings.mask_beta
+    held, records = np.empty((width // settings.half * len(rows) + len(table), 4), np.int64), 0
+    for offset in range(0, width, batches * settings.half):
+        place = row_starts, backward, width, offset
+        count = _fill_batches(tokens, boundaries, *place, *masking, *generators, table, held[records:])
+        records += count
         if count:
-            yield table[:count]
+            yield Rows(table[:count])
         if count < len(table):
-            return
+            break
+    return np.concatenate([*_outside(tokens[:used], held[:records].reshape(-1, 2)), remainder])
 
 
-def _in_order(stream: Stream, spans: list[slice], used: int, and_back: bool) -> tuple[Int32s, Int64s]:
-    """The first `used` tokens of these files, and where sentences start among them."""
+def _outside(tokens: Int32s, spans: Int64Table) -> list[Int32s]:
+    """Return the runs of tokens that no span covers. A span past their end is in their reversed copy."""
+    spans = np.where(spans[:, :1] < len(tokens), spans, 2 * len(tokens) - spans[:, ::-1])
+    starts, ends = np.append(np.sort(spans[:, 0]), len(tokens)), np.append(0, np.sort(spans[:, 1]))
+    return [tokens[ends[index] : starts[index]] for index in np.flatnonzero(ends < starts)]
+
+
+def _in_order(stream: Stream, spans: list[slice], used: int, and_back: bool) -> tuple[Int32s, Int64s, Int32s]:
+    """Return the first `used` tokens of these files, where sentences start among them, and the remaining tokens."""
     tokens, parts, size = np.empty(len(stream.tokens) + used * and_back, np.int32), [], 0
     for span in spans:
         first, end = np.searchsorted(stream.sentence_starts, (span.start, span.stop))
@@ -64,10 +81,11 @@ def _in_order(stream: Stream, spans: list[slice], used: int, and_back: bool) -> 
         size += span.stop - span.start
     boundaries = np.concatenate(parts)
     boundaries = boundaries[: np.searchsorted(boundaries, used)]
+    remainder = tokens[used:size].copy()
     if not and_back:
-        return tokens[:used], boundaries
+        return tokens[:used], boundaries, remainder
     _reverse(tokens[:used], tokens[used : 2 * used])
-    return tokens[: 2 * used], np.concatenate([boundaries, 2 * used - boundaries[::-1]])
+    return tokens[: 2 * used], np.concatenate([boundaries, 2 * used - boundaries[::-1]]), remainder
 
 
 @kernel
@@ -175,8 +193,12 @@ def _fill_batches(
     python: UInt32s,
     numpy: UInt32s,
     table: Int32Table,
+    held: Int64Table,
 ) -> int:
-    """Returns the number of records in whole batches. Fewer than the table holds means that the pass is over."""
+    """Return the number of records in whole batches. Fewer than the table holds means that the pass is over.
+
+    `held` gets the starts and ends of each record's two spans of `tokens`.
+    """
     seq_len = table.shape[1] // 4
     half = seq_len // 2
     for first in range(0, len(table), len(row_starts)):
@@ -188,7 +210,8 @@ def _fill_batches(
             if max(a_end, b_end) >= row + width:
                 return first
 
-            record = table[first + index]
+            record, spans = table[first + index], held[first + index]
+            spans[0], spans[1], spans[2], spans[3] = start, a_end, b_start, b_end
             at = _copy(tokens, start, a_end, record, 0)
             at = _fill(SEP, 1, record, at)
             at = _copy(tokens, b_start, b_end, record, at)

@@ -9,10 +9,10 @@ from typing import Any
 import pydantic
 
 from pretrain_ops.errors import ValidationError
-from pretrain_ops.recipes.base import Recipe, ScriptOutput
+from pretrain_ops.recipes.original_script import HasOriginalScript, ScriptOutput
 from pretrain_ops.recipes.xlnet import names
 from pretrain_ops.recipes.xlnet.trainer_flags import TRAINER_VOCAB_SIZE
-from pretrain_ops.store import files
+from pretrain_ops.storage import files, store_for
 from pretrain_ops.store.stored import Stored
 from pretrain_ops.vocab.sentencepiece_model import SentencePieceModel
 
@@ -29,7 +29,9 @@ class CorpusInfo(Stored, extra="allow"):
     sp_path: str = ""
 
 
-def find_script_output(path: str, make_recipe: Callable[[Any], Recipe]) -> tuple[list[ScriptOutput], list[str]]:
+def find_script_output(
+    path: str, make_recipe: Callable[[Any], HasOriginalScript]
+) -> tuple[list[ScriptOutput], list[str]]:
     """`path` is the script's `save_dir`, or the `tfrecords` folder in it."""
     folder = files.join(path, "tfrecords") if files.exists(files.join(path, "tfrecords")) else path
     groups: dict[str, list[str]] = {}
@@ -55,7 +57,7 @@ def find_script_output(path: str, make_recipe: Callable[[Any], Recipe]) -> tuple
 
 
 def _describe(
-    folder: str, settings: dict[str, Any], info: CorpusInfo | None, make_recipe: Callable[[Any], Recipe]
+    folder: str, settings: dict[str, Any], info: CorpusInfo | None, make_recipe: Callable[[Any], HasOriginalScript]
 ) -> ScriptOutput:
     # Each run overwrites the file, so it may describe another set of files in this folder.
     if info and settings.items() <= info.model_dump().items():
@@ -70,7 +72,8 @@ def _describe(
 
 def _vocab_size(sp_path: str, folder: str) -> int:
     """From the model, since the script writes 32000 whatever it is. `sp_path` starts where the script was run."""
-    places = [Path(), *Path(folder).parents] if sp_path and files.is_local(folder) else []
+    on_disk = store_for(folder).local_path(folder)
+    places = [Path(), *Path(on_disk).parents] if sp_path and on_disk else []
     for model in (place / sp_path for place in places):
         if model.is_file():
             return SentencePieceModel(model.read_bytes(), str(model)).vocab_size

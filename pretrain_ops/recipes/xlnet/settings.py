@@ -1,4 +1,4 @@
-"""XLNet's settings, under the original script's names and with its defaults."""
+"""XLNet's settings, under the original script's names."""
 
 from typing import Literal, NamedTuple, Self
 
@@ -9,6 +9,8 @@ from pretrain_ops.settings import Integer, Settings, key_error
 SYMBOLS = ("<unk>", "<s>", "</s>", "<cls>", "<sep>", "<pad>", "<mask>", "<eod>", "<eop>")
 """The original takes their places here for their ids, whatever the model says."""
 UNK, CLS, SEP, EOD = (SYMBOLS.index(symbol) for symbol in ("<unk>", "<cls>", "<sep>", "<eod>"))
+CONTROLS = SYMBOLS[1:8]
+"""No text gives these. It does give <eop>, as in the original."""
 MARKERS = 3
 """The second half is A <sep> B <sep> <cls>."""
 MOST_TOKENS_IN_BATCH = 1 << 23  # A batch is made whole, at 40 bytes a token, and a worker must stay under 1 GB.
@@ -16,7 +18,7 @@ MOST_TOKENS_IN_BATCH = 1 << 23  # A batch is made whole, at 40 bytes a token, an
 
 class Normalisation(NamedTuple):
     uncased: bool
-    keep_accents: bool = False
+    keep_accents: bool
 
 
 class XLNetSettings(Settings):
@@ -29,19 +31,30 @@ class XLNetSettings(Settings):
     )
     num_core_per_host: Integer = Field(1, ge=1, description="Devices of the original trainer; orders a batch's rows.")
     seq_len: Integer = Field(512, ge=8, le=MOST_TOKENS_IN_BATCH, description="Tokens in a record. An even number.")
-    reuse_len: Integer = Field(256, ge=4, description="Tokens kept as memory. It must be half of seq_len.")
-    uncased: bool = Field(True, description="Lower-case the text. A vocabulary that disagrees gets a warning.")
-    keep_accents: bool = Field(
-        False, description="Skip NFKD and the removal of combining marks, which ruin Korean, Hindi and German."
+    reuse_len: Integer | None = Field(None, ge=4, description="Tokens kept as memory. It is always half of seq_len.")
+    uncased: bool | None = Field(
+        None, description="Lower-case the text. Unset, it follows the vocabulary, and is true for one that is trained."
+    )
+    keep_accents: bool | None = Field(
+        None,
+        description="Skip NFKD and the removal of combining marks, which ruin Hindi, Japanese and German. Unset, it "
+        "follows the vocabulary, and is true for one that is trained.",
     )
     bi_data: bool = Field(True, description="Half of each batch's rows run backward.")
     mask_alpha: Integer = Field(6, ge=1, le=100_000, description="Of every mask_alpha tokens, mask_beta are masked.")
     mask_beta: Integer = Field(1, ge=1, description="See mask_alpha. It may not be larger than that.")
-    num_predict: Integer = Field(85, ge=1, description="Masked tokens in a record. At most seq_len.")
+    num_predict: Integer | None = Field(
+        None, ge=1, description="Masked tokens in a record. Unset, mask_beta of every mask_alpha in seq_len."
+    )
     use_eod: bool = Field(True, description="Write an `<eod>` token for each blank line.")
     from_raw_text: bool = Field(True, description="False if each line is token ids, with blanks between them.")
     num_passes: Integer = Field(1, ge=1, le=10_000, description="Copies of the data, each masked anew.")
     seed: Integer = Field(0, ge=0, lt=2**31, description="Pass p is seeded with seed + p.")
+    split_long_lines: bool | None = Field(
+        None,
+        description="Find the sentences in a line that is over half a record long. Unset, true unless "
+        "corpus.sentences is `line` or the corpus is token ids.",
+    )
 
     advice = {  # noqa: RUF012
         "input_glob": "name the files in corpus.paths",
@@ -58,7 +71,18 @@ class XLNetSettings(Settings):
 
     @property
     def normalisation(self) -> Normalisation:
-        return Normalisation(self.uncased, self.keep_accents)
+        """What is still unset has the value that a vocabulary is trained with."""
+        return Normalisation(self.uncased is not False, self.keep_accents is not False)
+
+    @property
+    def half(self) -> int:
+        """The value of reuse_len, whether or not it is set."""
+        return self.seq_len // 2
+
+    @property
+    def predictions(self) -> int:
+        """The value of num_predict, whether or not it is set."""
+        return self.num_predict or max(1, self.seq_len * self.mask_beta // self.mask_alpha)
 
     @property
     def strips(self) -> int:
@@ -76,17 +100,17 @@ class XLNetSettings(Settings):
     def _check_together(self) -> Self:
         if self.seq_len % 2:
             raise key_error("seq_len", f"{self.seq_len} is odd, but reuse_len must be half of it. Use an even number.")
-        if self.seq_len != 2 * self.reuse_len:
+        if self.reuse_len is not None and self.reuse_len != self.half:
             raise key_error(
                 "reuse_len",
                 f"{self.reuse_len} must be exactly half of seq_len ({self.seq_len}). "
-                f"Set reuse_len to {self.seq_len // 2}, or seq_len to {2 * self.reuse_len}.",
+                f"Set reuse_len to {self.half}, or seq_len to {2 * self.reuse_len}.",
             )
-        if self.num_predict > self.seq_len:
+        if self.num_predict and self.num_predict > self.seq_len:
             raise key_error(
                 "num_predict",
                 f"{self.num_predict} would mask {self.num_predict - self.num_predict // 2} tokens in a half that holds "
-                f"{self.reuse_len} (reuse_len). The limit is {self.seq_len} (seq_len); "
+                f"{self.half} (reuse_len). The limit is {self.seq_len} (seq_len); "
                 f"{max(1, self.seq_len // 6)} gives the usual sixth.",
             )
         if self.mask_beta > self.mask_alpha:

@@ -12,11 +12,15 @@ from pretrain_ops.batching import batched_by_size
 from pretrain_ops.corpus.documents import as_lines
 from pretrain_ops.corpus.readers import Piece
 from pretrain_ops.errors import InputError
-from pretrain_ops.kernels import Flags, Int32s, Int64s
-from pretrain_ops.recipes.xlnet.lines import LineEncoder, normalise
-from pretrain_ops.recipes.xlnet.settings import EOD, Normalisation
+from pretrain_ops.kernels import Int32s, Int64s
+from pretrain_ops.recipes.xlnet import text_counts
+from pretrain_ops.recipes.xlnet.lines import EncodedLines, LineEncoder, normalise
+from pretrain_ops.recipes.xlnet.long_lines import SentenceFinder
+from pretrain_ops.recipes.xlnet.settings import CONTROLS, EOD, Normalisation, XLNetSettings
+from pretrain_ops.store.tally import Tally
 from pretrain_ops.vocab.ragged import Ragged, merged
-from pretrain_ops.vocab.sentencepiece_model import WORD_START, SentencePieceModel
+from pretrain_ops.vocab.sentencepiece_file import WORD_START
+from pretrain_ops.vocab.sentencepiece_model import SentencePieceModel
 from pretrain_ops.vocab.unigram import UnigramEncoder
 from pretrain_ops.vocab.words import UNNUMBERED, Stretch, find_words
 
@@ -29,21 +33,33 @@ class Stream(NamedTuple):
     sentence_starts: Int64s
     files: list[slice]
     """Each file that has tokens."""
+    tally: Tally
+    """All that can be counted before a pass is drawn."""
 
 
 class StreamEncoder:
     def __init__(self, model: SentencePieceModel, rules: Normalisation) -> None:
-        self._rules = rules
-        self._lines = LineEncoder(model, rules)
-        self._words = UnigramEncoder(model) if model.is_unigram_by_word else None
-        self._repairs = Ragged.of([self._lines.repairs.get(index, (index,)) for index in range(model.vocab_size)])
+        model = model.with_controls(frozenset(CONTROLS), parse=False)
+        self._model, self._rules = model, rules
+        self._sentences = SentenceFinder(model)
+        self.lines = LineEncoder(model, rules)
+        self._words = (
+            UnigramEncoder(model.processor, model.pieces, model.piece_types) if model.is_unigram_by_word else None
+        )
+        self._repairs = Ragged.of([self.lines.repairs.get(index, (index,)) for index in range(model.vocab_size)])
         self.starts_word = np.array([piece[0] in (WORD_START, "<") or piece in _PUNCTUATION for piece in model.pieces])
 
-    def stream(self, pieces: Sequence[Piece], use_eod: bool, from_raw_text: bool = True) -> Stream:
+    def stream(self, pieces: Sequence[Piece], settings: XLNetSettings) -> Stream:
         texts = [as_lines(piece) for piece in pieces]
         first_lines = np.cumsum([0, *(text.count(b"\n") for text in texts)])
-        (tokens, line_starts), blank = self.encode(b"".join(texts), from_raw_text)
-        if use_eod:
+        lines = self.encode(b"".join(texts), settings.from_raw_text)
+        tally = text_counts.count_documents(pieces, first_lines, lines)
+        if settings.from_raw_text:
+            text_counts.count_unknown(tally, lines, self._model, self._rules)
+        else:
+            text_counts.count_unknown_ids(tally, lines)
+        (tokens, line_starts), blank = lines.ids, lines.blank
+        if settings.use_eod:
             tokens = np.insert(tokens, line_starts[:-1][blank], EOD)
             line_starts[1:] += np.cumsum(blank)
 
@@ -52,15 +68,18 @@ class StreamEncoder:
         bits = np.logical_xor.accumulate(~blank)[with_tokens]
         flips = line_starts[:-1][with_tokens][1:][bits[1:] != bits[:-1]]
         spans = [slice(start, end) for start, end in pairwise(line_starts[first_lines].tolist()) if start < end]
-        return Stream(tokens, merged([flips, np.array([span.start for span in spans], np.int64)]), spans)
+        starts = [flips, np.array([span.start for span in spans], np.int64)]
+        if settings.split_long_lines:
+            starts.append(self._sentences.starts(tokens, line_starts, settings.half))
+        return Stream(tokens, merged(starts), spans, tally)
 
-    def encode(self, text: bytes, from_raw_text: bool = True) -> tuple[Ragged, Flags]:
-        """Each line's ids, and which lines are blank."""
-        ids, blank = [], [np.empty(0, np.bool_)]
+    def encode(self, text: bytes, from_raw_text: bool = True) -> EncodedLines:
+        offsets, ids, blank = [np.zeros(1, np.int64)], [], [np.empty(0, np.bool_)]
         for stretch in find_words(text):
+            offsets.append(stretch.line_starts[1:].copy())
             blank.append(np.diff(stretch.lines.starts) == 0)
             ids.append(self._encode_stretch(text, stretch) if from_raw_text else self._read_ids(stretch))
-        return Ragged.join(ids), np.concatenate(blank)
+        return EncodedLines(text, np.concatenate(offsets), Ragged.join(ids), np.concatenate(blank))
 
     def _read_ids(self, stretch: Stretch) -> Ragged:
         words, limit = stretch.words.split("\n")[1:], len(self.starts_word)
@@ -90,7 +109,7 @@ class StreamEncoder:
 
     def _by_library(self, text: bytes, spans: Iterator[tuple[int, int]]) -> Iterator[Ragged]:
         lines = (text[start:end].decode() for start, end in spans)
-        return (Ragged.of(self._lines.encode(batch)) for batch in batched_by_size(lines, len, LIBRARY_BATCH_BYTES))
+        return (Ragged.of(self.lines.encode(batch)) for batch in batched_by_size(lines, len, LIBRARY_BATCH_BYTES))
 
 
 @functools.lru_cache(maxsize=2)

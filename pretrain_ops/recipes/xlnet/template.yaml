@@ -5,8 +5,8 @@ name: my_xlnet                  # the DAG is pretrain_my_xlnet
 corpus:
   paths: [corpus/*.txt]         # files, folders or URLs: text, JSON Lines, CSV or Parquet, compressed or not
   # text_field: text            # of JSON, CSV and Parquet rows
-  # documents: blank_line       # in plain text; or line, or file
-  # sentences: line             # or split, for paragraphs
+  documents: blank_line         # in plain text; or line, file, or auto for <|endoftext|> lines
+  # sentences: auto             # long lines are split; or line, or split for hard-wrapped text
   # validation_fraction: 0.01   # documents to hold out
   shard_mb: 16                  # the typical size of a unit of work
 
@@ -18,9 +18,8 @@ recipe:                         # the flags of XLNet's data_utils.py
   bsz_per_host: 32              # fixed in the records: the trainer must use the same
   num_core_per_host: 1          # for XLNet's own trainer, its number of devices
   seq_len: 512
-  reuse_len: 256                # half of seq_len
-  num_predict: 85
-  uncased: true                 # false for a cased tokenizer
+  # num_predict: 85             # by default, a sixth of seq_len
+  # uncased: true               # by default, as the tokenizer is; one that is trained is uncased
   bi_data: true
   num_passes: 1                 # copies of the data, each masked anew
 

@@ -4,11 +4,11 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from pretrain_ops.recipes.base import FlagReport, TrainerCall
-from pretrain_ops.recipes.flags import FlagValue, format_flag, from_folder, parse_flags
+from pretrain_ops.recipes.flags import FlagValue, format_flag, from_folder, is_url, parse_flags
+from pretrain_ops.recipes.original_script import FlagReport, TrainerCall
 from pretrain_ops.recipes.xlnet import names
 from pretrain_ops.recipes.xlnet.settings import XLNetSettings
-from pretrain_ops.store import files
+from pretrain_ops.storage import files
 
 TRAINER_VOCAB_SIZE = 32_000
 TRAINER_DEFAULTS: Mapping[str, FlagValue] = {
@@ -37,7 +37,9 @@ def compare_flags(settings: XLNetSettings, call: TrainerCall, folder: str | None
         "record_info_dir": folder,
         **{name: getattr(settings, name, None) for name in TRAINER_DEFAULTS},
         "train_batch_size": settings.bsz_per_host * (hosts if isinstance(hosts, int) else 1),
-        "perm_size": settings.reuse_len,
+        "reuse_len": settings.half,
+        "perm_size": settings.half,
+        "num_predict": settings.predictions,
         "num_passes": settings.num_passes,
     }
     problems = []
@@ -73,10 +75,12 @@ def _unmet_need(
 ) -> str | None:
     if name == "num_passes":  # The trainer reads every pass, whatever this says.
         return None
+    if name == "uncased" and right is None:  # The vocabulary will tell, and the flags are checked again then.
+        return None
     if name == "record_info_dir":
         return _folder_fault(str(value).split(","), str(right)) if right else None
     if name == "perm_size":
-        return None if _divides(value, settings.reuse_len) else f"it must divide {settings.reuse_len}"
+        return None if _divides(value, settings.half) else f"it must divide {settings.half}"
     if name == "num_core_per_host":
         if not (settings.bi_data and cores_known):
             return None if _divides(value, settings.strips) else f"it must divide {settings.strips}"
@@ -91,7 +95,7 @@ def _divides(value: FlagValue, whole: int) -> bool:
 
 def _folder_fault(folders: Sequence[str], checked: str) -> str | None:
     """A remote folder is taken on trust: it may be a copy."""
-    if not all(map(files.is_local, folders)):
+    if any(map(is_url, folders)):
         return None
     # Names do not tell num_core_per_host or the tokenizer, so another folder's may look right and be wrong.
     if os.path.realpath(checked) not in map(os.path.realpath, folders):

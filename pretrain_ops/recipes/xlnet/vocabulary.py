@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import logging
+import unicodedata
+from itertools import filterfalse
 from typing import TYPE_CHECKING
 
 from pretrain_ops.errors import InputError
-from pretrain_ops.recipes.xlnet.settings import SYMBOLS
+from pretrain_ops.recipes.xlnet.settings import SYMBOLS, Normalisation
 
 if TYPE_CHECKING:
     from pretrain_ops.vocab.sentencepiece_model import SentencePieceModel
@@ -18,6 +20,22 @@ TRAINING_OPTIONS = {
     "control_symbols": list(SYMBOLS[3:8]),
     "user_defined_symbols": [SYMBOLS[8], ".", "(", ")", '"', "-", "\N{EN DASH}", "£", "€"],
 }
+
+
+# A vocabulary that was trained on stripped text has no piece with a mark, and one for English may have a stray few.
+_LEAST_SHARE_WITH_MARKS = 1 / 1000
+
+
+def normalisation_of(model: SentencePieceModel) -> Normalisation:
+    """Tell from its pieces how the text that it was trained on had been normalised."""
+    if (is_cased := model.is_cased()) is None:
+        # With few letters to go by, lower-casing is right if it loses nothing that the vocabulary can tell apart.
+        is_cased = any(piece != piece.lower() for piece in model.pieces if not piece.startswith("<"))
+    others = [piece for piece in model.pieces if not piece.lstrip("\u2581").isascii()]
+    stripped = ["".join(filterfalse(unicodedata.combining, unicodedata.normalize("NFKD", each))) for each in others]
+    # The model's own rules may undo NFKD, as they do for Korean.
+    changed = sum(a != b and model.normalised(a) != model.normalised(b) for a, b in zip(others, stripped, strict=True))
+    return Normalisation(uncased=not is_cased, keep_accents=changed > _LEAST_SHARE_WITH_MARKS * model.vocab_size)
 
 
 def check_symbols(model: SentencePieceModel) -> None:

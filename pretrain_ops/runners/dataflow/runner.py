@@ -27,7 +27,7 @@ from pretrain_ops.runners.remote.watch import (
 )
 from pretrain_ops.spec import Spec
 from pretrain_ops.spec.runner import DataflowRunnerSettings
-from pretrain_ops.store import files, google
+from pretrain_ops.storage import files, google
 from pretrain_ops.store.keys import key_of
 from pretrain_ops.store.output import Output
 

@@ -4,8 +4,8 @@ from google.api_core.exceptions import Forbidden
 
 from pretrain_ops.errors import InputError
 from pretrain_ops.spec.runner import DataflowRunnerSettings
-from pretrain_ops.store import files
-from pretrain_ops.store.gcs_client import asking, client
+from pretrain_ops.storage import files
+from pretrain_ops.storage.gcs_client import client, requesting
 
 
 def check_staging(settings: DataflowRunnerSettings, job_name: str) -> None:
@@ -20,7 +20,7 @@ def check_staging(settings: DataflowRunnerSettings, job_name: str) -> None:
 
 def _look_up_bucket(folder: str) -> None:
     bucket = folder.split("/")[2]
-    with asking("read", folder) as retry:
+    with requesting("read", folder) as retry:
         try:
             client().get_bucket(bucket, retry=retry)
         except Forbidden as error:

@@ -11,7 +11,7 @@ from pretrain_ops.errors import InputError
 from pretrain_ops.runners.remote.supervision import Pending
 from pretrain_ops.runners.remote.watch import CANCELLING, ENDED, VERTEX, Region, RemoteJob, explained, insist
 from pretrain_ops.runners.vertex.submission import Submission
-from pretrain_ops.store import google
+from pretrain_ops.storage import google
 
 TIMEOUT_SECONDS = 60
 

@@ -16,7 +16,7 @@ from pretrain_ops.store.stored import Stored
 # The first argument is the request's URL, and the rest are for pip. Vertex AI puts NVIDIA's driver in that folder.
 _SCRIPT = """request=$1; shift
 export LD_LIBRARY_PATH="/usr/local/nvidia/lib64${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
-python -m pip install --quiet --no-cache-dir "$@" && exec python -u -m pretrain_ops.steps.vertex_job "$request"
+python -m pip install --quiet --no-cache-dir "$@" && exec python -u -m pretrain_ops.pipeline.train.vertex_job "$request"
 """
 
 

@@ -5,6 +5,7 @@ import tensorflow as tf
 from pretrain_ops.reading.randomness import Purpose, key_for
 from pretrain_ops.reading.record_stream import RecordStream, parse
 from pretrain_ops.reading.selection import whole
+from pretrain_ops.reading.serialized_examples import opener_for
 from pretrain_ops.training.builtin.objective import Objective, Rows
 
 PREFETCHED_BATCHES = 2
@@ -15,7 +16,8 @@ VALIDATION_SEED = 0
 def training_batches(objective: Objective, batch_size: int, records_done: int) -> tf.data.Dataset:
     """The endless batches that follow the first `records_done` records."""
     data, seed = objective.data, objective.settings.seed
-    records = RecordStream(whole(data.files), seed, data.keeps_order).after(records_done)
+    open_file = opener_for(data.record_format, data.schema)
+    records = RecordStream(whole(data.files), seed, data.keeps_order, open_file).after(records_done)
     numbered = records.batch(batch_size, drop_remainder=True).enumerate(records_done // batch_size + 1)
     return _prepared(numbered, objective, batch_size, seed)
 
@@ -23,7 +25,10 @@ def training_batches(objective: Objective, batch_size: int, records_done: int) -
 def validation_batches(objective: Objective, batch_size: int) -> tf.data.Dataset:
     """The same batches each time. Their records are kept in memory, since the files may be far away."""
     data = objective.data
-    records = RecordStream(whole(data.validation_files), VALIDATION_SEED, data.keeps_order).after(0, epochs=1)
+    open_file = opener_for(data.record_format, data.schema)
+    records = RecordStream(whole(data.validation_files), VALIDATION_SEED, data.keeps_order, open_file).after(
+        0, epochs=1
+    )
     numbered = records.batch(batch_size).take(objective.settings.eval_batches).cache().enumerate()
     return _prepared(numbered, objective, batch_size, VALIDATION_SEED)
 

@@ -11,7 +11,7 @@ import pydantic
 
 from pretrain_ops.errors import PretrainOpsError
 from pretrain_ops.reading.scratch import Scratch
-from pretrain_ops.store import files
+from pretrain_ops.storage import files, store_for
 from pretrain_ops.store.manifest import TokenizerFile
 from pretrain_ops.store.stored import Stored
 from pretrain_ops.training.job import TrainingResult
@@ -53,10 +53,10 @@ class Checkpoints:
     def __init__(self, model_dir: str, kept: int = 2) -> None:
         self._kept = kept
         self._folder = f"{model_dir}/checkpoints"
+        self._store = store_for(self._folder)
 
     def create_folder(self) -> None:
-        if files.is_local(self._folder):
-            os.makedirs(self._folder, exist_ok=True)
+        self._store.make_folder(self._folder)
 
     def newest(self) -> Checkpoint | None:
         steps = self._committed_steps()
@@ -71,7 +71,7 @@ class Checkpoints:
         """A function that reads one tensor by name, and checks its CRC."""
         import tensorflow as tf
 
-        scratch = None if files.is_local(self._folder) else Scratch()
+        scratch = None if self._store.local_path(self._folder) else Scratch()
         if scratch:
             scratch.fetch(*(f"{self._folder}/{file.string}" for file in self._files() if int(file["step"]) == step))
 
@@ -93,7 +93,7 @@ class Checkpoints:
     def save(self, checkpoint: Checkpoint, tensors: Mapping[str, tf.Tensor]) -> None:
         import tensorflow as tf
 
-        scratch = None if files.is_local(self._folder) else Scratch()
+        scratch = None if self._store.local_path(self._folder) else Scratch()
         with tf.device("CPU"):
             tf.raw_ops.SaveV2(
                 prefix=self._local_prefix(checkpoint.step, scratch),
@@ -103,7 +103,7 @@ class Checkpoints:
             )
         if scratch:
             for name in os.listdir(scratch.path):
-                files.filesystem(self._folder).put_file(scratch.place_of(name), files.join(self._folder, name))
+                self._store.put(scratch.place_of(name), files.join(self._folder, name))
         files.write_bytes(f"{self._prefix(checkpoint.step)}.json", checkpoint.to_json())
         self.prune()
 

@@ -6,7 +6,7 @@ import safetensors.numpy
 import tensorflow as tf
 
 from pretrain_ops.errors import InputError
-from pretrain_ops.store import files
+from pretrain_ops.storage import files
 from pretrain_ops.training.builtin.checkpoints import Checkpoints, ModelDescription
 from pretrain_ops.training.builtin.families import config_class
 from pretrain_ops.training.builtin.learner import build_model, restore_weights

@@ -78,9 +78,11 @@ def _tokenizer_misfits(published: PublishedModel, data: TrainingData) -> Iterato
     lowers = (published.json("tokenizer_config.json") or {}).get("do_lower_case")
     if lowers is None and (is_cased := getattr(theirs, "is_cased", None)) in (True, False):
         lowers = not is_cased
+    if data.is_lower_cased and getattr(theirs, "needs_lower_case", False):
+        return
     if None not in (lowers, data.is_lower_cased) and lowers != data.is_lower_cased:
         words = {True: "lower-cased", False: "cased"}
-        fix = f"Set recipe.{data.casing_key} to {str(lowers).lower()}" if data.casing_key else "Name an uncased model"
+        fix = f"Set recipe.{data.casing_key} to {str(lowers).lower()}"
         yield f"it was trained on {words[bool(lowers)]} text, but the records are {words[not lowers]}. {fix}"
 
 

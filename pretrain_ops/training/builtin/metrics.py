@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 import time
 from collections.abc import Mapping
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from pretrain_ops.store import files
+from pretrain_ops.storage import files, store_for
 from pretrain_ops.training.job import METRICS_NAME, VALIDATION_NAME
 
 # On an object store, an append uploads the whole file again.
@@ -23,7 +22,7 @@ class Metrics:
         self._lines = _Lines(f"{model_dir}/{METRICS_NAME}", steps_done)
         self._evaluations = _Lines(f"{model_dir}/{VALIDATION_NAME}", steps_done)
         self._events_path = f"{model_dir}/tensorboard/events.out.tfevents.{time.time_ns()}"
-        self._flush_seconds = LOCAL_FLUSH_SECONDS if files.is_local(model_dir) else REMOTE_FLUSH_SECONDS
+        self._flush_seconds = REMOTE_FLUSH_SECONDS if store_for(model_dir).has_latency else LOCAL_FLUSH_SECONDS
         self._events = io.BytesIO()
         self._flushed_at = time.monotonic()
         self._add_event(file_version="brain.Event:2")
@@ -73,14 +72,8 @@ class _Lines:
 
 
 def _append(location: str, added: bytes) -> None:
-    if not added:
-        return
-    if files.is_local(location):
-        os.makedirs(files.parent(location), exist_ok=True)
-        with open(location, "ab") as file:
-            file.write(added)
-    else:
-        files.write_bytes(location, (files.read_bytes(location) if files.is_file(location) else b"") + added)
+    if added:
+        store_for(location).append(location, added)
 
 
 def _is_of_step_up_to(line: str, last_step: int) -> bool:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from pretrain_ops.errors import InputError
 from pretrain_ops.reading.scratch import Scratch, copy
 from pretrain_ops.settings import HUB_PREFIX
-from pretrain_ops.store import files
+from pretrain_ops.storage import files, store_for
 from pretrain_ops.vocab.base import Tokenizer, TokenizerKind
 from pretrain_ops.vocab.loading import open_tokenizer
 
@@ -77,7 +77,7 @@ class PublishedModel:
         location = files.join(self.place, name)
         if not files.is_file(location):
             return None
-        if files.is_local(location):
-            return location
+        if path := store_for(location).local_path(location):
+            return path
         copy(location, self._scratch.place_of(location))
         return self._scratch.place_of(location)

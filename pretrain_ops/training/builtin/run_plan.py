@@ -10,7 +10,7 @@ from pretrain_ops.errors import InputError
 from pretrain_ops.reading.scratch import copy
 from pretrain_ops.reading.selection import DEFAULT_BATCH_SIZE
 from pretrain_ops.spec.training import BuiltinTraining
-from pretrain_ops.store import files
+from pretrain_ops.storage import files
 from pretrain_ops.training.builtin.checkpoints import Checkpoint, Checkpoints, ModelDescription
 from pretrain_ops.training.builtin.families import config_class
 from pretrain_ops.training.builtin.fitting import fitting_config

@@ -38,13 +38,19 @@ def tokenizer_files(
             else:
                 logger.warning("transformers has only a unigram tokenizer for XLNet. Use spiece.model directly.")
         case "tapas":
-            config = {"tokenizer_class": "TapasTokenizer", "do_lower_case": True}
+            config = {"tokenizer_class": "TapasTokenizer", "do_lower_case": recipe.get("do_lower_case") is not False}
+            config["strip_accents"] = recipe.get("strip_accents")
             content = _as_lines(tokenizer, renamed={special_ids[EMPTY]: EMPTY})
         case "packed":
-            end = next(token for token, index in tokenizer.ids_by_token().items() if index == special_ids["eos"])
-            backend = "PreTrainedTokenizerFast" if name == "tokenizer.json" else "SentencePieceBackend"
-            config = {"tokenizer_class": backend, "eos_token": end}
-            name = name.replace("spiece", "tokenizer")
+            tokens = {index: token for token, index in tokenizer.ids_by_token().items()}
+            config = {f"{role}_token": tokens[special_ids[role]] for role in ("bos", "eos") if role in special_ids}
+            if name == "tokenizer.json":
+                config["tokenizer_class"] = "PreTrainedTokenizerFast"
+                content = _opening_with(config.get("bos_token"), tokenizer)
+            else:
+                pattern = "bos" if "bos" in special_ids else "none"
+                config |= {"tokenizer_class": "SentencePieceBackend", "special_tokens_pattern": pattern}
+                name = "tokenizer.model"
         case _:
             config = {"tokenizer_class": "BertTokenizer", "do_lower_case": recipe["do_lower_case"]}
             config["strip_accents"] = recipe.get("strip_accents")
@@ -54,6 +60,19 @@ def tokenizer_files(
     if positions:
         config["model_max_length"] = positions
     return {name: content, **others, "tokenizer_config.json": json.dumps(config, indent=2).encode() + b"\n"}
+
+
+def _opening_with(start: str | None, tokenizer: Tokenizer) -> bytes:
+    """A prompt must start as the documents did, whatever the tokenizer.json puts first."""
+    before = [start] if start else []
+    if tokenizer.framing[0] == before:
+        return tokenizer.content
+    changed = tokenizers.Tokenizer.from_str(tokenizer.content.decode("utf-8-sig"))
+    changed.post_processor = processors.TemplateProcessing(
+        single=["start"] * len(before) + ["$A"],
+        special_tokens=[{"id": "start", "ids": [changed.token_to_id(each)], "tokens": [each]} for each in before],
+    )
+    return str(changed.to_str()).encode()
 
 
 def _as_lines(tokenizer: Tokenizer, renamed: Mapping[int, str]) -> bytes:

@@ -5,22 +5,12 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field
 
+from pretrain_ops.recipes.tapas.model_limits import LIMITING_SETTINGS, TOKEN_TYPES
 from pretrain_ops.spec.training import BuiltinTraining
 from pretrain_ops.training.builtin.config import Activation, ModelConfig, too_few_positions
 from pretrain_ops.training.job import TrainingData
 
 USUAL_POSITIONS = 512
-TABLE_TYPES = {
-    "segment_ids": 3,
-    "column_ids": 256,
-    "row_ids": 256,
-    "prev_label_ids": 2,
-    "column_ranks": 256,
-    "inv_column_ranks": 256,
-    "numeric_relations": 10,
-}
-"""TAPAS's token types in the model's order, with the published models' sizes."""
-_TABLE_LIMITS = {"column_ids": "max_column_id", "row_ids": "max_row_id"}
 
 
 class EncoderConfig(ModelConfig):
@@ -64,7 +54,7 @@ class TapasConfig(EncoderConfig):
     starts_from: ClassVar[tuple[str, ...]] = ("tapas", "bert")
 
     model_type: Literal["tapas"] = "tapas"
-    type_vocab_sizes: list[int] = Field(list(TABLE_TYPES.values()))
+    type_vocab_sizes: list[int] = Field(list(TOKEN_TYPES.values()))
     reset_position_index_per_cell: bool = True
 
     @classmethod
@@ -80,23 +70,23 @@ class TapasConfig(EncoderConfig):
     @classmethod
     def _table_shape(cls, data: TrainingData) -> dict[str, Any]:
         needed = _needed_types(data)
-        sizes = [max(size, needed.get(name, 0)) for name, size in TABLE_TYPES.items()]
+        sizes = [max(size, needed.get(name, 0)) for name, size in TOKEN_TYPES.items()]
         return {"type_vocab_sizes": sizes, "reset_position_index_per_cell": False}
 
     def misfits(self, data: TrainingData) -> Iterator[str]:
         yield from super().misfits(data)
-        if len(self.type_vocab_sizes) != len(TABLE_TYPES):
+        if len(self.type_vocab_sizes) != len(TOKEN_TYPES):
             yield f"it has {len(self.type_vocab_sizes)} token types, and TAPAS has 7. Name another model"
             return
-        sizes = dict(zip(TABLE_TYPES, self.type_vocab_sizes, strict=True))
+        sizes = dict(zip(TOKEN_TYPES, self.type_vocab_sizes, strict=True))
         for name, needed in _needed_types(data).items():
             if sizes[name] < needed:
-                key = _TABLE_LIMITS.get(name)
+                key = LIMITING_SETTINGS.get(name)
                 fix = f"Set recipe.{key} to {sizes[name] - 1} or less" if key else "Name another model"
                 yield f"its {name} go up to {sizes[name] - 1}, but the records' may reach {needed - 1}. {fix}"
 
 
 def _needed_types(data: TrainingData) -> dict[str, int]:
     """Each row and column takes a token, so there are fewer of them than a record is long."""
-    most = {name: min(data.recipe[key], data.recipe["max_seq_length"] - 1) for name, key in _TABLE_LIMITS.items()}
+    most = {name: min(data.recipe[key], data.recipe["max_seq_length"] - 1) for name, key in LIMITING_SETTINGS.items()}
     return {"segment_ids": 2, **{name: highest + 1 for name, highest in most.items()}}

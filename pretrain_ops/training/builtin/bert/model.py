@@ -7,7 +7,8 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-from pretrain_ops.training.builtin.bert.config import TABLE_TYPES, BertConfig, EncoderConfig, TapasConfig
+from pretrain_ops.recipes.tapas.model_limits import TOKEN_TYPES
+from pretrain_ops.training.builtin.bert.config import BertConfig, EncoderConfig, TapasConfig
 from pretrain_ops.training.builtin.dropout import NO_DROPOUT, Dropout
 from pretrain_ops.training.builtin.model import ACTIVATIONS, Model, NamedWeight, attend, hiding, token_logits
 from pretrain_ops.training.builtin.objective import Rows
@@ -100,7 +101,7 @@ class Tapas(MaskedEncoder):
     body = "tapas."
 
     def __init__(self, config: TapasConfig, seed: int) -> None:
-        sizes = dict(zip(TABLE_TYPES, config.type_vocab_sizes, strict=True))
+        sizes = dict(zip(TOKEN_TYPES, config.type_vocab_sizes, strict=True))
         types = {name: (f"token_type_embeddings_{index}", size) for index, (name, size) in enumerate(sizes.items())}
         super().__init__(config, seed, types)
         self._sizes = sizes

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from pretrain_ops.training.builtin.bert.config import TABLE_TYPES
+from pretrain_ops.recipes.tapas.model_limits import TOKEN_TYPES
 from pretrain_ops.training.builtin.dropout import Dropout
 from pretrain_ops.training.builtin.model import Model
 from pretrain_ops.training.builtin.objective import Objective, Outcome, Rows, classify
@@ -11,7 +11,7 @@ _MASKED_FEATURES = ("input_ids", "input_mask", "masked_lm_positions", "masked_lm
 
 
 class TapasObjective(Objective):
-    features = (*_MASKED_FEATURES, *TABLE_TYPES)
+    features = (*_MASKED_FEATURES, *TOKEN_TYPES)
 
     def tokens(self, batch: Rows) -> tf.Tensor:
         return batch["input_mask"]

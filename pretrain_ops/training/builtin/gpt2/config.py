@@ -33,8 +33,12 @@ class GPT2Config(ModelConfig):
 
     @classmethod
     def _fitted_to(cls, data: TrainingData) -> dict[str, Any]:
-        end = data.tokenizer.special_ids["eos"] if data.tokenizer else None
-        return {"positions": max(USUAL_POSITIONS, data.recipe["seq_len"]), "bos_token_id": end, "eos_token_id": end}
+        ids = data.tokenizer.special_ids if data.tokenizer else {}
+        return {
+            "positions": max(USUAL_POSITIONS, data.recipe["seq_len"]),
+            "bos_token_id": ids.get("bos", ids.get("eos")),
+            "eos_token_id": ids.get("eos"),
+        }
 
     def misfits(self, data: TrainingData) -> Iterator[str]:
         yield from too_few_positions(self.positions, data, "seq_len")

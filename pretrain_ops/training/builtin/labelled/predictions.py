@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import tensorflow as tf
 
+from pretrain_ops.containers import container_for
 from pretrain_ops.errors import PretrainOpsError
 from pretrain_ops.progress import Progress
-from pretrain_ops.recipes.labelled.export_format import export_schema, gold_labels, labels_key
+from pretrain_ops.recipes.labelled.export_format import EXPORT_FORMAT, export_schema, gold_labels, labels_key
 from pretrain_ops.recipes.labelled.layouts import Array, Columns
 from pretrain_ops.recipes.labelled.rows import LabelledRow
 from pretrain_ops.recipes.labelled.writing import ShardWriter
-from pretrain_ops.records.encode import Encoder
 from pretrain_ops.records.tables import as_tables
-from pretrain_ops.store import files
+from pretrain_ops.storage import files
 from pretrain_ops.training.builtin.checkpoints import Checkpoints, ModelDescription
 from pretrain_ops.training.builtin.labelled.config import ClassifierConfig, labelled_settings
 from pretrain_ops.training.builtin.learner import build_model, restore_weights
@@ -39,9 +39,9 @@ class Teacher:
         self.truncated_texts = 0
 
     def records(self, rows: Sequence[LabelledRow], batch_size: int) -> Iterator[memoryview]:
-        """Each is valid until the next is asked for."""
-        encoder = Encoder(self._schema)
-        return (encoder.encode(*table) for table in as_tables(self._batches(rows, batch_size), self._schema))
+        """Yield the export's bytes in chunks, each valid until the next is asked for."""
+        tables = as_tables(self._batches(rows, batch_size), self._schema)
+        return (content for content, _ in container_for(EXPORT_FORMAT).write(tables, self._schema))
 
     def _batches(self, rows: Sequence[LabelledRow], size: int) -> Iterator[Columns]:
         # Rows with the same id must have the same bits, which two places in a batch need not give.

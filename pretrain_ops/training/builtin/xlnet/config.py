@@ -38,7 +38,7 @@ class XLNetConfig(ModelConfig):
 
     @classmethod
     def check_settings(cls, settings: BuiltinTraining, recipe: Mapping[str, Any]) -> None:
-        reuse_len = recipe["reuse_len"]
+        reuse_len = recipe["seq_len"] // 2  # A spec may leave reuse_len unset.
         if settings.perm_size is not None and reuse_len % settings.perm_size:
             divisors = ", ".join(str(size) for size in range(1, reuse_len + 1) if reuse_len % size == 0)
             raise InputError(

@@ -1,0 +1,1 @@
+"""What runs in a task's own process. Nothing in this package may import Airflow."""

@@ -1,0 +1,31 @@
+"""`pretrain-ops plan` says what a build would do, and what it would cost."""
+
+from pretrain_ops.pipeline.generate.estimate import Estimate, disk_shortage, estimate_build, free_bytes
+from pretrain_ops.pipeline.generate.missing_records import ShardCounts, survey_store
+from pretrain_ops.pipeline.generate.rebuild_reasons import find_causes
+from pretrain_ops.pipeline.split.split_corpus import SplitCorpus, with_sound_text
+from pretrain_ops.pipeline.validate.corpus_size_check import shrink_baseline, shrink_problems
+from pretrain_ops.spec import Spec
+from pretrain_ops.store.stored import Stored
+
+
+class Plan(Stored):
+    shards: ShardCounts
+    estimate: Estimate
+    reasons: list[str]
+    free_bytes: int | None
+    problems: list[str]
+    """The problems that would stop the build."""
+
+
+def plan_build(spec: Spec, corpus: SplitCorpus, is_experiment: bool = False) -> Plan:
+    settled, baseline = corpus.settled(spec), shrink_baseline(spec, is_experiment)
+    survey = survey_store(settled, corpus)
+    estimate = with_sound_text(spec, corpus, lambda: estimate_build(settled, survey))
+    return Plan(
+        shards=survey.counts,
+        estimate=estimate,
+        reasons=find_causes(settled, survey).reasons(survey.counts),
+        free_bytes=free_bytes(spec),
+        problems=[*filter(None, [disk_shortage(spec, estimate)]), *shrink_problems(settled, corpus, baseline)],
+    )

@@ -1,0 +1,63 @@
+"""The spec's JSON Schema, for editors. It holds each key to its type and range; only loading checks keys together."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
+from pydantic_core import core_schema
+
+from pretrain_ops.pipeline.stages import STAGES
+from pretrain_ops.recipes import KINDS, recipe_class
+from pretrain_ops.settings import Settings
+from pretrain_ops.spec.model import BLOCK_KINDS, DEFAULT_KINDS, Spec
+
+_OWN_RECIPE = {"type": "string", "pattern": r"^[\w.]+:\w+$"}
+
+
+class _Generator(GenerateJsonSchema):
+    """Leaves out the classes' names and docstrings, which an editor would show."""
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
+        described = super().model_schema(schema)
+        return {key: value for key, value in described.items() if key not in ("title", "description")}
+
+
+def blocks_by_kind() -> dict[str, Mapping[str, type[Settings]]]:
+    """The blocks whose keys depend on their `kind`."""
+    return {"recipe": {kind: recipe_class(kind) for kind in KINDS}, **BLOCK_KINDS}
+
+
+def spec_schema() -> dict[str, Any]:
+    blocks = blocks_by_kind()
+    models: list[type[Settings]] = [Spec, *(model for kinds in blocks.values() for model in kinds.values())]
+    _, shared = models_json_schema([(model, "validation") for model in models], schema_generator=_Generator)
+    definitions = shared["$defs"]
+    spec = definitions.pop("Spec")
+    del definitions["Recipe"], definitions["RunnerSettings"]  # Each kind stands in place of these bases.
+    tasks = definitions["AirflowSettings"]["properties"]["tasks"]
+    tasks["propertyNames"] = {"enum": [stage.task_id for stage in STAGES]}
+    for name, kinds in blocks.items():
+        spec["properties"][name] = {"description": Spec.model_fields[name].description, **_by_kind(name, kinds)}
+    return {"$schema": _Generator.schema_dialect, "title": "A pretrain-ops spec", **spec, "$defs": definitions}
+
+
+def _by_kind(block: str, kinds: Mapping[str, type[Settings]]) -> dict[str, Any]:
+    """With `if` rather than `oneOf`, an editor reports the one wrong key, and not every kind that does not match."""
+    default = DEFAULT_KINDS.get(block)
+    known = {"enum": list(kinds)}
+    cases = [
+        {
+            "if": {"type": "object", "properties": {"kind": {"const": kind}}, "required": ["kind"] * (kind != default)},
+            "then": {"$ref": f"#/$defs/{model.__name__}"},
+        }
+        for kind, model in kinds.items()
+    ]
+    return {
+        "type": ["object", "null"] if Spec.model_fields[block].default is None else "object",
+        "properties": {"kind": known | {"default": default} if default else {"anyOf": [known, _OWN_RECIPE]}},
+        "required": [] if default else ["kind"],
+        "allOf": cases,
+    }

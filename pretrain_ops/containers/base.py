@@ -1,0 +1,64 @@
+"""The interface of a file format for records."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from typing import IO, ClassVar
+
+from pretrain_ops.records.record import Record
+from pretrain_ops.records.schema import RaggedRecord, Rows, Schema
+from pretrain_ops.storage import files
+from pretrain_ops.store.manifest import RecordFile
+from pretrain_ops.store.shards import Chunk
+
+
+class Container(ABC):
+    """A file format. Records go in and come out as `Rows`, or one by one if the schema is ragged.
+
+    A command that reads no records may still ask for the suffix and the versions, so methods import their own heavy
+    modules.
+    """
+
+    suffix: ClassVar[str]
+    """The end of a record file's name in a build, with the dot."""
+
+    def versions(self) -> dict[str, str]:
+        """Return the versions of the libraries that decide a file's bytes. They are part of every key."""
+        return {}
+
+    def load(self, schema: Schema) -> None:  # noqa: B027 - a container may have nothing to load
+        """Load what `write` and `read` need, once, before workers are forked."""
+
+    @abstractmethod
+    def write(self, records: Iterable[Rows | RaggedRecord], schema: Schema) -> Iterator[Chunk]:
+        """Yield one file's bytes, in chunks that each say how many records they add.
+
+        The same records must give the same bytes. A table or a chunk is valid only until the next is asked for.
+        """
+
+    @abstractmethod
+    def read(self, file: IO[bytes], schema: Schema) -> Iterator[Rows | RaggedRecord]:
+        """Yield all records in order. A table is valid only until the next is asked for.
+
+        Raise `DamagedRecord` at the first that fails a checksum, or a feature's type, length or range.
+        """
+
+    @abstractmethod
+    def read_at(self, file: IO[bytes], indices: Iterable[int], schema: Schema) -> Iterator[Record]:
+        """Yield the records at these indices, which may come in any order and may repeat.
+
+        Raise `NoSuchRecord` for an index outside the file, and `UnreadableRecord` for a damaged record. The schema is
+        empty for a file that no build describes.
+        """
+
+    def check(self, location: str) -> str | None:
+        """Say what is wrong with a file as a whole, if its name and first bytes show it.
+
+        This is asked before a foreign file is read, and to explain damage to one of ours.
+        """
+        return None
+
+    def read_between(self, location: str, start: int, end: int, facts: RecordFile, schema: Schema) -> list[Record]:
+        """Return the records that lie roughly between two byte offsets. The report samples a build this way."""
+        first, last = (offset * facts.records // facts.bytes for offset in (start, end))
+        with files.open_to_read(location) as file:
+            return list(self.read_at(file, range(first, last), schema))

@@ -1,0 +1,71 @@
+"""TFRecord behind the container interface."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Iterable, Iterator
+from typing import IO, TYPE_CHECKING, cast
+
+from pretrain_ops.containers.base import Container
+from pretrain_ops.containers.errors import UnreadableRecord
+from pretrain_ops.containers.tfrecord.compression import compression_fault, name_fault
+from pretrain_ops.containers.tfrecord.examples import Example
+from pretrain_ops.containers.tfrecord.frames import payloads_at, payloads_within
+from pretrain_ops.records.record import Record
+from pretrain_ops.records.schema import RaggedRecord, Rows, Schema, is_ragged
+from pretrain_ops.storage import files
+
+if TYPE_CHECKING:
+    from pretrain_ops.store.manifest import RecordFile
+    from pretrain_ops.store.shards import Chunk
+
+_NOT_AN_EXAMPLE = "not an Example"
+
+
+class TFRecord(Container):
+    """Each record is a `tf.train.Example` in a frame with two CRCs. No library decides the bytes."""
+
+    suffix = ".tfrecord"
+
+    def load(self, schema: Schema) -> None:
+        for module in ("ragged",) if is_ragged(schema) else ("encode", "decode"):
+            importlib.import_module(f"{__package__}.{module}")
+
+    def write(self, records: Iterable[Rows | RaggedRecord], schema: Schema) -> Iterator[Chunk]:
+        if is_ragged(schema):
+            from pretrain_ops.containers.tfrecord.ragged import encode_record
+
+            return ((encode_record(record, schema), 1) for record in cast(Iterable[RaggedRecord], records))
+        from pretrain_ops.containers.tfrecord.encode import Encoder
+
+        encoder = Encoder(schema)
+        return ((encoder.encode(*rows), len(rows.table)) for rows in cast(Iterable[Rows], records))
+
+    def read(self, file: IO[bytes], schema: Schema) -> Iterator[Rows | RaggedRecord]:
+        if is_ragged(schema):
+            from pretrain_ops.containers.tfrecord.ragged import read_records
+
+            return read_records(file.read, schema)
+        from pretrain_ops.containers.tfrecord.decode import read_rows
+
+        return read_rows(file.read, schema)
+
+    def read_at(self, file: IO[bytes], indices: Iterable[int], schema: Schema) -> Iterator[Record]:
+        """A file with no schema may hold other messages than Examples. Each of those is given as its bytes."""
+        for index, payload in payloads_at(file, indices):
+            try:
+                example = Example(payload)
+                record = Record(dict(example), example.dtypes, index)
+            except ValueError as error:
+                if schema:
+                    raise UnreadableRecord(f"record {index} is damaged: {error}") from error
+                record = Record({_NOT_AN_EXAMPLE: [payload]}, {_NOT_AN_EXAMPLE: "bytes"}, index)
+            yield record
+
+    def check(self, location: str) -> str | None:
+        return name_fault(location) or compression_fault(location)
+
+    def read_between(self, location: str, start: int, end: int, facts: RecordFile, schema: Schema) -> list[Record]:
+        """Frames can be recognised anywhere in a file, so this takes one ranged read and no scan."""
+        examples = map(Example, payloads_within(files.read_bytes(location, start, end)))
+        return [Record(example, example.dtypes) for example in examples]

@@ -1,0 +1,84 @@
+"""CRC-32C as TFRecord frames use it, for kernels. A library call for each record would cost more than the sum."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from pretrain_ops._compat.numba_codegen import call_llvm, call_python, has_cpu_feature
+from pretrain_ops.kernels import Buffer, Bytes, helper, inline
+from pretrain_ops.records.unaligned import load_8
+
+_POLYNOMIAL = 0x82F63B78
+_MASK_OFFSET = 0xA282EAD8
+_LANE_BYTES = 64
+
+
+def _byte_table() -> Any:
+    table = np.arange(256, dtype=np.int64)
+    for _ in range(8):
+        table = np.where(table & 1, (table >> 1) ^ _POLYNOMIAL, table >> 1)
+    return table
+
+
+_BYTE_TABLE = _byte_table()
+
+
+def _shift_tables() -> Any:
+    """Return what each byte of a sum becomes when a lane of zeros is added to it."""
+    tables = np.arange(256, dtype=np.int64) << np.arange(0, 32, 8)[:, None]
+    for _ in range(_LANE_BYTES):
+        tables = _BYTE_TABLE[tables & 0xFF] ^ (tables >> 8)
+    return tables.astype(np.uint32)
+
+
+_SHIFT_TABLES = _shift_tables()
+
+
+@inline
+def _shifted(crc: int) -> int:
+    shifted = 0
+    for byte in range(4):
+        shifted ^= _SHIFT_TABLES[byte, crc >> 8 * byte & 0xFF]
+    return shifted
+
+
+@inline
+def _add_word_by_table(crc: int, word: int) -> int:
+    for shift in range(0, 64, 8):
+        crc = _BYTE_TABLE[(crc ^ (word >> shift)) & 0xFF] ^ (crc >> 8)
+    return crc
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _add_word(typing_context: Any, crc: Any, word: Any) -> Any:
+    """Add eight bytes to a sum, with the processor's own instruction where there is one."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        if not has_cpu_feature(context, "sse4.2"):
+            return call_python(context, builder, lambda a, b: _add_word_by_table(a, b), signature, arguments)
+        return call_llvm(builder, "llvm.x86.sse42.crc32.64.64", ir.IntType(64), arguments)
+
+    return types.int64(types.int64, types.int64), generate
+
+
+@helper
+def masked_crc(data: Bytes | Buffer, start: int, end: int) -> int:
+    crc = 0xFFFFFFFF
+    while start + 3 * _LANE_BYTES <= end:  # The processor can work on three sums in the time of one.
+        first, second, third = crc, 0, 0
+        for at in range(start, start + _LANE_BYTES, 8):
+            first = _add_word(first, load_8(data, at))
+            second = _add_word(second, load_8(data, at + _LANE_BYTES))
+            third = _add_word(third, load_8(data, at + 2 * _LANE_BYTES))
+        crc = _shifted(_shifted(first) ^ second) ^ third
+        start += 3 * _LANE_BYTES
+    while start + 8 <= end:
+        crc = _add_word(crc, load_8(data, start))
+        start += 8
+    for at in range(start, end):
+        crc = _BYTE_TABLE[(crc ^ data[at]) & 0xFF] ^ (crc >> 8)
+    crc ^= 0xFFFFFFFF
+    return (((crc >> 15) | (crc << 17)) + _MASK_OFFSET) & 0xFFFFFFFF

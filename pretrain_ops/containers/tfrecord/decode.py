@@ -1,0 +1,245 @@
+"""Decode framed `tf.train.Example` bytes into tables, and check everything on the way.
+
+The bytes may be anything at all, so every read is bounded by a length that was checked first.
+"""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from pretrain_ops.containers.errors import DamagedRecord
+from pretrain_ops.containers.tfrecord import wire
+from pretrain_ops.containers.tfrecord.crc import masked_crc
+from pretrain_ops.containers.tfrecord.vectors import keep_varint_ends
+from pretrain_ops.containers.tfrecord.wide import unpack_wide
+from pretrain_ops.containers.tfrecord.wire import FIELD_1, FIELD_2, FOOTER_BYTES, HEADER_BYTES, Layout, largest_frame
+from pretrain_ops.kernels import Bytes, Int32s, Int32Table, Int64Table, helper, inline, kernel
+from pretrain_ops.records.schema import Rows, Schema
+from pretrain_ops.records.unaligned import load_4, load_8
+
+READ_BYTES = 1 << 18  # With the rows that it fills, this stays in the processor's cache.
+
+(
+    _NO_FAULT,
+    _LENGTH_CHECKSUM,
+    _DATA_CHECKSUM,
+    _OVERSIZED,
+    _MALFORMED,
+    _UNKNOWN_FEATURE,
+    _MISSING_FEATURE,
+    _WRONG_TYPE,
+    _WRONG_LENGTH,
+    _OUT_OF_RANGE,
+) = range(10)
+
+_FAULTS = {
+    _LENGTH_CHECKSUM: "the CRC of its length is wrong",
+    _DATA_CHECKSUM: "the CRC of its data is wrong",
+    _OVERSIZED: "it has {found:,} bytes, far more than the schema allows",
+    _MALFORMED: "it is not a tf.train.Example",
+    _UNKNOWN_FEATURE: "it has a feature that is repeated or not in the schema",
+    _MISSING_FEATURE: "it lacks the feature '{feature.name}'",
+    _WRONG_TYPE: "'{feature.name}' is not a packed list of {feature.dtype}",
+    _WRONG_LENGTH: "'{feature.name}' has {found} values, not {feature.length}",
+    _OUT_OF_RANGE: "'{feature.name}' holds {found}, "
+    "but its values must be {feature.least} or more and below {feature.limit}",
+}
+
+
+def read_rows(read: Callable[[int], bytes], schema: Schema) -> Iterator[Rows]:
+    """Yield a file's records as tables, each valid until the next is asked for."""
+    layout = Layout.of(schema)
+    width = layout.width
+    # Generous, for bytes values, and so that a record with a wrong length or an extra feature is reported as that.
+    largest = largest_frame(schema) + (1 << 24)
+    rows = np.empty((READ_BYTES // sum(feature.length for feature in schema) + 1, width), np.int32)
+    pending, records, offset = b"", 0, 0
+    while block := read(READ_BYTES):
+        pending += block
+        # A value takes a byte or more, so `rows` can hold every record that ends in this block.
+        count, used, fault, feature, found = _decode_rows(np.frombuffer(pending, np.uint8), *layout, largest, rows)
+        if count:
+            yield Rows(rows[:count], pending)
+        records, offset, pending = records + count, offset + used, pending[used:]
+        if fault:
+            raise DamagedRecord(records, offset, _FAULTS[fault].format(feature=schema[feature], found=found))
+    if pending:
+        raise DamagedRecord(records, offset, "the file is cut off in the middle of it")
+
+
+@inline
+def _field(data: Bytes, at: int, end: int, tag: int) -> tuple[int, int]:
+    """Where the content of the field at `at` starts and ends, or (-1, -1) if it has another tag or overruns `end`."""
+    if at < 0 or at >= end or data[at] != tag:
+        return -1, -1
+    size = 0
+    for shift in range(0, 35, 7):
+        at += 1
+        if at >= end:
+            break
+        size |= (data[at] & 0x7F) << shift
+        if data[at] < 0x80:
+            return (at + 1, at + 1 + size) if at + 1 + size <= end else (-1, -1)
+    return -1, -1
+
+
+@inline
+def _find_name(name: Bytes, names: Bytes, features: Int64Table) -> int:
+    for feature in range(len(features)):
+        start = features[feature, wire.NAME_START]
+        if features[feature, wire.NAME_END] - start == len(name):
+            other, differences = names[start:], 0
+            for at in range(len(name)):
+                differences |= name[at] ^ other[at]
+            if not differences:
+                return feature
+    return -1
+
+
+@helper
+def _unpack_carefully(packed: Bytes, least: int, limit: int, out: Int32s) -> tuple[int, int]:
+    """Unpack values of any size, or say what is wrong with the list."""
+    count = 0
+    for byte in packed:
+        count += byte < 0x80
+    if count != len(out):
+        return _WRONG_LENGTH, count
+    index = value = shift = 0
+    for byte in packed:
+        if shift > 63:
+            return _MALFORMED, 0
+        value |= np.int64(byte & 0x7F) << shift  # type: ignore[assignment]
+        shift += 7
+        if byte < 0x80:
+            if not least <= value < limit:
+                return _OUT_OF_RANGE, value
+            out[index] = value
+            index, value, shift = index + 1, 0, 0
+    return (_MALFORMED if shift else _NO_FAULT), 0
+
+
+@inline
+def _unpack_bytes(packed: Bytes, limit: int, out: Int32s) -> bool:
+    """Whether each byte is a value below the limit. Numba widens every result, so the casts multiply the speed."""
+    highest = np.uint8(0)
+    for at in range(len(packed)):
+        out[at] = packed[at]
+        highest = max(highest, packed[at])
+    return bool(highest < min(limit, 0x80))
+
+
+@inline
+def _unpack_short(led: Bytes, limit: int, out: Int32s) -> bool:
+    """Whether it is the right number of values of up to three bytes, below the limit. `led` starts 3 bytes early.
+
+    The lengths of token ids are not predictable. So, without branching, keep the four bytes that end with each last
+    byte, and then work out all the values at once. The byte before the list ends its length, as a last byte would.
+    """
+    packed, count = led[3:], np.int32(0)
+    for at in range(len(packed)):
+        count = np.int32(count + (packed[at] < 0x80))
+    if count != len(out) or packed[-1] >= 0x80:
+        return False
+    index = done = 0
+    while index + 8 <= len(out) and done + 16 <= len(led):
+        index, done = index + keep_varint_ends(led, done, out, index), done + 8
+    for at in range(done, len(packed)):
+        out[np.uint64(index)] = load_4(led, at)
+        index += packed[np.uint64(at)] < 0x80
+    highest = too_long = np.int32(0)
+    for at in range(len(out)):
+        word = out[at]
+        value = np.int32(word >> 10 & 0x1FC000 | word >> 9 & 0x3F80 | word >> 8 & 0x7F)
+        value = value if word & 0x808000 == 0x808000 else np.int32(value >> 7)
+        out[at] = value = value if word & 0x800000 else np.int32(word >> 24)
+        highest, too_long = max(highest, value), np.int32(too_long | (word & 0x808080 == 0x808080))
+    return bool(highest < limit and not too_long)
+
+
+@inline
+def _unpack_integers(led: Bytes, least: int, limit: int, out: Int32s) -> tuple[int, int]:
+    """Fill `out`. Returns a fault and the number that goes with it. `led` starts 3 bytes before the list."""
+    packed = led[3:]
+    if least <= 0 and (
+        _unpack_bytes(packed, limit, out) if len(packed) == len(out) else _unpack_short(led, limit, out)
+    ):
+        return _NO_FAULT, 0
+    return _unpack_carefully(packed, least, limit, out)
+
+
+@inline
+def _unpack_floats(packed: Bytes, out: Int32s) -> tuple[int, int]:
+    if len(packed) != 4 * len(out):
+        return (_MALFORMED if len(packed) % 4 else _WRONG_LENGTH), len(packed) // 4
+    for index in range(len(out)):
+        out[index] = load_4(packed, 4 * index)
+    return _NO_FAULT, 0
+
+
+@helper
+def _decode_example(
+    payload: Bytes, offset: int, names: Bytes, features: Int64Table, row: Int32s
+) -> tuple[int, int, int]:
+    """Returns a fault, its feature and its number. `offset` is where the payload starts in the blob."""
+    at, end = _field(payload, 0, len(payload), FIELD_1)
+    if end != len(payload):
+        return _MALFORMED, 0, 0
+    seen = 0
+    while at < end:
+        entry, at = _field(payload, at, end, FIELD_1)
+        name, name_end = _field(payload, entry, at, FIELD_1)
+        value, value_end = _field(payload, name_end, at, FIELD_2)
+        if value < 0 or value_end != at:
+            return _MALFORMED, 0, 0
+        feature = _find_name(payload[name:name_end], names, features)
+        if feature < 0 or seen >> feature & 1:
+            return _UNKNOWN_FEATURE, 0, 0
+        seen |= 1 << feature
+        facts = features[feature]
+        values, values_end = _field(payload, value, at, facts[wire.LIST_TAG])
+        if values == at:
+            return _WRONG_LENGTH, feature, 0
+        packed, packed_end = _field(payload, values, values_end, FIELD_1)
+        if packed_end != at:
+            return _WRONG_TYPE, feature, 0
+        out = row[facts[wire.FIRST_COLUMN] : facts[wire.END_COLUMN]]
+        fault, found = _NO_FAULT, 0
+        if facts[wire.IS_WIDE]:
+            found = unpack_wide(payload[packed:at], out)
+            fault = _NO_FAULT if 2 * found == len(out) else _MALFORMED if found < 0 else _WRONG_LENGTH
+        elif facts[wire.LIST_TAG] == wire.INT64_LIST:
+            fault, found = _unpack_integers(payload[packed - 3 : at], facts[wire.LEAST], facts[wire.LIMIT], out)
+        elif facts[wire.LIST_TAG] == wire.FLOAT_LIST:
+            fault, found = _unpack_floats(payload[packed:at], out)
+        else:
+            out[0], out[1] = offset + packed, offset + at
+        if fault:
+            return fault, feature, found
+    for feature in range(len(features)):
+        if not seen >> feature & 1:
+            return _MISSING_FEATURE, feature, 0
+    return _NO_FAULT, 0, 0
+
+
+@kernel
+def _decode_rows(
+    data: Bytes, names: Bytes, features: Int64Table, largest: int, rows: Int32Table
+) -> tuple[int, int, int, int, int]:
+    """Decode the whole records that `data` starts with. Returns their count and size, then any fault as above."""
+    count = at = 0
+    while count < len(rows) and at + HEADER_BYTES <= len(data):
+        if masked_crc(data, at, at + 8) != load_4(data, at + 8):
+            return count, at, _LENGTH_CHECKSUM, 0, 0
+        size = load_8(data, at)
+        if not 0 <= size <= largest:
+            return count, at, _OVERSIZED, 0, size
+        start, end = at + HEADER_BYTES, at + HEADER_BYTES + size
+        if end + FOOTER_BYTES > len(data):
+            break
+        if masked_crc(data, start, end) != load_4(data, end):
+            return count, at, _DATA_CHECKSUM, 0, 0
+        fault, feature, found = _decode_example(data[start:end], start, names, features, rows[count])
+        if fault:
+            return count, at, fault, feature, found
+        count, at = count + 1, end + FOOTER_BYTES
+    return count, at, _NO_FAULT, 0, 0

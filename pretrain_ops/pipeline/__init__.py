@@ -1,0 +1,1 @@
+"""The stages that turn a corpus into a build and a model."""

@@ -1,0 +1,18 @@
+"""A run whose overrides change the corpus, tokenizer or recipe is an experiment. It has builds of its own."""
+
+from pretrain_ops.spec import Spec
+from pretrain_ops.store.history import build_with_settings
+from pretrain_ops.store.keys import key_of
+from pretrain_ops.store.output import Build, Output
+
+DATA_BLOCKS = {"corpus", "tokenizer", "recipe", "record_format"}
+
+
+def settings_key(spec: Spec) -> str:
+    """Return a hash of the settings that decide the records, as the user gave them."""
+    return key_of(spec.model_dump(mode="json", include=DATA_BLOCKS - {"record_format"}) | spec.record_format_key())
+
+
+def experiment_build(spec: Spec) -> Build | None:
+    """Return the newest build that was made with this spec's corpus, tokenizer and recipe."""
+    return build_with_settings(Output(spec.output), settings_key(spec))

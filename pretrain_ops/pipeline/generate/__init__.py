@@ -1,0 +1,1 @@
+"""The stage that writes each shard's records."""

@@ -1,0 +1,127 @@
+"""Writing the record files that the store lacks."""
+
+import logging
+from collections.abc import Mapping
+
+from pretrain_ops.containers import container_for
+from pretrain_ops.pipeline.generate.estimate import check_disk
+from pretrain_ops.pipeline.generate.missing_records import ShardCounts, Survey, survey_store
+from pretrain_ops.pipeline.generate.rebuild_reasons import Causes, find_causes
+from pretrain_ops.pipeline.generate.shard_job import ShardJob
+from pretrain_ops.pipeline.generate.unpack_media import unpack_again
+from pretrain_ops.pipeline.split.split_corpus import SplitCorpus, with_sound_text
+from pretrain_ops.progress import format_size
+from pretrain_ops.recipes.base import Part
+from pretrain_ops.recipes.protocols import HasFixedLayout
+from pretrain_ops.runners import runner_for
+from pretrain_ops.runners.jobs import Work
+from pretrain_ops.runners.remote.supervision import supervisor
+from pretrain_ops.spec import Spec
+from pretrain_ops.storage import store_for
+from pretrain_ops.store.keys import key_of
+from pretrain_ops.store.manifest import RecordFile
+from pretrain_ops.store.output import Output
+from pretrain_ops.store.pins import Pin
+from pretrain_ops.store.shards import Receipt
+from pretrain_ops.store.stored import Stored
+from pretrain_ops.store.tally import Tally
+
+logger = logging.getLogger(__name__)
+
+
+class GeneratedRecords(Stored):
+    corpus: SplitCorpus
+    versions: dict[str, str]
+    files: list[RecordFile]
+    shards: ShardCounts
+    tally: Tally
+    causes: Causes
+    claim: str
+    """The name under which the files are kept from `gc` until they are published."""
+
+
+def generate_tfrecords(spec: Spec, corpus: SplitCorpus, *, validates: bool = False) -> GeneratedRecords:
+    """Write whatever the store lacks of the corpus's records.
+
+    With `validates`, local workers also validate each new file at once, which saves reading it from the disk later.
+    """
+    return with_sound_text(spec, corpus, lambda: _generate(corpus.settled(spec), corpus, validates))
+
+
+def _generate(spec: Spec, corpus: SplitCorpus, validates: bool) -> GeneratedRecords:
+    survey = survey_store(spec, corpus)
+    causes, counts, keys_key = find_causes(spec, survey), survey.counts, key_of(survey.keys)
+    for reason in causes.reasons(counts):
+        logger.info("Building %s", reason)
+    if survey.missing:
+        unpack_again(spec, corpus, [*corpus.sample, *(corpus.shards[index] for index in survey.missing)])
+    check_disk(spec, survey)
+    Pin(records=survey.keys, by_task=supervisor.get() is not None).make(Output(spec.output), keys_key)
+
+    receipts = dict(survey.receipts)
+    reads_back_cheaply = spec.runner.kind == "local" and not store_for(spec.output).has_latency
+    if jobs := _jobs(spec, survey, validates and reads_back_cheaply):
+        results = runner_for(spec).run(Work("Writing", "shards", jobs, step="generate", key=keys_key))
+        receipts |= {key: receipt for written in results for key, receipt in written.by_key.items()}
+        store = Output(spec.output).shards
+        sound = {key: found for written in results for key, found in written.counts_by_key.items()}
+        store.note_validated(sound, {store.path(key): receipts[key].fingerprint or "" for key in sound})
+
+    files = _record_files(spec, survey, receipts)
+    records, size = f"{sum(file.records for file in files):,}", format_size(sum(file.bytes for file in files))
+    logger.info("%s records, %s; %d shard(s) built, %d reused", records, size, counts.built, counts.reused)
+    return GeneratedRecords(
+        corpus=corpus,
+        versions=survey.versions,
+        files=files,
+        shards=counts,
+        tally=corpus.with_reading(Tally.total(receipts[file.key].tally for file in files if file.pass_id == 0)),
+        causes=causes,
+        claim=keys_key,
+    )
+
+
+def _jobs(spec: Spec, survey: Survey, validates: bool) -> list[ShardJob]:
+    shards = survey.corpus.shards
+    # By content, since two shards with the same text have the same files.
+    jobs = {
+        shards[index].identity: ShardJob(
+            index=index,
+            shard=shards[index],
+            parts=survey.parts_by_shard[index],
+            recipe=spec.recipe,
+            record_format=spec.record_format,
+            tokenizer=survey.corpus.tokenizer,
+            output=Output(spec.output),
+            validates=validates,
+        )
+        for index in survey.missing
+    }
+    # The largest first, so that no worker starts a long one when the others are about to finish.
+    return sorted(jobs.values(), key=lambda job: -job.size)
+
+
+def _file_name(spec: Spec, part: Part, shard_index: int, shard_count: int) -> str:
+    if isinstance(spec.recipe, HasFixedLayout):
+        return spec.recipe.file_name(part, shard_index, shard_count)
+    numbered = f"-{shard_index:05}-of-{shard_count:05}" if shard_count > 1 else ""
+    return f"{part.split}{numbered}{container_for(spec.record_format).suffix}"
+
+
+def _record_files(spec: Spec, survey: Survey, receipts: Mapping[str, Receipt]) -> list[RecordFile]:
+    files = (
+        RecordFile(
+            name=_file_name(spec, part, *survey.corpus.place_in_split(index)),
+            split=part.split,
+            pass_id=part.pass_id,
+            shard=index,
+            seed=part.seed,
+            key=key,
+            records=receipts[key].records,
+            bytes=receipts[key].bytes,
+            checksum=receipts[key].checksum,
+        )
+        for index, parts in enumerate(survey.parts_by_shard)
+        for key, part in parts.items()
+    )
+    return sorted(files, key=lambda file: (file.pass_id, file.shard))

@@ -1,0 +1,70 @@
+"""Which record files a corpus should give, and which of them the store has."""
+
+import unicodedata
+from dataclasses import dataclass
+from functools import cached_property
+
+from pretrain_ops.containers import container_for
+from pretrain_ops.pipeline.split.split_corpus import SplitCorpus
+from pretrain_ops.recipes.base import Part
+from pretrain_ops.runners.remote.supervision import supervisor
+from pretrain_ops.spec import Spec
+from pretrain_ops.store.keys import key_of
+from pretrain_ops.store.output import Output
+from pretrain_ops.store.shards import RECEIPT_VERSION, Receipt
+from pretrain_ops.store.stored import Stored
+from pretrain_ops.vocab.loading import load_stored
+
+
+class ShardCounts(Stored):
+    total: int
+    built: int
+    reused: int
+
+    def with_awaited_job(self) -> "ShardCounts":
+        """Count an awaited Dataflow job's shards as built. A task that goes on after it finds them in the store."""
+        parent = supervisor.get()
+        built = max(self.built, parent.awaited.size if parent and parent.awaited else 0)
+        return ShardCounts(total=self.total, built=built, reused=self.total - built)
+
+
+@dataclass(frozen=True)
+class Survey:
+    corpus: SplitCorpus
+    versions: dict[str, str]
+    parts_by_shard: list[dict[str, Part]]
+    """The record files of each shard, by their keys."""
+    receipts: dict[str, Receipt]
+
+    @cached_property
+    def keys(self) -> list[str]:
+        return sorted({key for parts in self.parts_by_shard for key in parts})
+
+    @cached_property
+    def missing(self) -> dict[int, list[str]]:
+        """The keys that the store lacks, by the index of their shard."""
+        lacking = ([key for key in parts if key not in self.receipts] for parts in self.parts_by_shard)
+        return {index: keys for index, keys in enumerate(lacking) if keys}
+
+    @property
+    def counts(self) -> ShardCounts:
+        total = len(self.parts_by_shard)
+        return ShardCounts(total=total, built=len(self.missing), reused=total - len(self.missing))
+
+
+def survey_store(spec: Spec, corpus: SplitCorpus) -> Survey:
+    recipe, output, tokenizer = spec.recipe, Output(spec.output), corpus.tokenizer
+    versions = {"recipe": str(recipe.output_version), "unicode": unicodedata.unidata_version, **recipe.versions()}
+    versions |= load_stored(output.tokenizer_path(tokenizer.name), tokenizer.key).versions()
+    versions |= container_for(spec.record_format).versions()
+    common = key_of(
+        [versions | spec.record_format_key(), recipe.output_settings(), tokenizer.key, tokenizer.special_ids]
+    )
+    parts_by_shard = [
+        {key_of([common, shard.identity, part.split, part.seed]): part for part in corpus.parts(recipe, index)}
+        for index, shard in enumerate(corpus.shards)
+    ]
+    # Speech and video have no text to count, so an old receipt says all that a new one would.
+    least_version = RECEIPT_VERSION if spec.tokenizer else 0
+    receipts = output.shards.find_all({key for parts in parts_by_shard for key in parts}, least_version)
+    return Survey(corpus, versions, parts_by_shard, receipts)

@@ -1,0 +1,103 @@
+"""Explaining a rebuild by how its inputs differ from those of the latest build."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from pretrain_ops.pipeline.generate.missing_records import ShardCounts, Survey
+from pretrain_ops.spec import Spec
+from pretrain_ops.store.latest import latest_description
+from pretrain_ops.store.manifest import InputFile, Manifest
+from pretrain_ops.store.output import Output
+from pretrain_ops.store.stored import Stored
+
+FILES_NAMED = 3
+
+
+class Causes(Stored):
+    previous_build: str | None
+    changes: list[str]
+    damaged_shards: int = 0
+
+    def reasons(self, shards: ShardCounts) -> list[str]:
+        """Return lines like "3 of 120 shards: corpus/b.txt changed"."""
+        lines = []
+        if self.changes:
+            lines.append(f"{_scope(shards.built - self.damaged_shards, shards.total)}: {'; '.join(self.changes)}")
+        if self.damaged_shards:
+            lines.append(f"{_scope(self.damaged_shards, shards.total)}: record files were missing or damaged")
+        return lines or [f"{_scope(shards.built, shards.total)}: nothing changed"]
+
+
+def _scope(built: int, total: int) -> str:
+    return "all" if built == total else f"{built:,} of {total:,} shards"
+
+
+def find_causes(spec: Spec, survey: Survey) -> Causes:
+    previous = latest_description(Output(spec.output))
+    if previous is None:
+        return Causes(previous_build=None, changes=["there is no earlier build"])
+    had = {file.key for file in previous.files}
+    damaged = sum(had.issuperset(keys) for keys in survey.missing.values())
+    changes = []
+    if [file.key for file in previous.files] != _keys_by_pass(survey):
+        changes = [
+            *_setting_changes(spec, survey, previous),
+            *file_changes(spec, previous.inputs, survey.corpus.inputs),
+        ]
+        changes = changes or ["the recipe's code or its other inputs changed"]
+    lost_key = next((keys[0] for keys in survey.missing.values() if had.issuperset(keys)), None)
+    if lost_key and Output(spec.output).shards.is_outdated(lost_key):
+        changes, damaged = [*changes, "an earlier release did not count their text"], 0
+    return Causes(previous_build=previous.build_id, changes=changes, damaged_shards=damaged)
+
+
+def _keys_by_pass(survey: Survey) -> list[str]:
+    parts = [(part.pass_id, key) for parts in survey.parts_by_shard for key, part in parts.items()]
+    return [key for _, key in sorted(parts, key=lambda each: each[0])]
+
+
+def _setting_changes(spec: Spec, survey: Survey, previous: Manifest) -> Iterator[str]:
+    before, now = previous.spec, spec.data_settings()
+    if before["recipe"]["kind"] != spec.recipe.kind:
+        yield f"recipe {before['recipe']['kind']} → {spec.recipe.kind}"
+        return
+    yield from _differences(before["recipe"], now["recipe"])
+    if previous.record_format != spec.record_format:
+        yield f"record_format {previous.record_format} → {spec.record_format}"
+    yield from _differences(before["corpus"] | {"paths": None}, now["corpus"] | {"paths": None})
+    if previous.tokenizer.key != survey.corpus.tokenizer.key:
+        yield "the tokenizer changed"
+    others = survey.corpus.other_inputs
+    yield from (f"{name} changed" for name, key in others.items() if previous.other_inputs.get(name, key) != key)
+    yield from _differences(previous.versions, survey.versions, "the version of ")
+
+
+def _differences(before: Mapping[str, Any], now: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    for name, value in now.items():
+        if name in before and before[name] != value:
+            yield f"{prefix}{name} {_shown(before[name])} → {_shown(value)}"
+
+
+def _shown(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def file_changes(spec: Spec, before: Sequence[InputFile], now: Sequence[InputFile]) -> Iterator[str]:
+    if [file.content for file in before] == [file.content for file in now]:
+        return
+    had, has = {file.path: file.content for file in before}, {file.path: file.content for file in now}
+    # A file that has only moved is neither new nor gone.
+    old_contents, new_contents = set(had.values()), set(has.values())
+    kinds = {
+        "changed": [path for path, content in has.items() if had.get(path, content) != content],
+        "added": [path for path, content in has.items() if path not in had and content not in old_contents],
+        "removed": [path for path, content in had.items() if path not in has and content not in new_contents],
+    }
+    for verb, paths in kinds.items():
+        if paths:
+            names = ", ".join(path.removeprefix(f"{spec.code_path}/") for path in paths[:FILES_NAMED])
+            more = f" and {len(paths) - FILES_NAMED:,} more" if len(paths) > FILES_NAMED else ""
+            yield f"{names}{more} {verb}"
+    if not any(kinds.values()):
+        yield "the corpus's files are in another order, or repeated otherwise"

@@ -1,0 +1,110 @@
+"""Turning one shard into record files."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import Field
+
+from pretrain_ops.containers import container_for
+from pretrain_ops.corpus.sharding import Shard, read_shard, read_stored
+from pretrain_ops.errors import InputError
+from pretrain_ops.pipeline.record_checks import FileCheck
+from pretrain_ops.progress import report
+from pretrain_ops.recipes import AnyRecipe
+from pretrain_ops.recipes.base import Part, ShardTooSmall
+from pretrain_ops.recipes.protocols import DescribesTokens, PreparesCorpus
+from pretrain_ops.runners.jobs import Job
+from pretrain_ops.storage import store_for
+from pretrain_ops.store.manifest import TokenizerFile
+from pretrain_ops.store.output import Output
+from pretrain_ops.store.shards import Chunk, Receipt
+from pretrain_ops.store.stored import Stored
+from pretrain_ops.store.tally import Tally, TextCounts
+from pretrain_ops.vocab.base import Tokenizer
+from pretrain_ops.vocab.loading import load_stored
+from pretrain_ops.vocab.round_trip import count_round_trip
+
+
+class Receipts(Stored):
+    by_key: dict[str, Receipt]
+    counts_by_key: dict[str, dict[str, int]] = Field(default_factory=dict)
+    """The counts of those files that have already passed validation."""
+
+
+class ShardJob(Job[Receipts]):
+    """Write those of a shard's parts, by their keys, that the store lacks."""
+
+    index: int
+    shard: Shard
+    parts: dict[str, Part]
+    recipe: AnyRecipe
+    record_format: str
+    tokenizer: TokenizerFile
+    output: Output
+    validates: bool = False
+    """Read each file back while the page cache has it. One that fails is left for `validate_records` to name."""
+
+    def __str__(self) -> str:
+        return f"shard {self.index} ({self.shard})"
+
+    def warm_up(self) -> Tokenizer:
+        container_for(self.record_format).load(self.recipe.features(self.tokenizer.vocab_size))
+        if self.validates:
+            self.recipe.row_checker(self.tokenizer.special_ids)
+        model = load_stored(self.output.tokenizer_path(self.tokenizer.name), self.tokenizer.key)
+        self.recipe.load_writer(model)
+        return model
+
+    def __call__(self) -> Receipts:
+        store = self.output.shards
+        receipts = {key: receipt for key in self.parts if (receipt := store.find(key))}
+        counts = {}
+        if missing := [key for key in self.parts if key not in receipts]:
+            prepared, sample = self.prepare()
+            try:
+                for key in missing:
+                    tally = Tally(text=sample.model_copy())
+                    receipts[key] = store.put(key, self.encode(prepared, self.parts[key], tally), tally)
+                    if self.validates and (found := self._validated(store.path(key), receipts[key])):
+                        counts[key] = found
+                    report(read=self.size // len(missing))
+            except ShardTooSmall as error:
+                raise InputError(f"The text of {self} is too small: {error}") from error
+        return Receipts(by_key=receipts, counts_by_key=counts)
+
+    def _validated(self, path: str, receipt: Receipt) -> dict[str, int] | None:
+        verdict = FileCheck.of(receipt, path, self.recipe, self.tokenizer, self.record_format).verdict(
+            shows_progress=False
+        )
+        if verdict.problem:
+            return None
+        store_for(path).release_cache(path)
+        return verdict.counts
+
+    def prepare(self) -> tuple[Any, TextCounts]:
+        """Do what the shard's parts share, and count how much of a few passages decodes back."""
+        model, pieces = self.warm_up(), read_shard(self.shard, self.output.text_folder)
+        encoded = self.recipe.encode_sample(pieces, model) if isinstance(self.recipe, DescribesTokens) else None
+        sample = count_round_trip(*encoded, model) if encoded else TextCounts()
+        prepared = self.recipe.prepare(pieces, model, self.tokenizer.special_ids)
+        if self.shard.attachment and isinstance(self.recipe, PreparesCorpus):
+            self.recipe.attach(prepared, read_stored([self.shard.attachment], self.output.text_folder))
+        return prepared, sample
+
+    def encode(self, prepared: Any, part: Part, tally: Tally) -> Iterator[Chunk]:
+        schema = self.recipe.features(self.tokenizer.vocab_size)
+        rows = self.recipe.make_rows(prepared, part, tally)
+        for content, records in container_for(self.record_format).write(rows, schema):
+            report(written=len(content))
+            yield content, records
+
+    @property
+    def size(self) -> int:
+        return self.shard.size
+
+    def still_holds(self, result: Receipts) -> bool:
+        return all(self.output.shards.find(key) for key in result.by_key)
+
+    def counters(self, result: Receipts) -> dict[str, int]:
+        done = result.by_key.values()
+        return {"shards": 1, "records": sum(each.records for each in done), "bytes": sum(each.bytes for each in done)}

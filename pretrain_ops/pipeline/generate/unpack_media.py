@@ -1,0 +1,74 @@
+"""The store's copies of a corpus of items, which are there only while there are records to write."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from pretrain_ops.corpus.archives import SEPARATOR
+from pretrain_ops.corpus.blocks import stored_block
+from pretrain_ops.corpus.items import ItemReader, keep, read_blocks
+from pretrain_ops.corpus.notes import Notes
+from pretrain_ops.corpus.sharding import Shard
+from pretrain_ops.errors import InputError
+from pretrain_ops.pipeline.split.scans import reads_items
+from pretrain_ops.pipeline.split.split_corpus import SplitCorpus
+from pretrain_ops.recipes import AnyRecipe
+from pretrain_ops.runners.jobs import Job, Work
+from pretrain_ops.runners.local import LocalRunner
+from pretrain_ops.spec import Spec
+from pretrain_ops.storage import files
+from pretrain_ops.store.manifest import InputFile
+from pretrain_ops.store.output import Output
+from pretrain_ops.store.stored import Stored
+
+
+class Unpacked(Stored):
+    blocks: int
+
+
+class UnpackJob(Job[Unpacked]):
+    source: InputFile
+    digests: set[str]
+    recipe: AnyRecipe
+    output: Output
+
+    def __str__(self) -> str:
+        return self.source.path
+
+    def __call__(self) -> Unpacked:
+        reader, missing = self.recipe.reader(), set(self.digests)
+        assert isinstance(reader, ItemReader)
+        blocks = read_blocks(self.source.path, reader, Notes(), copy=True) if files.exists(self.source.path) else ()
+        for block, content in blocks:
+            if block.digest in missing:
+                keep(block, content, self.output.text_folder)
+                missing.remove(block.digest)
+            if not missing:
+                return Unpacked(blocks=len(self.digests))
+        raise InputError(
+            f"{self} has changed or gone since the corpus was split. Build again, from split_corpus on; "
+            "finished shards are kept."
+        )
+
+    @property
+    def size(self) -> int:
+        return self.source.bytes
+
+
+def unpack_again(spec: Spec, corpus: SplitCorpus, shards: Iterable[Shard]) -> None:
+    """Restore what these shards need and an earlier build has removed, in one pass over each archive."""
+    if not reads_items(spec):
+        return
+    output, sources = Output(spec.output), {file.path: file for file in corpus.inputs}
+    paths = {digest: each.path for shard in shards for each in shard.ranges for digest in each.stored_blocks}
+    there = files.fingerprints(output.text_folder, (stored_block(output.text_folder, digest) for digest in paths))
+    missing = defaultdict[str, set[str]](set)
+    for digest, path in paths.items():
+        if stored_block(output.text_folder, digest) not in there:
+            while path not in sources:
+                path = path.rpartition(SEPARATOR)[0]
+            missing[path].add(digest)
+    jobs = [
+        UnpackJob(source=sources[path], digests=digests, recipe=spec.recipe, output=output)
+        for path, digests in missing.items()
+    ]
+    LocalRunner().run(Work("Unpacking", "files", jobs))

@@ -1,0 +1,1 @@
+"""The stage that exports a teacher's predictions."""

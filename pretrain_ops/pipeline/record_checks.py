@@ -1,0 +1,115 @@
+"""Reading every record of a set of files."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import IO, cast
+
+from pretrain_ops.containers import container_for
+from pretrain_ops.containers.compressed_copies import absence_fault
+from pretrain_ops.containers.errors import UnreadableRecord
+from pretrain_ops.progress import report
+from pretrain_ops.recipes import AnyRecipe
+from pretrain_ops.recipes.base import Recipe, rows_to_check
+from pretrain_ops.runners.jobs import Job, Runner, Work
+from pretrain_ops.storage import files
+from pretrain_ops.store.checksummed_file import ChecksummedFile
+from pretrain_ops.store.manifest import DEFAULT_RECORD_FORMAT, RecordFile, TokenizerFile
+from pretrain_ops.store.shards import Receipt
+from pretrain_ops.store.stored import Stored
+
+
+class FileVerdict(Stored):
+    problem: str | None
+    counts: dict[str, int]
+
+
+class FileCheck(Job[FileVerdict]):
+    """Read one file whole, and compare it with what is claimed of it."""
+
+    path: str
+    recipe: AnyRecipe
+    vocab_size: int
+    special_ids: dict[str, int]
+    records: int | None
+    checksum: str | None = None
+    file_bytes: int = 0
+    record_format: str = DEFAULT_RECORD_FORMAT
+
+    @classmethod
+    def of(
+        cls, file: RecordFile | Receipt, path: str, recipe: Recipe, tokenizer: TokenizerFile, record_format: str
+    ) -> "FileCheck":
+        facts = tokenizer.model_dump(include={"vocab_size", "special_ids"}) | {"record_format": record_format}
+        return cls(
+            path=path, recipe=recipe, records=file.records, checksum=file.checksum, file_bytes=file.bytes, **facts
+        )
+
+    def __str__(self) -> str:
+        return self.path
+
+    def warm_up(self) -> None:
+        container_for(self.record_format).load(self.recipe.features(self.vocab_size))
+        self.recipe.row_checker(self.special_ids)
+
+    def __call__(self) -> FileVerdict:
+        return self.verdict(shows_progress=True)
+
+    def verdict(self, shows_progress: bool) -> FileVerdict:
+        if not files.is_file(self.path):
+            return self._failed(absence_fault(self.path))
+        container, is_foreign = container_for(self.record_format), self.checksum is None
+        if is_foreign and (fault := container.check(self.path)):
+            return self._failed(fault)
+        checker, records = self.recipe.row_checker(self.special_ids), 0
+        with files.open_to_read(self.path) as opened:
+            file = ChecksummedFile(opened, lambda size: report(read=size if shows_progress else 0))
+            try:
+                for rows in map(
+                    rows_to_check, container.read(cast(IO[bytes], file), self.recipe.features(self.vocab_size))
+                ):
+                    records += len(rows)
+                    if problem := checker.check(rows):
+                        return self._failed(problem)
+            except UnreadableRecord as damage:
+                return self._failed(container.check(self.path) or str(damage))
+            checksum = file.finish()
+        if self.records is not None and records != self.records:
+            cause = "it was cut off between records" if records < self.records else "records were added"
+            return self._failed(f"it has {records} records, but {self.records} were written; {cause}")
+        if not records and not self.recipe.may_write_empty_files:
+            return self._failed("it has no records; its text was too short to give any")
+        if self.checksum not in (None, str(checksum)):
+            return self._failed("its records are sound, but are not the ones that were written (the checksum differs)")
+        return FileVerdict(problem=None, counts={**checker.counts, "records": records})
+
+    @property
+    def size(self) -> int:
+        return self.file_bytes
+
+    def input_fingerprint(self) -> str | None:
+        return files.fingerprint(self.path)
+
+    def counters(self, result: FileVerdict) -> dict[str, int]:
+        return {"files": 1, "records": result.counts.get("records", 0)}
+
+    def _failed(self, problem: str) -> FileVerdict:
+        return FileVerdict(problem=f"{self.path}: {problem}", counts={})
+
+
+class Findings(Stored):
+    verdicts: list[FileVerdict]
+
+    @property
+    def problems(self) -> list[str]:
+        return [verdict.problem for verdict in self.verdicts if verdict.problem]
+
+    @property
+    def counts(self) -> Counter[str]:
+        total: Counter[str] = Counter()
+        for verdict in self.verdicts:
+            total.update(verdict.counts)
+        return total
+
+
+def check_files(checks: Sequence[FileCheck], runner: Runner) -> Findings:
+    return Findings(verdicts=runner.run(Work("Validating", "files", checks, step="validate")))

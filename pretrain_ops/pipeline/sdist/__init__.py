@@ -1,0 +1,1 @@
+"""The stage that packages the running code for remote workers."""

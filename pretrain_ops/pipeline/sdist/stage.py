@@ -1,0 +1,35 @@
+"""The `build_sdist` stage."""
+
+from typing import TYPE_CHECKING, Any
+
+from pretrain_ops.pipeline.stage import BuildStage, Run
+from pretrain_ops.retention.ownership import Needs, OwnedFile, OwnedFolder
+
+if TYPE_CHECKING:
+    from pretrain_ops.pipeline.sdist.build_sdist import Sdist
+
+SDISTS = OwnedFolder("store/sdists", ["{key}/pretrain_ops-{name}.tar.gz"])
+
+
+class BuildSdist(BuildStage["Sdist"]):
+    """Stores an sdist of the code that is running."""
+
+    task_id = "build_sdist"
+    stores = (SDISTS,)
+
+    def run(self, run: Run) -> "Sdist":
+        from pretrain_ops.pipeline.sdist.build_sdist import build_sdist
+
+        return build_sdist(run.spec)
+
+    def summary(self, run: Run, result: "Sdist") -> dict[str, Any]:
+        return result.model_dump()
+
+    def unneeded_files(self, needs: Needs) -> list[OwnedFile]:
+        from pretrain_ops.runners import sdist
+
+        current_code = sdist.key_of_files(sdist.sdist_members(needs.spec))
+        return [file for file in SDISTS.expired(needs.output) if file.key != current_code]
+
+
+STAGE = BuildSdist()

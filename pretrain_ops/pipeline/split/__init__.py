@@ -1,0 +1,1 @@
+"""The stage that reads the corpus and divides it into shards."""

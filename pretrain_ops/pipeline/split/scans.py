@@ -1,0 +1,238 @@
+"""Reading corpus files into blocks, each file only when it has changed.
+
+Scans are kept in a folder for each way of reading. Every job adds a file to it, so a kill loses none that was
+finished, and a step that ends well joins them into one.
+"""
+
+import logging
+import time
+from collections.abc import Collection, Iterator, Sequence
+
+from pretrain_ops.corpus.blocks import Block, scan_file, stored_block
+from pretrain_ops.corpus.items import ItemReader, scan_items
+from pretrain_ops.corpus.notes import Notes
+from pretrain_ops.corpus.sources import SourceFile, current_fingerprint
+from pretrain_ops.corpus.text import TextReader
+from pretrain_ops.errors import RunError, ValidationError
+from pretrain_ops.recipes import AnyRecipe
+from pretrain_ops.runners import runner_for, sdist, workers_can_read
+from pretrain_ops.runners.jobs import Job, Work
+from pretrain_ops.runners.local import LocalRunner
+from pretrain_ops.runners.requirements import installed_version
+from pretrain_ops.spec import Spec
+from pretrain_ops.storage import files, store_for
+from pretrain_ops.store.keys import key_of, key_of_bytes
+from pretrain_ops.store.output import Output
+from pretrain_ops.store.stored import Stored
+
+logger = logging.getLogger(__name__)
+
+BYTES_IN_A_JOB, FILES_IN_A_JOB = 4 << 20, 500
+
+
+class FileScan(Stored):
+    fingerprint: str | None
+    """The file's fingerprint when it was read. A file without one is read by every build."""
+    blocks: list[Block]
+    notes: Notes
+
+    def stored_blocks(self, text_folder: str) -> list[str]:
+        return [stored_block(text_folder, block.digest) for block in self.blocks if block.stored]
+
+
+class Scans(Stored):
+    by_path: dict[str, FileScan]
+
+    def keep_in(self, folder: str) -> str:
+        content = self.model_dump_json(exclude_defaults=True).encode()
+        location = files.join(folder, f"{key_of_bytes(content)}.json")
+        files.write_if_different(location, content)
+        return location
+
+
+class ScanJob(Job[Scans]):
+    sources: list[SourceFile]
+    shard_bytes: int
+    recipe: AnyRecipe
+    text: TextReader
+    output: Output
+    scans_folder: str
+    copy_text: bool
+    """Keep the blocks in the store even if the files could be read again, for workers that cannot reach them."""
+
+    def __str__(self) -> str:
+        others = len(self.sources) - 1
+        return self.sources[0].path + (f" and the {others:,} file(s) after it" if others else "")
+
+    def __call__(self) -> Scans:
+        scans = Scans(by_path={source.path: self._scan(source) for source in self.sources})
+        scans.keep_in(self.scans_folder)
+        return scans
+
+    def _scan(self, source: SourceFile) -> FileScan:
+        reader = self.recipe.reader() or self.recipe.text_reader(self.text)
+        text_folder = self.output.text_folder
+        before = source.fingerprint if store_for(source.path).has_exact_listings else current_fingerprint(source.path)
+        try:
+            if isinstance(reader, ItemReader):
+                blocks, notes = scan_items(source.path, reader, text_folder, self.copy_text)
+            else:
+                blocks, notes = scan_file(source.path, self.shard_bytes, reader, text_folder, self.copy_text)
+        except FileNotFoundError as error:
+            if files.exists(source.path):
+                raise
+            raise _changed_meanwhile(source) from error
+        if current_fingerprint(source.path) != before:
+            raise _changed_meanwhile(source)
+        return FileScan(fingerprint=source.fingerprint, blocks=blocks, notes=notes)
+
+    @property
+    def size(self) -> int:
+        return sum(source.bytes for source in self.sources)
+
+    @property
+    def count(self) -> int:
+        return len(self.sources)
+
+    def still_holds(self, result: Scans) -> bool:
+        stored = (path for scan in result.by_path.values() for path in scan.stored_blocks(self.output.text_folder))
+        return all(map(files.exists, stored))
+
+    def counters(self, result: Scans) -> dict[str, int]:
+        blocks = (block for scan in result.by_path.values() for block in scan.blocks)
+        return {"files": len(self.sources), "bytes": sum(block.end - block.start for block in blocks)}
+
+
+def _changed_meanwhile(source: SourceFile) -> RunError:
+    return RunError(f"{source.path} changed while it was read. Run again once it is whole; finished work is kept.")
+
+
+def scan_corpus(spec: Spec, sources: Sequence[SourceFile]) -> dict[str, FileScan]:
+    """Return each file's scan by its path, reading only the files that have changed."""
+    folder = scans_folder(spec)
+    kept = load_scans(folder)
+    scans = _still_true(list(kept.values()), sources, spec)
+    if changed := list({source.path: source for source in sources if source.path not in scans}.values()):
+        _let_the_clock_tick(changed)
+        inputs_key = key_of([folder, [[source.path, source.fingerprint] for source in sources]])
+        scans |= _read(spec, changed, folder, inputs_key)
+    if changed or len(kept) > 1:
+        # Files that are not listed now may be back tomorrow, or belong to the nightly while this is a trial.
+        _join(_merged(kept) | scans, folder)
+    return scans
+
+
+def keep_scans(spec: Spec, paths: Collection[str] | None) -> set[str]:
+    """Forget the scans of other files, if `paths` are given. Return the stored blocks that the rest need."""
+    folder, text_folder = scans_folder(spec), Output(spec.output).text_folder
+    kept = load_scans(folder)
+    scans = [scan for each in kept.values() for scan in each.by_path.values()]
+    if paths is not None and not (merged := _merged(kept)).keys() <= set(paths):
+        wanted = {path: scan for path, scan in merged.items() if path in paths}
+        _join(wanted, folder)
+        scans = list(wanted.values())
+    return set() if reads_items(spec) else {block for scan in scans for block in scan.stored_blocks(text_folder)}
+
+
+def _merged(kept: dict[str, Scans]) -> dict[str, FileScan]:
+    return {path: scan for each in kept.values() for path, scan in each.by_path.items()}
+
+
+def _join(scans: dict[str, FileScan], folder: str) -> None:
+    joined = Scans(by_path=scans).keep_in(folder)
+    files.concurrently(files.remove, set(_kept_files(folder)) - {joined}, folder)
+
+
+def reads_items(spec: Spec) -> bool:
+    return isinstance(spec.recipe.reader(), ItemReader)
+
+
+def scans_folder(spec: Spec) -> str:
+    """Return the folder of this spec's scans. Its name hashes all that they depend on, our own code included."""
+    reading = [
+        spec.corpus.model_dump(mode="json", exclude={"paths"}),
+        spec.recipe.reading_settings(),
+        spec.takes_text_as_is,
+        [pattern for pattern in spec.corpus.paths if not workers_can_read(spec, pattern)],
+        installed_version("sentencex") if spec.corpus.sentences != "line" else None,
+        sdist.key_of_files(sdist.package_files()),
+    ]
+    return Output(spec.output).in_store("scans", key_of(reading))
+
+
+def load_scans(folder: str) -> dict[str, Scans]:
+    """Return the scans that are stored in a folder, by location."""
+
+    def load(location: str) -> Scans:
+        try:
+            return Scans.load(location)
+        except FileNotFoundError:  # Another run has just joined it with the others.
+            return Scans(by_path={})
+        except ValidationError:
+            logger.warning("%s is damaged, so the files that it describes are read again.", location)
+            return Scans(by_path={})
+
+    locations = _kept_files(folder)
+    return dict(zip(locations, files.concurrently(load, locations, folder), strict=True))
+
+
+def _kept_files(folder: str) -> list[str]:
+    return [files.join(folder, name) for name in files.list_names(folder) if name.endswith(".json")]
+
+
+def _still_true(kept: Sequence[Scans], sources: Sequence[SourceFile], spec: Spec) -> dict[str, FileScan]:
+    now = {source.path: source.fingerprint for source in sources if source.fingerprint}
+    scans = {
+        path: scan for each in kept for path, scan in each.by_path.items() if now.get(path, "") == scan.fingerprint
+    }
+    if reads_items(spec):
+        return scans  # What the store lacks of those is unpacked when it is needed.
+    output = Output(spec.output)
+    stored = {path: blocks for path, scan in scans.items() if (blocks := scan.stored_blocks(output.text_folder))}
+    if not stored:
+        return scans
+    there = files.fingerprints(output.text_folder, (block for blocks in stored.values() for block in blocks))
+    return {path: scan for path, scan in scans.items() if all(block in there for block in stored.get(path, ()))}
+
+
+def _let_the_clock_tick(sources: Sequence[SourceFile]) -> None:
+    """An edit in the same tick of a file system's clock as the one before would leave the fingerprint as it is."""
+    newest = max(source.changed_at for source in sources)
+    tick = 2.0 if newest.is_integer() else 0.02
+    time.sleep(min(tick, max(0.0, newest + tick - time.time())))
+
+
+def _read(spec: Spec, sources: Sequence[SourceFile], folder: str, inputs_key: str) -> dict[str, FileScan]:
+    """Files that the workers cannot reach are read here, which puts their text in the store."""
+
+    def jobs(copy_text: bool) -> list[ScanJob]:
+        chosen = [source for source in sources if workers_can_read(spec, source.path) != copy_text]
+        return [
+            ScanJob(
+                sources=batch,
+                shard_bytes=spec.corpus.shard_bytes,
+                recipe=spec.recipe,
+                text=TextReader(**spec.corpus.text_settings(), as_is=spec.takes_text_as_is),
+                output=Output(spec.output),
+                scans_folder=folder,
+                copy_text=copy_text,
+            )
+            for batch in _batches(chosen)
+        ]
+
+    read = runner_for(spec).run(Work("Reading", "files", jobs(copy_text=False), step="split", key=inputs_key))
+    uploaded = LocalRunner().run(Work("Uploading", "files", jobs(copy_text=True)))
+    return {path: scan for scans in (*read, *uploaded) for path, scan in scans.by_path.items()}
+
+
+def _batches(sources: Sequence[SourceFile]) -> Iterator[list[SourceFile]]:
+    batch: list[SourceFile] = []
+    size = 0
+    for source in sources:
+        if batch and (size + source.bytes > BYTES_IN_A_JOB or len(batch) == FILES_IN_A_JOB):
+            yield batch
+            batch, size = [], 0
+        batch.append(source)
+        size += source.bytes
+    if batch:
+        yield batch

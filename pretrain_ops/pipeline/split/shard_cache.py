@@ -1,0 +1,56 @@
+"""A cache of how the corpus was last divided into shards. If no file has changed, no scan is even loaded."""
+
+import logging
+from collections.abc import Sequence
+
+from pretrain_ops.corpus.blocks import stored_block
+from pretrain_ops.corpus.notes import Notes
+from pretrain_ops.corpus.sharding import Shard
+from pretrain_ops.corpus.sources import SourceFile
+from pretrain_ops.errors import ValidationError
+from pretrain_ops.pipeline.split.scans import scans_folder
+from pretrain_ops.spec import Spec
+from pretrain_ops.storage import files
+from pretrain_ops.store.keys import key_of
+from pretrain_ops.store.manifest import InputFile
+from pretrain_ops.store.output import Output
+from pretrain_ops.store.stored import Stored
+
+logger = logging.getLogger(__name__)
+
+SUFFIX = ".division"
+
+
+class Division(Stored):
+    inputs: list[InputFile]
+    shards: list[Shard]
+    sample: list[Shard]
+    notes: Notes
+    text_bytes: int
+
+
+class KeptDivision:
+    def __init__(self, spec: Spec, tokenizer_key: str, sources: Sequence[SourceFile]) -> None:
+        listing = [[source.path, source.fingerprint, source.url] for source in sources]
+        self._folder, self._text_folder = scans_folder(spec), Output(spec.output).text_folder
+        self._name = key_of([spec.recipe.model_dump(mode="json"), tokenizer_key, listing]) + SUFFIX
+        self._shows_changes = all(source.fingerprint for source in sources)
+
+    def find(self) -> Division | None:
+        try:
+            division = Division.load(files.join(self._folder, self._name))
+        except FileNotFoundError:
+            return None
+        except ValidationError:
+            logger.warning("%s is damaged, so the corpus is divided again.", files.join(self._folder, self._name))
+            return None
+        digests = {digest for shard in division.shards for each in shard.ranges for digest in each.stored_blocks}
+        stored = [stored_block(self._text_folder, digest) for digest in digests]
+        return division if not stored or len(files.fingerprints(self._text_folder, stored)) == len(stored) else None
+
+    def replace(self, division: Division) -> None:
+        for name in files.list_names(self._folder):
+            if name.endswith(SUFFIX):
+                files.remove(files.join(self._folder, name))
+        if self._shows_changes:
+            files.write_unsynced(files.join(self._folder, self._name), division.model_dump_json().encode())

@@ -1,0 +1,78 @@
+"""The `split_corpus` stage."""
+
+from typing import TYPE_CHECKING
+
+from pretrain_ops.pipeline.stage import BuildStage, Run
+from pretrain_ops.retention.ownership import Needs, OwnedFile, OwnedFolder
+from pretrain_ops.spec import Spec
+from pretrain_ops.storage import files
+from pretrain_ops.store.manifest import NO_TOKENIZER, TokenizerFile
+from pretrain_ops.store.output import Output
+from pretrain_ops.store.pins import all_pins
+
+if TYPE_CHECKING:
+    from pretrain_ops.pipeline.split.split_corpus import SplitCorpus
+
+DOWNLOADS = OwnedFolder("store/downloads", ["{key}/{name}"], is_written_during_gc=True)
+PREPARED = OwnedFolder("store/prepared", ["{key}.json"])
+SCANS = OwnedFolder("store/scans", ["{key}/{key}.json", "{key}/{key}.division"])
+TEXT = OwnedFolder("store/text", ["{prefix}/{key}"])
+
+
+class Split(BuildStage["SplitCorpus"]):
+    """Reads and checks the corpus, and divides it into shards."""
+
+    task_id = "split_corpus"
+    takes = ("documents", "tokenizer")
+    gives = "shards"
+    stores = (DOWNLOADS, PREPARED, SCANS, TEXT)
+    uses_runner = True
+
+    def run(self, run: Run) -> "SplitCorpus":
+        from pretrain_ops.pipeline.split.split_corpus import split_corpus
+
+        tokenizer = run.take("tokenizer", TokenizerFile) if run.spec.tokenizer else NO_TOKENIZER
+        run.start_reading_corpus()
+        return split_corpus(run.spec, tokenizer)
+
+    def unneeded_files(self, needs: Needs) -> list[OwnedFile]:
+        return [*_unneeded_downloads(needs), *_unneeded_text(needs)]
+
+    def temporary_files(self, spec: Spec) -> list[OwnedFile]:
+        """Return unpacked audio and video. Any run unpacks them again, except a remote job that is under way."""
+        from pretrain_ops.pipeline.split.scans import reads_items
+
+        if not reads_items(spec):
+            return []
+        output = Output(spec.output)
+        is_awaited = spec.runner.kind != "local" and any(pin.text for pin in all_pins(output).values())
+        return [] if is_awaited else list(TEXT.find(output))
+
+
+def _unneeded_downloads(needs: Needs) -> list[OwnedFile]:
+    if not (expired := [file for file in DOWNLOADS.expired(needs.output) if not file.location.endswith(".lock")]):
+        return []
+    from pretrain_ops.corpus.downloads import download_folder  # Its HTTP client would slow every build's start.
+
+    wanted = {download_folder(url, needs.spec.output) for url in needs.spec.corpus.paths if "://" in url}
+    return [file for file in expired if files.parent(file.location) not in wanted]
+
+
+def _unneeded_text(needs: Needs) -> list[OwnedFile]:
+    """Return what the spec's latest reading of its corpus does not use. An experiment cannot tell what that is."""
+    from pretrain_ops.pipeline.split.corpus_preparation import load_preparation, preparation_path
+    from pretrain_ops.pipeline.split.scans import keep_scans, scans_folder
+    from pretrain_ops.store.history import last_description
+
+    if needs.is_experiment or any(pin.text for pin in needs.pins):
+        return []
+    spec, output, folder = needs.spec, needs.output, scans_folder(needs.spec)
+    described = last_description(output, needs.latest) if needs.latest and not needs.pins else None
+    used = keep_scans(spec, {file.path for file in described.inputs} if described else None)
+    if prepared := load_preparation(spec):
+        used |= {preparation_path(spec), *prepared.stored_blocks(output.text_folder)}
+    found = (*PREPARED.find(output), *SCANS.find(output), *TEXT.find(output))
+    return [file for file in found if files.parent(file.location) != folder and file.location not in used]
+
+
+STAGE = Split()

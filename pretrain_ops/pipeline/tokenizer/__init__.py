@@ -1,0 +1,1 @@
+"""The stage that checks or trains the tokenizer."""

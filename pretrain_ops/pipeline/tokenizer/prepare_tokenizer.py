@@ -1,0 +1,109 @@
+"""Checking a given tokenizer, or training one, and storing it."""
+
+import logging
+from dataclasses import replace
+
+from pretrain_ops.corpus.sample import sample_lines
+from pretrain_ops.corpus.sources import check_paths, find_files
+from pretrain_ops.corpus.text import TextReader, empty_corpus_error
+from pretrain_ops.errors import InputError
+from pretrain_ops.progress import format_size, still_working
+from pretrain_ops.recipes.protocols import HasMinimumSize, TrainsTokenizer
+from pretrain_ops.spec import Spec
+from pretrain_ops.spec.corpus import MEGABYTE
+from pretrain_ops.spec.model import TokenizerTraining
+from pretrain_ops.storage import files
+from pretrain_ops.store.history import publications, published_manifest
+from pretrain_ops.store.keys import key_of, key_of_bytes
+from pretrain_ops.store.manifest import NO_TOKENIZER, TokenizerFile
+from pretrain_ops.store.output import Output
+from pretrain_ops.vocab.base import Tokenizer
+from pretrain_ops.vocab.loading import load_given, open_tokenizer
+
+logger = logging.getLogger(__name__)
+
+
+def prepare_tokenizer(spec: Spec) -> TokenizerFile:
+    """Check the spec's tokenizer or train one, and store it under its content."""
+    if not spec.tokenizer:
+        return NO_TOKENIZER
+    check_paths(spec.corpus.paths, spec.output)
+    if spec.tokenizer.train:
+        model = _trained(spec, spec.tokenizer.train)
+        model.is_trained_here = True
+    else:
+        model = load_given(str(spec.tokenizer.path), spec.recipe.tokenizer_kinds)
+    key = key_of_bytes(model.content)
+    implied = spec.recipe.implied_settings(model, spec.corpus.model_dump())
+    tokenizer = TokenizerFile(
+        name=model.kind.replace(".", f"-{key[:16]}."),
+        key=key,
+        vocab_size=model.vocab_size,
+        special_ids=dict(spec.with_recipe_settings(implied).recipe.check_tokenizer(model)),
+        implied_settings=implied,
+    )
+    files.write_if_different(Output(spec.output).tokenizer_path(tokenizer.name), model.content)
+    logger.info("The tokenizer has %s pieces: %s", f"{model.vocab_size:,}", model.origin)
+    return tokenizer
+
+
+def keep_trained_tokenizer(spec: Spec, tokenizer: TokenizerFile) -> None:
+    """Keep a trained tokenizer for good. Call this only on publishing, since a first try may be on the wrong text."""
+    if spec.tokenizer and spec.tokenizer.train and not files.exists(kept := _kept_path(spec, spec.tokenizer.train)):
+        files.write_bytes(kept, files.read_bytes(Output(spec.output).tokenizer_path(tokenizer.name)))
+
+
+def _trainer(spec: Spec) -> TrainsTokenizer:
+    if not isinstance(spec.recipe, TrainsTokenizer):
+        raise InputError(f"tokenizer.train: {spec.recipe.kind} cannot train a tokenizer. Name one in tokenizer.path.")
+    return spec.recipe
+
+
+def _kept_path(spec: Spec, settings: TokenizerTraining) -> str:
+    # The corpus is no part of this key: new ids every night would make every shard and checkpoint useless.
+    key = key_of([settings.model_dump(), _trainer(spec).tokenizer_training_key()])
+    return Output(spec.output).tokenizer_path(f"trained-{key[:16]}")
+
+
+def _trained(spec: Spec, settings: TokenizerTraining) -> Tokenizer:
+    output, path = Output(spec.output), _kept_path(spec, settings)
+    if files.exists(path) and not _is_sound(path):
+        _restore(output, path)
+    if files.exists(path):
+        logger.info("Keeping the tokenizer that was trained earlier. For a new one, change tokenizer.train.revision.")
+        return open_tokenizer(files.read_bytes(path), path, spec.recipe.tokenizer_kinds)
+
+    inputs = find_files(spec.corpus.paths, spec.output, download=True)
+    reader = replace(TextReader(**spec.corpus.text_settings()), validation_fraction=0)
+    if spec.corpus.columns:
+        reader = replace(reader, text_field=spec.corpus.columns.text)
+    lines, corpus_bytes = sample_lines(inputs, round(settings.sample_mb * MEGABYTE), reader)
+    if not lines:
+        raise empty_corpus_error(len(inputs))
+    if corpus_bytes and isinstance(spec.recipe, HasMinimumSize):
+        spec.recipe.check_token_count(corpus_bytes, qualifier="at most ")
+    path += f"-on-{key_of(lines)[:16]}"
+    if not (files.exists(path) and _is_sound(path)):
+        logger.info("Training a tokenizer on %s of text", format_size(sum(len(line.encode()) for line in lines)))
+        with still_working("Training the tokenizer"):
+            model = _trainer(spec).train_tokenizer(lines, settings.vocab_size, settings.character_coverage)
+        files.write_bytes(path, model)
+    return open_tokenizer(files.read_bytes(path), path, spec.recipe.tokenizer_kinds)
+
+
+def _is_sound(path: str) -> bool:
+    """Every tokenizer that was used is also stored under its content's key. A damaged one's key names no file."""
+    key = key_of_bytes(files.read_bytes(path))
+    return any(f"-{key[:16]}." in name for name in files.list_names(files.parent(path)))
+
+
+def _restore(output: Output, kept: str) -> None:
+    """Put back the tokenizer that the builds have, since a newly trained one would have other ids."""
+    names = [name for name in files.list_names(files.parent(kept)) if name.startswith(files.base_name(kept))]
+    copies = {key_of_bytes(content): content for content in map(files.read_bytes, map(output.tokenizer_path, names))}
+    for build in publications(output):
+        if (manifest := published_manifest(output, build)) and manifest.tokenizer.key in copies:
+            files.write_if_different(kept, copies[manifest.tokenizer.key])
+            return
+    logger.warning("%s is damaged and has no sound copy, so the tokenizer is trained again.", kept)
+    files.remove(kept)

@@ -1,0 +1,62 @@
+"""Finding the corpus files that have changed since a build, without reading more than a little of them."""
+
+from collections.abc import Sequence
+
+from pretrain_ops.corpus.items import ItemReader, choose_sources
+from pretrain_ops.corpus.sources import SourceFile, find_files
+from pretrain_ops.corpus.urls import is_on_web
+from pretrain_ops.pipeline.generate.rebuild_reasons import file_changes
+from pretrain_ops.pipeline.split.scans import scan_corpus
+from pretrain_ops.pipeline.split.split_corpus import describe_input
+from pretrain_ops.spec import Spec
+from pretrain_ops.spec.corpus import CorpusSettings
+from pretrain_ops.spec.runner import LocalRunnerSettings
+from pretrain_ops.store.manifest import InputFile, Manifest
+from pretrain_ops.store.output import Output
+from pretrain_ops.store.output_locks import using
+
+MOST_BYTES_READ = 256 << 20
+
+
+def corpus_changes(spec: Spec, built: Manifest, read_at: float) -> list[str]:
+    """Return lines like "corpus/b.txt changed". A file on the web is not asked for, and counts as unchanged."""
+    before = [file for file in built.inputs if not file.url]
+    by_path, sources = {file.path: file for file in before}, _list_files(spec)
+    now = {each.path: by_path[each.path] for each in sources if _is_untouched(each, by_path.get(each.path), read_at)}
+
+    # Only a file of a known size can have been merely touched, copied or moved. Its text tells.
+    sizes = {file.bytes for file in before}
+    doubtful = [source for source in sources if source.path not in now and source.bytes in sizes]
+    if sum(source.bytes for source in doubtful) > MOST_BYTES_READ:
+        return [f"{len(doubtful):,} file(s) were edited, copied or moved, such as {doubtful[0].path}"]
+    now |= _read(spec, built, doubtful)
+    inputs = [now.get(source.path) or InputFile(path=source.path, bytes=source.bytes, content="") for source in sources]
+    return list(file_changes(spec, before, inputs))
+
+
+def _list_files(spec: Spec) -> Sequence[SourceFile]:
+    patterns = [pattern for pattern in spec.corpus.paths if not is_on_web(pattern)]
+    if not isinstance(reader := spec.recipe.reader(), ItemReader):
+        return find_files(patterns, spec.output, spec.tokenizer_path)
+    found = find_files(patterns, spec.output, only_files=True)
+    return choose_sources(found, set(patterns), reader) if found else []
+
+
+def _is_untouched(source: SourceFile, built: InputFile | None, read_at: float) -> bool:
+    if built is None or source.bytes != built.bytes:
+        return False
+    # The first release stored no fingerprints, and some file systems have none.
+    return source.fingerprint == built.fingerprint if built.fingerprint else source.changed_at <= read_at
+
+
+def _read(spec: Spec, built: Manifest, sources: Sequence[SourceFile]) -> dict[str, InputFile]:
+    """Read them on this machine and with the build's settings, so that the same text gives the same key."""
+    if not sources:
+        return {}
+    corpus = CorpusSettings.model_validate(built.spec["corpus"]).model_copy(update={"paths": spec.corpus.paths})
+    runner = spec.runner if spec.runner.kind == "local" else LocalRunnerSettings()
+    here = spec.with_recipe_settings(built.tokenizer.implied_settings)
+    here = here.model_copy(update={"corpus": corpus, "runner": runner})
+    with using(Output(spec.output)):
+        scans = scan_corpus(here, sources)
+    return {source.path: describe_input(source, scans[source.path]) for source in sources}

@@ -1,0 +1,33 @@
+"""The `launch_training` stage."""
+
+import dataclasses
+from typing import Any
+
+from pretrain_ops.pipeline.stage import ModelStage, Run
+from pretrain_ops.retention.ownership import OwnedFolder
+from pretrain_ops.spec import Spec
+from pretrain_ops.store.output import Build
+
+
+class Train(ModelStage):
+    """Trains on the build that this run published, unless that is done. A retry resumes from the last checkpoint."""
+
+    task_id = "launch_training"
+    stores = (OwnedFolder("store/trainings", ["{name}"], is_written_during_gc=True),)
+
+    def is_needed(self, spec: Spec) -> bool:
+        return spec.training is not None
+
+    def run(self, run: Run, build: Build | None) -> dict[str, Any]:
+        from pretrain_ops.pipeline.train.launch_training import launch_training
+        from pretrain_ops.pipeline.train.training_runs import TrainingRun
+
+        if run.spec.training and build:
+            training = TrainingRun(run.spec, run.spec.training, build, run.is_experiment)
+            if reason := training.reason_to_skip(bool(run.task and run.task.is_retry)):
+                training.release_build()
+                return {"skipped": reason}
+        return dataclasses.asdict(launch_training(run.spec, build, is_experiment=run.is_experiment))
+
+
+STAGE = Train()

@@ -1,0 +1,188 @@
+"""Trainings from one build to the next: where each lives, what it starts from, and whether a night needs one."""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from pydantic import Field
+
+from pretrain_ops.errors import RunError
+from pretrain_ops.runners.remote.supervision import supervisor
+from pretrain_ops.spec import Spec
+from pretrain_ops.spec.training import TrainingSettings
+from pretrain_ops.storage import files
+from pretrain_ops.storage.leases import Busy, CannotLock
+from pretrain_ops.storage.locations import anchored
+from pretrain_ops.store.history import mended_manifest
+from pretrain_ops.store.keys import key_of
+from pretrain_ops.store.output import Build, Output
+from pretrain_ops.store.output_locks import using
+from pretrain_ops.store.pins import Pin, release
+from pretrain_ops.store.stored import Stored
+from pretrain_ops.training.job import TrainingResult
+
+logger = logging.getLogger(__name__)
+
+
+class Note(Stored):
+    build_id: str
+    model_dir: str
+    """A folder inside the output is stored relative to it, so that the output can be moved."""
+    lineage: str | None
+    """Trainings whose weights fit each other share this value. An experiment has none."""
+    settings_key: str
+    started_at: float = Field(default_factory=time.time)
+    finished: bool = False
+    left_model: bool = False
+    """A command need not write into `model_dir`."""
+    airflow_run: str | None = None
+
+    @property
+    def is_finished(self) -> bool:
+        """Tell whether the training has finished and its model is still there. A deleted one is trained again."""
+        return self.finished and (not self.left_model or files.exists(self.model_dir))
+
+
+class TrainingRun:
+    def __init__(
+        self,
+        spec: Spec,
+        settings: TrainingSettings,
+        build: Build,
+        is_experiment: bool = False,
+        has_own_model_dir: bool = False,
+    ) -> None:
+        """`has_own_model_dir` says that the experiment itself named `training.model_dir`, and not the spec's file."""
+        self._is_experiment, self._has_own_model_dir = is_experiment, has_own_model_dir
+        self._spec, self._settings, self._build, self._output = spec, settings, build, Output(spec.output)
+        self._settings_key = key_of(settings.run_settings())[:8]
+        self._name = f"{build.id}-{self._settings_key}"
+        if settings.model_dir:
+            self._name += f"-{key_of(self._as_stored(settings.model_dir))[:8]}"
+        self._pin_name, self._lock = key_of(["training", self._name]), f"trainings/{self._name}.lock"
+
+    def pin_build(self) -> None:
+        """Keep it from `gc` until the training has finished."""
+        pin = Pin(builds=[self._build.id], by_task=supervisor.get() is not None, lock=self._lock)
+        pin.make(self._output, self._pin_name)
+
+    def release_build(self) -> None:
+        release(self._output, self._pin_name)
+
+    def reason_to_skip(self, is_rerun: bool) -> str | None:
+        """Return why Airflow's task need not train, or None. A task that was cleared trains again as asked."""
+        notes = self._notes()
+        own = self._adopted(notes.pop(self._name, None))
+        if own and own.is_finished and not (is_rerun and own.airflow_run == _airflow_run()):
+            return f"Build {self._build.id} has been trained on with these settings. The model is in {own.model_dir}"
+        if own or self._is_experiment:
+            return None
+        if self._spec.schedule and self._output.latest() != self._build:
+            return f"A later build has replaced {self._build.id} while this task waited. The next run trains on it."
+        if self._settings.on_new_build == "skip" and (earlier := self._earlier(notes)):
+            return f"training.on_new_build is skip, and there is a model of an earlier build in {earlier.model_dir}"
+        return None
+
+    def has_ended(self) -> bool | None:
+        """Tell whether the training has ended, or return None if it has not started."""
+        own = self._notes().get(self._name)
+        return own.finished if own else None
+
+    def find_model(self) -> str:
+        notes = self._notes()
+        own = notes.pop(self._name, None)
+        note = own or (self._earlier(notes) if self._settings.on_new_build == "skip" else None)
+        return note.model_dir if note else self._new_model_dir(notes)
+
+    def run(self, train: Callable[[str, str | None], TrainingResult]) -> TrainingResult:
+        """`train` takes the model's folder, and that of a model to start from."""
+        with ExitStack() as stack:
+            with using(self._output):
+                self._take_lock(stack, self._lock, f"on build {self._build.id} with these settings")
+                self.pin_build()
+            notes = self._notes()
+            note = self._adopted(notes.pop(self._name, None)) or Note(
+                build_id=self._build.id,
+                model_dir=self._new_model_dir(notes),
+                lineage=None if self._is_experiment else self._lineage(),
+                settings_key=self._settings_key,
+            )
+            if self._settings.model_dir:  # Runs with other settings would share its checkpoints.
+                self._take_lock(stack, f"trainings/{key_of(note.model_dir)}.lock", f"in {note.model_dir}")
+            if not note.is_finished:  # A second try that fails takes nothing from a model that is there.
+                self._write(note.model_copy(update={"finished": False}))
+            result = train(note.model_dir, self._start_from(notes))
+            ending = {"finished": True, "model_dir": result.model_dir, "left_model": files.exists(result.model_dir)}
+            self._write(note.model_copy(update={**ending, "airflow_run": _airflow_run()}))
+            self.release_build()
+            return result
+
+    def _adopted(self, own: Note | None) -> Note | None:
+        """Once the spec has taken an experiment's settings, that training is the spec's own."""
+        if own and not own.lineage and not self._is_experiment:
+            own = own.model_copy(update={"lineage": self._lineage(), "started_at": time.time()})
+            self._write(own)
+        return own
+
+    def _take_lock(self, stack: ExitStack, lock: str, where: str) -> None:
+        try:
+            stack.enter_context(files.lock(self._output.in_store(lock)))
+        except Busy as error:
+            raise RunError(f"Another run is training {where}. Wait for it, or stop it.") from error
+        except CannotLock as error:
+            logger.warning("%s Start this training only once.", error)
+
+    def _new_model_dir(self, others: dict[str, Note]) -> str:
+        given = self._settings.model_dir
+        if not given:
+            return self._output.model_dir(self._name)
+        beside = f"{given.rstrip('/')}-{self._build.id}"
+        if self._is_experiment and not self._has_own_model_dir:
+            return f"{beside}-{self._settings_key}"
+        is_taken = any(note.model_dir == given and note.build_id != self._build.id for note in others.values())
+        return beside if is_taken else given
+
+    def _start_from(self, others: dict[str, Note]) -> str | None:
+        if self._settings.on_new_build != "continue":
+            return None
+        earlier = self._earlier(others)
+        of_other_builds = (note for note in others.values() if note.lineage and note.build_id != self._build.id)
+        if not earlier and any(note.is_finished for note in of_other_builds):
+            logger.warning("No earlier model fits this build's tokenizer and features, so training starts anew.")
+        return earlier.model_dir if earlier else None
+
+    def _earlier(self, others: dict[str, Note]) -> Note | None:
+        """The newest finished one. A trial with other settings must not take the place of the spec's own."""
+        lineage = self._lineage()
+        fitting = [note for note in others.values() if note.lineage == lineage and note.build_id != self._build.id]
+        finished = [note for note in fitting if note.is_finished]
+        alike = [note for note in finished if note.settings_key == self._settings_key]
+        choice = alike if alike or self._settings.on_new_build == "skip" else finished
+        return max(choice, key=lambda note: note.started_at, default=None)
+
+    def _lineage(self) -> str:
+        manifest = mended_manifest(self._output, self._build)
+        return key_of([manifest.tokenizer.key, manifest.features, self._settings.model_dump(include={"model"})])
+
+    def _notes(self) -> dict[str, Note]:
+        folder = self._output.in_store("trainings")
+        names = [name.removesuffix(".json") for name in files.list_names(folder) if name.endswith(".json")]
+        notes = files.concurrently(self._load, names, folder)
+        return dict(zip(names, notes, strict=True))
+
+    def _load(self, name: str) -> Note:
+        note = Note.load(self._output.in_store("trainings", f"{name}.json"))
+        return note.model_copy(update={"model_dir": anchored(note.model_dir, self._output.path)})
+
+    def _as_stored(self, model_dir: str) -> str:
+        return model_dir.removeprefix(files.join(self._output.path, ""))
+
+    def _write(self, note: Note) -> None:
+        note = note.model_copy(update={"model_dir": self._as_stored(note.model_dir)})
+        files.write_bytes(self._output.in_store("trainings", f"{self._name}.json"), note.to_json())
+
+
+def _airflow_run() -> str | None:
+    task = supervisor.get()
+    return task.labels.get("airflow-run") if task else None

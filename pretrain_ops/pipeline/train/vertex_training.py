@@ -1,0 +1,97 @@
+"""`launch_training` on Vertex AI: rejoin the training's job or submit one, and tell from `model_dir` how it went."""
+
+import logging
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pretrain_ops.errors import PretrainOpsError, RunError
+from pretrain_ops.pipeline.sdist.build_sdist import build_sdist
+from pretrain_ops.pipeline.train.vertex_job import Request
+from pretrain_ops.runners.ledger import Failure
+from pretrain_ops.runners.remote.supervision import JobPending, supervisor
+from pretrain_ops.runners.remote.watch import Region, RemoteJob, Watch, describe_state, insist
+from pretrain_ops.runners.vertex.jobs import Jobs, check_accelerator
+from pretrain_ops.runners.vertex.submission import Submission, describe_job
+from pretrain_ops.spec import Spec
+from pretrain_ops.spec.vertex import VertexTraining
+from pretrain_ops.storage import files
+from pretrain_ops.store.output import Build
+from pretrain_ops.training.builtin import RunPlan
+from pretrain_ops.training.job import TrainingResult
+
+logger = logging.getLogger(__name__)
+
+
+def train_on_vertex(spec: Spec, settings: VertexTraining, build: Build, run: RunPlan) -> TrainingResult:
+    """Under Airflow this hands the job over and ends, and is run again when the job has ended."""
+    parent = supervisor.get()
+    anonymous = bool(parent and parent.anonymous)
+    jobs = Jobs(Region(project=settings.project, name=settings.region, endpoint=settings.endpoint, anonymous=anonymous))
+    request = Request(
+        settings=settings.trainer_settings(), build=build.path, model_dir=run.model_dir, start_from=run.data.start_from
+    )
+    if parent and parent.awaited and parent.awaited.is_verdict:
+        ended = parent.awaited.job
+    else:
+        check_accelerator(settings.accelerator_type)
+        labels = parent.labels if parent else {}
+        job = describe_job(spec.name, settings, run.model_dir, build_sdist(spec).path, request.location, labels)
+        submission = Submission(region=jobs.region, custom_job=job)
+        files.write_bytes(request.location, request.to_json())
+        if parent:
+            files.remove(request.failure_location)
+            parent.hand_over(submission)
+            raise JobPending
+        ended = _follow(jobs, submission, request, settings.poll_seconds)
+    last = run.checkpoints.newest()
+    if last and last.step == run.steps:
+        return last.result(run.model_dir)
+    raise _why_unfinished(jobs, ended, request, f"{last.step if last else 0:,} of {run.steps:,} steps saved")
+
+
+def _follow(jobs: Jobs, submission: Submission, request: Request, poll_seconds: float) -> RemoteJob:
+    """Wait for the job, and cancel it if this process is stopped meanwhile."""
+    while True:
+        watch = None
+        files.remove(request.failure_location)
+        try:
+            with _holding_signals():
+                pending = jobs.start(submission, logger.log)
+                watch = Watch(pending.job, jobs, logger.log)
+            while not watch.has_ended():
+                time.sleep(poll_seconds)
+        except (KeyboardInterrupt, SystemExit):
+            if watch:
+                watch.cancel()
+            raise
+        if pending.is_verdict:
+            return pending.job
+
+
+@contextmanager
+def _holding_signals() -> Iterator[None]:
+    """A request that is broken off may still make a job, which nobody would then know to cancel."""
+    held: list[int] = []
+    handlers = {
+        number: signal.signal(number, lambda number, _: held.append(number))
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if held:
+            signal.raise_signal(held[0])
+
+
+def _why_unfinished(jobs: Jobs, job: RemoteJob, request: Request, progress: str) -> PretrainOpsError:
+    state = describe_state(insist(lambda: jobs.state(job.id)))
+    summary = f"Vertex AI job {job.id} ended as {state}, with {progress}. See {job.url}"
+    if files.is_file(request.failure_location):
+        failure = Failure.load(request.failure_location)
+        return failure.model_copy(update={"message": f"{summary}\n{failure.message}"}).error()
+    reason = insist(lambda: jobs.error(job.id))
+    return RunError("\n".join(filter(None, [summary, reason, "Another try goes on from the last checkpoint."])))

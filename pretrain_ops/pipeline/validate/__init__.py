@@ -1,0 +1,1 @@
+"""The stage that validates the records and publishes the build."""

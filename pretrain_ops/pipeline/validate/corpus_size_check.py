@@ -1,0 +1,103 @@
+"""A corpus that has lost files, as with a disk that is not mounted, must not replace a good build."""
+
+import glob
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from pretrain_ops.pipeline.experiments import experiment_build
+from pretrain_ops.pipeline.split.split_corpus import SplitCorpus
+from pretrain_ops.progress import format_size
+from pretrain_ops.recipes import recipe_of
+from pretrain_ops.spec import Spec
+from pretrain_ops.storage import files
+from pretrain_ops.storage.locations import relative
+from pretrain_ops.store.history import last_description
+from pretrain_ops.store.latest import latest_description
+from pretrain_ops.store.manifest import InputFile, Manifest
+from pretrain_ops.store.output import Output
+
+SHRUNK = "The corpus has shrunk"
+
+
+def shrink_baseline(spec: Spec, is_experiment: bool) -> Manifest | None:
+    """Return the build to compare with. For an experiment that is the last one with the same settings."""
+    output = Output(spec.output)
+    if not is_experiment:
+        return latest_description(output)
+    earlier = experiment_build(spec)
+    return last_description(output, earlier) if earlier else None
+
+
+def shrink_problems(spec: Spec, corpus: SplitCorpus, previous: Manifest | None, inputs: int = 0) -> Iterator[str]:
+    """`inputs` are the tables, talks or rows that were read. Their bytes also shrink with a tighter format."""
+    if previous is None:
+        return
+    least = 1 - spec.validation.max_shrink
+    if spec.recipe.reader() and inputs and inputs >= least * previous.tally.inputs:
+        return
+    wanted = _still_wanted(spec, previous, corpus.inputs)
+    share = _size(wanted) / (_size(previous.inputs) or 1)
+    before = round(share * sum(each.end - each.start for shard in previous.shards for each in shard.ranges))
+    now = sum(shard.size for shard in corpus.shards)
+    # Other settings may take less text from the same files, so then the files must have shrunk too.
+    is_comparable = len(wanted) == len(previous.inputs) and _reads_alike(spec, previous)
+    if now < least * before and (is_comparable or _size(corpus.inputs) < least * _size(wanted)):
+        yield (
+            f"{SHRUNK} by {1 - now / before:.0%} since build {previous.build_id}, from "
+            f"{format_size(before)} in {len(wanted):,} file(s) to {format_size(now)} in {len(corpus.inputs):,}. "
+            f"That is above validation.max_shrink ({spec.validation.max_shrink:g}). Restore the corpus, or accept it "
+            "once with `pretrain-ops build SPEC --set validation.max_shrink=1`."
+        )
+
+
+def has_same_paths(spec: Spec, previous: Manifest) -> bool:
+    """Tell whether `corpus.paths` is as it was, also if the corpus and the output were moved together."""
+
+    def from_output(settings: dict[str, Any]) -> list[str]:
+        output, paths = settings["output"], settings["corpus"]["paths"]
+        return [relative(path, output) for path in paths]
+
+    before, now = previous.spec, spec.data_settings()
+    return before["corpus"]["paths"] == now["corpus"]["paths"] or from_output(before) == from_output(now)
+
+
+def _still_wanted(spec: Spec, previous: Manifest, found: Sequence[InputFile]) -> list[InputFile]:
+    """Return those of the earlier build's files that `corpus.paths` would match if they were there."""
+    if has_same_paths(spec, previous):
+        return previous.inputs
+    if _has_moved(previous.inputs, found):
+        # The old names say nothing about the new place. A file that was left behind was left out on purpose.
+        contents = {file.content for file in found}
+        return [file for file in previous.inputs if file.content in contents or not files.exists(file.path)]
+    from fsspec.utils import glob_translate  # Importing fsspec would slow every build's start.
+
+    patterns = spec.data_settings()["corpus"]["paths"]
+    # A pattern may name a file or a folder, and a name that exists means itself even if it has brackets.
+    names, folders = set(patterns), tuple(f"{pattern}/" for pattern in patterns)
+    # fsspec refuses `**` inside a name, where the standard glob takes it for `*`.
+    wildcards = [re.sub(r"(?<=[^/])\*{2,}|\*{2,}(?=[^/])", "*", each) for each in patterns if glob.has_magic(each)]
+    globs = [re.compile(glob_translate(each + below)) for each in wildcards for below in ("", "/**")]
+
+    def is_named(path: str) -> bool:
+        return path in names or path.startswith(folders) or any(each.match(path) for each in globs)
+
+    return [file for file in previous.inputs if is_named(file.url or file.path)]
+
+
+def _has_moved(before: Sequence[InputFile], now: Sequence[InputFile]) -> bool:
+    """Tell whether some of the text is at a new path, and gone from its old one."""
+    old_paths = {file.path for file in before}
+    at_new_paths = {file.content for file in now if file.content and file.path not in old_paths}
+    return any(file.content in at_new_paths and not files.exists(file.path) for file in before)
+
+
+def _reads_alike(spec: Spec, previous: Manifest) -> bool:
+    before, now, recipe = previous.spec["corpus"], spec.data_settings()["corpus"], recipe_of(previous)
+    same_corpus_keys = all(before.get(key, now[key]) == now[key] for key in now.keys() - {"paths", "shard_mb"})
+    same_recipe = recipe.kind == spec.recipe.kind and recipe.reading_settings() == spec.recipe.reading_settings()
+    return same_corpus_keys and same_recipe
+
+
+def _size(inputs: Sequence[InputFile]) -> int:
+    return sum(file.bytes for file in inputs)

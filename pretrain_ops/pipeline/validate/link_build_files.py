@@ -1,0 +1,63 @@
+"""Giving a build its files. In one that is already published, this restores what is lost and changes nothing else."""
+
+import json
+
+from pretrain_ops.errors import ValidationError
+from pretrain_ops.pipeline.validate.folder_checks import side_files
+from pretrain_ops.progress import Progress
+from pretrain_ops.recipes.base import Recipe
+from pretrain_ops.spec import Spec
+from pretrain_ops.spec.training import BuiltinTraining
+from pretrain_ops.storage import files, store_for
+from pretrain_ops.store.manifest import Manifest
+from pretrain_ops.store.output import Build, Output
+
+
+def wants_records_folder(spec: Spec) -> bool:
+    """The built-in trainer follows the manifest. Any other is pointed at a folder."""
+    return spec.copy_records or not isinstance(spec.training, BuiltinTraining | None)
+
+
+def fill(build: Build, manifest: Manifest, recipe: Recipe, output: Output, with_records_folder: bool) -> None:
+    """Call this only when the store's files have just been validated."""
+    tokenizer, tokenizer_copy = (
+        output.tokenizer_path(manifest.tokenizer.name),
+        files.join(build.path, manifest.tokenizer.name),
+    )
+    links = {tokenizer_copy: tokenizer} if manifest.tokenizer.key else {}
+    if with_records_folder:
+        links |= {build.record_path(file.name): output.shards.path(file.key) for file in manifest.files}
+    if not store_for(build.path).has_hard_links:  # Then a copy that is sound is worth keeping.
+        sound = {build.record_path(file.name): file.fingerprint for file in manifest.files}
+        sound[tokenizer_copy] = files.fingerprint(tokenizer) if manifest.tokenizer.key else None
+        there = files.fingerprints(build.path, links)
+        links = {name: source for name, source in links.items() if name not in there or there[name] != sound[name]}
+    _write(build, links, side_files(build, manifest, recipe, with_records_folder))
+
+
+def add_records_folder(build: Build, manifest: Manifest, recipe: Recipe) -> None:
+    """Copy what a build on an object store lacks. What is there stays, and the checks that follow judge it all."""
+    sources = zip(manifest.files, build.stored_paths(manifest), strict=True)
+    links = {build.record_path(file.name): source for file, source in sources if file.url}
+    if links:
+        contents = side_files(build, manifest, recipe, with_records_folder=True)
+        there = files.fingerprints(build.path, [*links, *contents])
+        links = {name: source for name, source in links.items() if name not in there}
+        _write(build, links, {name: content for name, content in contents.items() if name not in there})
+
+
+def _write(build: Build, links: dict[str, str], contents: dict[str, object]) -> None:
+    progress = Progress("Copying", len(links), "files")
+
+    def link(name: str) -> None:
+        try:
+            files.link(links[name], name)
+        except FileNotFoundError as error:
+            raise ValidationError(f"{links[name]} is missing. Build again to restore it.") from error
+        progress.advance()
+
+    with progress:
+        files.concurrently(link, links, build.path)
+    # Last, since they tell a trainer that the records are there.
+    encoded = {name: (each if isinstance(each, str) else json.dumps(each)).encode() for name, each in contents.items()}
+    files.concurrently(lambda name: files.write_if_different(name, encoded[name]), encoded, build.path)

@@ -1,0 +1,183 @@
+"""`validate_records`"""
+
+import dataclasses
+import logging
+import time
+from collections import Counter
+from collections.abc import Mapping
+from datetime import UTC, datetime
+
+from pretrain_ops.errors import ValidationError
+from pretrain_ops.pipeline.experiments import settings_key
+from pretrain_ops.pipeline.generate.generate_tfrecords import GeneratedRecords
+from pretrain_ops.pipeline.generate.missing_records import ShardCounts
+from pretrain_ops.pipeline.quality_thresholds import describe_left_out, rate_problems
+from pretrain_ops.pipeline.record_checks import FileCheck, check_files
+from pretrain_ops.pipeline.tokenizer.prepare_tokenizer import keep_trained_tokenizer
+from pretrain_ops.pipeline.validate.corpus_size_check import shrink_baseline, shrink_problems
+from pretrain_ops.pipeline.validate.folder_checks import folder_problems
+from pretrain_ops.pipeline.validate.link_build_files import fill, wants_records_folder
+from pretrain_ops.pipeline.validate.write_report import log_accounts, reporting_failure, write_report
+from pretrain_ops.recipes.protocols import record_order_of
+from pretrain_ops.retention.removal import contents_of
+from pretrain_ops.runners import runner_for
+from pretrain_ops.spec import Spec
+from pretrain_ops.storage import store_for
+from pretrain_ops.store.history import publish, published_manifest
+from pretrain_ops.store.keys import key_of
+from pretrain_ops.store.latest import is_overtaken, latest_build, mend_latest
+from pretrain_ops.store.manifest import Manifest, RecordFile
+from pretrain_ops.store.output import Output
+from pretrain_ops.store.output_locks import publishing
+from pretrain_ops.store.pins import release
+from pretrain_ops.store.stored import Stored
+from pretrain_ops.store.unfinished_builds import forget_contents
+
+logger = logging.getLogger(__name__)
+
+
+class PublishedBuild(Stored):
+    build_id: str
+    path: str
+    shards: ShardCounts
+    reasons: list[str]
+    is_latest: bool = True
+
+
+def validate_records(
+    spec: Spec,
+    generated: GeneratedRecords,
+    *,
+    is_experiment: bool = False,
+    corpus_read_at: float | None = None,
+    may_be_first: bool = False,
+) -> PublishedBuild:
+    """Read every record that has not been validated yet, and only then give the files their names in a build.
+
+    `LATEST` stays where it is for a build of a corpus that was read before the latest one's, and for an experiment.
+    With `may_be_first`, an experiment becomes the latest build of an output that has none.
+    """
+    output, settings, read_at = Output(spec.output), settings_key(spec), corpus_read_at or time.time()
+    mend_latest(output)
+    # A run that a later one has overtaken is expected to have less.
+    baseline = shrink_baseline(spec, is_experiment) if is_experiment or not is_overtaken(output, read_at) else None
+    spec = generated.corpus.settled(spec)
+    # First, so that a later change cannot pass for validated.
+    fingerprints = output.shards.fingerprints(file.key for file in generated.files)
+    build = output.build(key_of([[file.name, file.key] for file in generated.files])[:16])
+    counts = Counter[str]()
+
+    def describe() -> Manifest:
+        return _describe(spec, generated, build.id, counts, _located(generated.files, output, fingerprints))
+
+    with reporting_failure(spec, describe):
+        counts = read_every_record(spec, generated, fingerprints)
+        shrinking = shrink_problems(spec, generated.corpus, baseline, generated.tally.inputs)
+        if problems := [*rate_problems(counts, generated.tally, spec.validation), *shrinking]:
+            raise ValidationError("The records failed validation, and nothing was published.", problems)
+
+        description = describe()
+        manifest = published_manifest(output, build) or description
+        if not build.is_published():
+            contents_of(manifest, spec.recipe).note(output, build)
+        fill(build, manifest, spec.recipe, output, wants_records_folder(spec) or build.has_records_folder(manifest))
+        if problems := list(folder_problems(build, manifest, spec.recipe)):
+            raise ValidationError(f"Build {build.id} failed validation:", problems)
+    write_report(spec, manifest)
+    keep_trained_tokenizer(spec, manifest.tokenizer)
+    with publishing(output):
+        may_move = not is_experiment or (may_be_first and not latest_build(output))
+        move_latest = may_move and not is_overtaken(output, read_at)
+        publish(output, description, settings, read_at, is_experiment)
+        if move_latest:
+            output.set_latest(build.id)
+    forget_contents(output, build)
+    if not move_latest and not is_experiment:
+        logger.info("The latest build is of a later state of the corpus than this run read.")
+    release(output, generated.claim)
+    logger.info("Validated and published %s%s", build.path, "" if move_latest else "; LATEST stays where it was")
+    reasons = generated.causes.reasons(generated.shards)
+    return PublishedBuild(
+        build_id=build.id, path=build.path, shards=generated.shards, reasons=reasons, is_latest=move_latest
+    )
+
+
+def read_every_record(
+    spec: Spec, generated: GeneratedRecords, fingerprints: Mapping[str, str] | None = None
+) -> Counter[str]:
+    """Raise `ValidationError` if a file is damaged, say what is doubtful about the input, and return the counts."""
+    counts, tally = _check_new_files(spec, generated, fingerprints or {}), generated.tally
+    if tally.filtered:
+        logger.info("Of %s inputs, these were filtered out: %s", f"{tally.inputs:,}", describe_left_out(tally.filtered))
+    if tally.dropped:
+        logger.warning("Of %s inputs, these were dropped: %s", f"{tally.inputs:,}", describe_left_out(tally.dropped))
+    for warning in spec.recipe.input_warnings(tally):
+        logger.warning("%s", warning)
+    if not counts["records"]:
+        raise ValidationError("The corpus gave no records, and nothing was published. Add input, or loosen any filter.")
+    log_accounts(spec.recipe, tally, counts)
+    return counts
+
+
+def _check_new_files(spec: Spec, generated: GeneratedRecords, fingerprints: Mapping[str, str]) -> Counter[str]:
+    store, tokenizer = Output(spec.output).shards, generated.corpus.tokenizer
+    by_key = {file.key: file for file in generated.files}
+    known = store.find_validated(by_key, fingerprints)
+    counts = {key: entry.counts for key, entry in known.items() if entry.checksum == by_key[key].checksum}
+    new = [file for key, file in by_key.items() if key not in counts]
+    checks = [FileCheck.of(file, store.path(file.key), spec.recipe, tokenizer, spec.record_format) for file in new]
+    findings = check_files(checks, runner_for(spec))
+    sound = {}
+    for file, verdict in zip(new, findings.verdicts, strict=True):
+        if verdict.problem:
+            store.forget(file.key)
+        else:
+            sound[file.key] = verdict.counts
+    store.note_validated(sound, fingerprints)
+    if findings.problems:
+        raise ValidationError(
+            "The records failed validation, and nothing was published. "
+            "Build again, from generate_tfrecords on, to have the damaged files written anew.",
+            findings.problems,
+        )
+    counts |= sound
+    total: Counter[str] = Counter()
+    for file in generated.files:
+        total.update(counts[file.key])
+    return total
+
+
+def _located(record_files: list[RecordFile], output: Output, fingerprints: Mapping[str, str]) -> list[RecordFile]:
+    """On an object store a second name costs a copy, so the manifest points at the store's objects."""
+    if store_for(output.path).has_hard_links:
+        return record_files
+    store = output.shards
+    return [
+        file.model_copy(update={"url": store.path(file.key), "fingerprint": fingerprints.get(store.path(file.key))})
+        for file in record_files
+    ]
+
+
+def _describe(
+    spec: Spec, generated: GeneratedRecords, build_id: str, counts: dict[str, int], record_files: list[RecordFile]
+) -> Manifest:
+    corpus = generated.corpus
+    return Manifest(
+        build_id=build_id,
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        spec=spec.data_settings(),
+        versions=generated.versions,
+        inputs=corpus.inputs,
+        other_inputs=corpus.other_inputs,
+        skipped=corpus.skipped,
+        shards=[shard.model_dump() for shard in corpus.shards],
+        tokenizer=corpus.tokenizer,
+        record_format=spec.record_format,
+        features=[dataclasses.asdict(feature) for feature in spec.recipe.features(corpus.tokenizer.vocab_size)],
+        layout=record_order_of(spec.recipe),
+        counts=counts,
+        tally=generated.tally,
+        files=record_files,
+        previous_build=generated.causes.previous_build,
+        reasons=generated.causes.reasons(generated.shards),
+    )

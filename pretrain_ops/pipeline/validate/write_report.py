@@ -1,0 +1,132 @@
+"""Writing a build's report, whether it passed validation or not."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from pretrain_ops.errors import PretrainOpsError, ValidationError
+from pretrain_ops.pipeline.quality_thresholds import dropped_problems, unknown_problems
+from pretrain_ops.pipeline.validate.corpus_size_check import SHRUNK
+from pretrain_ops.recipes import recipe_of
+from pretrain_ops.recipes.base import Recipe
+from pretrain_ops.recipes.original_script import TrainerCall, compare_build_flags
+from pretrain_ops.report.accounting import describe_text, describe_tokens
+from pretrain_ops.report.check import Check
+from pretrain_ops.report.summary import REPORT_NAME, SUMMARY_NAME, Summary
+from pretrain_ops.spec import Spec
+from pretrain_ops.storage import files
+from pretrain_ops.store.manifest import Manifest
+from pretrain_ops.store.output import Output
+from pretrain_ops.store.tally import Tally
+from pretrain_ops.vocab.loading import load_stored
+
+logger = logging.getLogger(__name__)
+
+
+def log_accounts(recipe: Recipe, tally: Tally, counts: Mapping[str, int]) -> None:
+    if tally.text.characters:
+        logger.info("%s", describe_text(tally.text))
+        logger.info("%s", describe_tokens(tally.text, counts, recipe))
+
+
+def write_report(spec: Spec, manifest: Manifest) -> None:
+    """Write the report of a build that has passed. An existing one stays, since it tells how the build came about."""
+    build = Output(spec.output).build(manifest.build_id)
+    if build.is_published() and _has_whole_report(build.path):
+        return
+    flags = compare_build_flags(
+        spec.recipe, manifest.record_format, TrainerCall([], ".", complete=False), build.records_folder
+    ).right_flags
+    warnings = spec.recipe.input_warnings(manifest.tally)
+    if flags and not build.has_records_folder(manifest):
+        warnings.append("The trainer's flags name a folder that stays empty until a build has `copy_records: true`.")
+    _write(spec, build.path, manifest, _checks(spec, manifest, []), warnings, flags)
+
+
+def _has_whole_report(folder: str) -> bool:
+    report = files.join(folder, REPORT_NAME)
+    is_whole = files.is_file(report) and files.read_bytes(report).endswith(b"</html>\n")
+    return is_whole and Summary.load_if_sound(files.join(folder, SUMMARY_NAME)) is not None
+
+
+@contextmanager
+def reporting_failure(spec: Spec, describe: Callable[[], Manifest]) -> Iterator[None]:
+    """`describe` gives the manifest that the build would have had. It has no counts if the records were not sound."""
+    try:
+        yield
+    except ValidationError as error:
+        try:
+            manifest = describe()
+            folder, checks = (
+                Output(spec.output).failed(manifest.build_id),
+                _checks(spec, manifest, error.problems or [str(error)]),
+            )
+            _write(spec, folder, manifest, checks, spec.recipe.input_warnings(manifest.tally), [])
+        except (OSError, PretrainOpsError) as other:  # It must not hide the fault that matters.
+            logger.warning("The failure's report could not be written: %s", other)
+        else:
+            error.args = (f"{error}\nThe report is {files.join(folder, REPORT_NAME)}",)
+        raise
+
+
+def _write(
+    spec: Spec, folder: str, manifest: Manifest, checks: list[Check], warnings: list[str], flags: Sequence[str]
+) -> None:
+    from pretrain_ops.report.build_page import BuildPage
+    from pretrain_ops.report.sampling import Sampler
+
+    output = Output(spec.output)
+    summary = Summary.of(manifest, ", ".join(check.name for check in checks if check.state == "failed") or None)
+    tokenizer = load_stored(output.tokenizer_path(manifest.tokenizer.name), manifest.tokenizer.key)
+    sampler = Sampler(
+        recipe_of(manifest),
+        tokenizer,
+        manifest.files,
+        lambda file: output.shards.path(file.key),
+        manifest.record_format,
+    )
+    checks = [check for check in checks if manifest.tokenizer.key or check.name != "Unknown text"]
+    page = BuildPage(manifest, summary, _previous(output, manifest), checks, warnings, flags, sampler)
+    for name, content in ((REPORT_NAME, page.render()), (SUMMARY_NAME, summary.to_json())):
+        files.write_unsynced(files.join(folder, name), content)
+
+
+def _previous(output: Output, manifest: Manifest) -> Summary | None:
+    try:
+        return Summary.in_folder(output.build(manifest.previous_build).path) if manifest.previous_build else None
+    except ValidationError as error:
+        logger.warning("The report cannot compare with the previous build: %s", error)
+        return None
+
+
+def _checks(spec: Spec, manifest: Manifest, problems: list[str]) -> list[Check]:
+    summary, limits = Summary.of(manifest), spec.validation
+    dropped = Check.of(
+        "Dropped inputs",
+        list(dropped_problems(manifest.tally, limits)),
+        f"{summary.dropped:,} were dropped; the limit is {limits.max_dropped_rate * 100:g}%.",
+    )
+    if not manifest.counts:
+        return [Check("Every record", "failed", problems), Check("Unknown text", "unchecked", []), dropped]
+    records = Check(
+        "Every record",
+        "passed",
+        [f"Checksums, each feature's type, length and range, the rules of {spec.recipe.kind}, and counts."],
+    )
+    unknown = Check.of(
+        "Unknown text",
+        list(unknown_problems(Counter(manifest.counts), manifest.tally, limits)),
+        f"{manifest.tally.text.unknown_rate:.3%} of the characters; the limit is {limits.max_unknown_rate * 100:g}%.",
+    )
+    shrunk = [problem for problem in problems if problem.startswith(SHRUNK)]
+    size = [Check("The corpus's size", "failed", shrunk)] if shrunk else []
+    others = [problem for problem in problems if problem not in (*unknown.details, *dropped.details, *shrunk)]
+    folder = Check.of("The build's folder", others, "No file is missing, and none is stray.")
+    return [
+        records,
+        unknown,
+        dropped,
+        *size,
+        Check(folder.name, "unchecked", []) if problems and not others else folder,
+    ]

@@ -1,0 +1,97 @@
+"""Counting what becomes of a shard's characters: dropped, unknown, cut off, or in the records."""
+
+import re
+from collections import Counter
+
+import numpy as np
+
+from pretrain_ops.corpus.structure import KEPT_BLANK
+from pretrain_ops.kernels import Bytes, Flags, Int32s, Int64s, allocating_kernel, kernel
+from pretrain_ops.store.tally import Tally
+from pretrain_ops.vocab.wordpiece import EncodedLines
+
+NO_TOKENS = "no tokens"
+_INNER_BLANK_LINE = re.compile(KEPT_BLANK + rb"(.*\n?)")
+
+
+class TextCounter:
+    """Is shown a shard's lines in order. A document goes by the number of blank lines before it."""
+
+    def __init__(self) -> None:
+        self._characters = self._unknown = self._blank_lines = self._tokenless_lines = 0
+        self._unknown_words: Counter[str] = Counter()
+        self._known_by_sentence: list[Int32s] = []
+        self._documents_with_tokens: list[Int64s] = []
+        self._tokenless_characters: Counter[int] = Counter()
+        self._paths: dict[int, str] = {}
+
+    def add_inner_blank_lines(self, content: bytes) -> None:
+        """A blank line inside a document never reaches the encoder, but is a part of the document's length."""
+        if KEPT_BLANK in content:
+            self._characters += len(b"".join(_INNER_BLANK_LINE.findall(content)).replace(b"\r", b"").decode())
+
+    def add_lines(self, text: bytes, lines: EncodedLines, path: str) -> None:
+        characters = _characters_by_line(np.frombuffer(text, np.uint8), lines.line_starts)
+        documents = self._blank_lines + np.cumsum(lines.blank)
+        has_tokens = np.diff(lines.ids.starts) > 0
+        self._blank_lines = int(documents[-1])
+        self._characters += int(characters[~lines.blank].sum())
+        self._unknown += int(lines.unknown_characters.sum())
+        self._unknown_words.update(lines.unknown_words)
+        self._known_by_sentence.append((characters - 1 - lines.unknown_characters)[has_tokens].astype(np.int32))
+        with_tokens = documents[has_tokens]
+        self._documents_with_tokens.append(with_tokens[np.diff(with_tokens, prepend=-1) > 0])
+        tokenless = ~has_tokens & ~lines.blank
+        for document, size in zip(documents[tokenless].tolist(), characters[tokenless].tolist(), strict=True):
+            self._tokenless_lines += 1
+            self._tokenless_characters[document] += size
+            self._paths.setdefault(document, path)
+
+    def add_to(self, tally: Tally, tokens: Int32s, line_starts: Int64s, is_written: Flags, widths: Int32s) -> None:
+        """`line_starts` are those of the lines with tokens, and `is_written` says which tokens any record holds."""
+        numbers = np.concatenate(self._documents_with_tokens)
+        kept = int(np.count_nonzero(np.diff(numbers, prepend=-1)))
+        doubtful = np.fromiter(self._tokenless_characters, np.int64)
+        dropped = doubtful[~np.isin(doubtful, numbers)].tolist()
+        # A document's last line end stands between documents, and so does not count.
+        for document in dropped:
+            tally.drop(NO_TOKENS, self._paths[document])
+            tally.text.dropped += self._tokenless_characters[document] - 1
+        tally.inputs += kept + len(dropped)
+        tally.text.characters += self._characters - kept - len(dropped)
+        tally.text.unknown += self._unknown
+        known = np.concatenate(self._known_by_sentence)
+        tally.text.cut += round(_cut_characters(tokens, line_starts, known, is_written, widths))
+        tally.text.tokens += len(tokens)
+        tally.counts["lines_without_tokens"] = self._tokenless_lines
+        tally.add_unknown_words(self._unknown_words)
+
+
+@allocating_kernel
+def _characters_by_line(text: Bytes, line_starts: Int64s) -> Int64s:
+    """Each line's characters, with its line end."""
+    counts = np.empty(len(line_starts) - 1, np.int64)
+    for index in range(len(counts)):
+        line, count = text[line_starts[index] : line_starts[index + 1]], np.int32(0)
+        for at in range(len(line)):
+            count = np.int32(count + (line[at] & 0xC0 != 0x80))
+        counts[index] = count
+    return counts
+
+
+@kernel
+def _cut_characters(tokens: Int32s, line_starts: Int64s, known: Int32s, is_written: Flags, widths: Int32s) -> float:
+    """Tokens have no offsets in the text, so a line's known characters are shared among them by their widths."""
+    characters = 0.0
+    for line in range(len(known)):
+        ids, flags = tokens[line_starts[line] : line_starts[line + 1]], is_written[line_starts[line] :]
+        written = 0
+        for at in range(len(ids)):
+            written += flags[at]
+        if written < len(ids):
+            whole = cut = 0
+            for at in range(len(ids)):
+                whole += widths[ids[at]]
+                cut += widths[ids[at]] * (not flags[at])
+            characters += known[line] * cut / max(whole, 1)
+    return characters

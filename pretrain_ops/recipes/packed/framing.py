@@ -1,0 +1,71 @@
+"""Documents as ids, each between its start token and its one end token."""
+
+import functools
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from pretrain_ops.corpus.documents import Document
+from pretrain_ops.kernels import Int32s, Int64s
+from pretrain_ops.store.tally import Tally
+from pretrain_ops.vocab.base import Tokenizer
+from pretrain_ops.vocab.lost_text import count_text
+
+NO_TOKEN = "no tokens"
+ID_CHARACTERS = 40
+_LOOKS_SPECIAL = re.compile(r"<.+>|\[.+\]")
+
+
+class DocumentEncoder:
+    def __init__(self, tokenizer: Tokenizer, start: str | None, end: str, parse: bool) -> None:
+        # An ordinary token that serves as the end, such as a newline, is still needed for text.
+        controls = frozenset(token for token in (start, end) if token and _LOOKS_SPECIAL.fullmatch(token))
+        self.tokenizer = tokenizer.with_controls(controls, parse)
+        self._start, self._end, self._parse = start, end, parse
+        self._frame = np.array([tokenizer.token_id(start or end), tokenizer.token_id(end)], np.int32)
+
+    def encode(self, documents: Sequence[Document], tally: Tally) -> tuple[Int32s, Int64s]:
+        """Return the documents' ids, joined, and the places of their end tokens."""
+        texts = list(map(self._between_frame, documents))
+        ids, starts = self.tokenizer.bulk_encoder(texts)
+        framed = np.array([(each.begins, each.ends) for each in documents], np.bool_)
+        is_dropped = framed.all(axis=1) & (np.diff(starts) == 0)
+        tally.inputs += int(framed[:, 1].sum())
+        tally.text.tokens += len(ids)
+        self._count_characters(documents, texts, is_dropped.tolist(), tally)
+
+        framed[is_dropped] = False
+        framed[:, 0] &= self._start is not None
+        places = np.column_stack([starts[:-1], starts[1:]])
+        added_so_far = np.cumsum(framed).reshape(-1, 2)
+        ends = (places + added_so_far - 1)[framed[:, 1], 1]
+        return np.insert(ids, places[framed], np.broadcast_to(self._frame, framed.shape)[framed]), ends
+
+    def _between_frame(self, document: Document) -> str:
+        """A text that ends with the end token's spelling has its end token already."""
+        text = document.text
+        if document.ends and self._end in text and (trimmed := text.rstrip()).endswith(self._end):
+            text = trimmed.removesuffix(self._end)
+        return text.removeprefix(self._start) if self._parse and self._start and document.begins else text
+
+    def _count_characters(
+        self, documents: Sequence[Document], texts: list[str], is_dropped: list[bool], tally: Tally
+    ) -> None:
+        kept = []
+        for document, text, dropped in zip(documents, texts, is_dropped, strict=True):
+            if dropped:
+                tally.drop(NO_TOKEN, document.text.strip()[:ID_CHARACTERS])
+                tally.text.leave_out(len(document.text))
+                continue
+            kept.append(self._spellings.sub("", text) if self._parse else text)
+            tally.text.characters += len(document.text) - len(kept[-1])
+        count_text(tally, kept, self.tokenizer)
+
+    @functools.cached_property
+    def _spellings(self) -> re.Pattern[str]:
+        return re.compile("|".join(map(re.escape, self.tokenizer.special_tokens)))
+
+
+document_encoder = functools.lru_cache(maxsize=2)(DocumentEncoder)
+"""A worker keeps one for all its shards, since making one may load the tokenizer again."""

@@ -1,0 +1,89 @@
+"""Counting what becomes of a shard's characters. Only the lines that have <unk> are read again."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from pretrain_ops.corpus.readers import Piece
+from pretrain_ops.corpus.structure import KEPT_BLANK
+from pretrain_ops.kernels import Bytes, Int32s, Int64s, kernel
+from pretrain_ops.recipes.xlnet.lines import EncodedLines, normalise
+from pretrain_ops.recipes.xlnet.settings import EOD, UNK, Normalisation
+from pretrain_ops.store.tally import Tally
+from pretrain_ops.vocab.lost_text import count_text
+from pretrain_ops.vocab.sentencepiece_file import PieceType
+from pretrain_ops.vocab.sentencepiece_model import SentencePieceModel
+
+_INNER_BLANK_LINE = re.compile(KEPT_BLANK + rb"(.*\n?)")
+
+
+def count_documents(pieces: Sequence[Piece], first_lines: Int64s, lines: EncodedLines) -> Tally:
+    """Count the characters and tokens, and drop each document that has no token."""
+    # A document is a run of a file's lines that are not blank.
+    is_edge = np.append(lines.blank, True) | np.append(True, lines.blank)
+    is_edge[first_lines] = True
+    edges = np.flatnonzero(is_edge)
+    is_document = ~lines.blank[edges[:-1]]
+    firsts, ends = edges[:-1][is_document], edges[1:][is_document]
+    # The last line end of a document stands between documents, so it does not count.
+    lengths = np.empty(len(firsts), np.int64)
+    _count_characters(np.frombuffer(lines.text, np.uint8), lines.offsets[firsts], lines.offsets[ends] - 1, lengths)
+
+    tally = Tally()
+    tally.text.characters = int(lengths.sum()) + sum(_inner_blanks(piece.content) for piece in pieces)
+    tally.text.tokens = len(lines.ids.values)
+    is_tokenless = lines.ids.starts[firsts] == lines.ids.starts[ends]
+    tally.text.dropped = int(lengths[is_tokenless].sum())
+    for index in np.searchsorted(first_lines, firsts[is_tokenless], side="right").tolist():
+        tally.drop("no tokens", pieces[index - 1].path)
+    return tally
+
+
+def _inner_blanks(content: bytes) -> int:
+    """A blank line inside a document never reaches the encoder, but it is a part of the document's length."""
+    found = _INNER_BLANK_LINE.findall(content) if KEPT_BLANK in content else []
+    return len(b"".join(found).replace(b"\r", b"").decode())
+
+
+def count_unknown(tally: Tally, lines: EncodedLines, model: SentencePieceModel, rules: Normalisation) -> None:
+    places = np.flatnonzero(lines.ids.values == UNK)
+    numbers = np.searchsorted(lines.ids.starts, places, side="right") - 1
+    numbers = numbers[np.diff(numbers, prepend=-1) > 0]
+    spans = zip(lines.offsets[numbers].tolist(), (lines.offsets[numbers + 1] - 1).tolist(), strict=True)
+    texts = [lines.text[start:end].decode() for start, end in spans]
+    found = Tally()
+    count_text(found, [normalise(text, rules) for text in texts], model)
+    tally.text.unknown += min(found.text.unknown, sum(map(len, texts)))  # NFKD makes some characters into several.
+    tally.add_unknown_words(found.unknown_words)
+
+
+def count_unknown_ids(tally: Tally, lines: EncodedLines) -> None:
+    """A corpus of ids does not say what text an <unk> stood for, so each counts as a token of average length."""
+    unknown = int(np.count_nonzero(lines.ids.values == UNK))
+    tally.text.unknown += tally.text.characters * unknown // max(tally.text.tokens, 1)
+
+
+def characters_of(tokens: Int32s, model: SentencePieceModel, from_raw_text: bool) -> int:
+    """Count the known characters that these tokens stand for, with the blank before each word."""
+    ids, counts = np.unique(tokens, return_counts=True)
+    return sum(_width(each, model, from_raw_text) * n for each, n in zip(ids.tolist(), counts.tolist(), strict=True))
+
+
+def _width(token: int, model: SentencePieceModel, from_raw_text: bool) -> int:
+    if token in (UNK, EOD):
+        return 0
+    if not from_raw_text:
+        return len(f" {token}")
+    if model.piece_types[token] == PieceType.BYTE:
+        return int(int(model.pieces[token][3:5], 16) & 0xC0 != 0x80)
+    return len(model.pieces[token])
+
+
+@kernel
+def _count_characters(text: Bytes, starts: Int64s, ends: Int64s, lengths: Int64s) -> None:
+    for index in range(len(starts)):
+        document, count = text[starts[index] : ends[index]], 0
+        for at in range(len(document)):
+            count += document[at] & 0xC0 != 0x80
+        lengths[index] = count

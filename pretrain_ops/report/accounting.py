@@ -1,0 +1,26 @@
+"""What became of a build's text, in the words that the log and the report share."""
+
+from collections.abc import Mapping
+
+from pretrain_ops.recipes.base import Recipe
+from pretrain_ops.recipes.protocols import DescribesTokens
+from pretrain_ops.store.tally import TextCounts
+
+
+def shares_of_text(text: TextCounts) -> dict[str, int]:
+    """Divide the corpus's characters by what became of them."""
+    lost = {"dropped": text.dropped, "unknown to the tokenizer": text.unknown, "cut off by the recipe": text.cut}
+    return {"kept": text.characters - sum(lost.values()), **lost}
+
+
+def describe_text(text: TextCounts) -> str:
+    shares = (f"{count:,} {fate} ({count / text.characters:.2%})" for fate, count in shares_of_text(text).items())
+    sample = f"; {text.decoded_back / text.sampled:.2%} of a sample decodes back" if text.sampled else ""
+    return f"Of {text.characters:,} characters: {', '.join(shares)}{sample}"
+
+
+def describe_tokens(text: TextCounts, counts: Mapping[str, int], recipe: Recipe) -> str:
+    written = f", and the records hold {counts['tokens']:,}" if "tokens" in counts else ""
+    tokens = recipe.boundary_tokens() if isinstance(recipe, DescribesTokens) else {}
+    boundaries = (f"; {role} token: {token or 'none'}" for role, token in tokens.items())
+    return f"The text gave {text.tokens:,} tokens{written}{''.join(boundaries)}"

@@ -1,0 +1,1 @@
+"""Removing old builds, and the stored files that nothing needs."""

@@ -1,0 +1,55 @@
+"""The Google Cloud credentials that Cloud Storage, Dataflow and Vertex AI all use."""
+
+import functools
+import os
+from typing import TYPE_CHECKING
+
+from pretrain_ops.errors import InputError
+
+if TYPE_CHECKING:
+    from google.auth.credentials import Credentials
+
+EMULATOR = "STORAGE_EMULATOR_HOST"
+IMPERSONATE = "PRETRAIN_OPS_IMPERSONATE"
+KEY_FILE = "GOOGLE_APPLICATION_CREDENTIALS"
+SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
+
+
+class NoCredentials(InputError):
+    """Nobody is signed in. A public bucket can still be read."""
+
+
+def credentials() -> "Credentials":
+    """Return the application default credentials, acting as the last account in `PRETRAIN_OPS_IMPERSONATE`."""
+    from google.auth import credentials, impersonated_credentials
+
+    if os.environ.get(EMULATOR):
+        return credentials.AnonymousCredentials()  # type: ignore[no-untyped-call]
+    key_file = os.environ.get(KEY_FILE)
+    own = _default(key_file)
+    chain = [account.strip() for account in os.environ.get(IMPERSONATE, "").split(",") if account.strip()]
+    if isinstance(own, Exception):
+        if key_file:
+            raise InputError(f"{KEY_FILE}: {key_file} is missing or holds no credentials. Mend it.") from own
+        raise (InputError if chain else NoCredentials)(
+            "There are no Google Cloud credentials. Run `gcloud auth application-default login`, "
+            f"or set {KEY_FILE} to a key file."
+        ) from own
+    if not chain:
+        return own
+    return impersonated_credentials.Credentials(  # type: ignore[no-untyped-call]
+        own, target_principal=chain[-1], target_scopes=SCOPES, delegates=chain[:-1]
+    )
+
+
+@functools.cache
+def _default(key_file: str | None) -> "Credentials | Exception":
+    """A failure is cached too, since finding that there is no metadata server takes several seconds."""
+    import google.auth
+    from google.auth.exceptions import DefaultCredentialsError
+
+    try:
+        found: Credentials = google.auth.default(scopes=SCOPES)[0]
+    except DefaultCredentialsError as error:
+        return error
+    return found
