@@ -26,6 +26,8 @@ def cache_in(folder: Path, dispatcher: Any) -> None:
 class _KernelCache(FunctionCache):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
+        # Numba adds the source's path to the folder. Ours is named for the source's content, so installs can share it.
+        self._cache_path = numba.config.CACHE_DIR
         stamp = self._impl.locator.get_source_stamp()
         self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
 
