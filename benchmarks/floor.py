@@ -13,9 +13,9 @@ from benchmarks import builds, corpora
 from benchmarks.bert import LONG
 from benchmarks.measure import MB
 from benchmarks.tables import print_table
-from pretrain_ops.corpus.readers import Piece
+from pretrain_ops.documents.corpus_reader import Piece
 from pretrain_ops.recipes import recipe_class
-from pretrain_ops.vocab.loading import load_given
+from pretrain_ops.tokenization.loading import load_given
 
 BLOCK = bytes(range(256)) * 1024
 

@@ -6,12 +6,12 @@ from pathlib import Path
 from benchmarks.media_corpus import sphere, voice
 from fuzz.target import Target, rewrite
 from pretrain_ops.containers.tfrecord.ragged import encode_record
-from pretrain_ops.corpus.items import read_blocks
-from pretrain_ops.corpus.notes import Notes
-from pretrain_ops.corpus.readers import Piece
+from pretrain_ops.documents.corpus_reader import Piece
+from pretrain_ops.documents.notes import Notes
 from pretrain_ops.errors import InputError
 from pretrain_ops.recipes.tedlium.recipe import TedliumRecipe
 from pretrain_ops.recipes.tedlium.segments import records_of
+from pretrain_ops.sharding.items import read_blocks
 from pretrain_ops.store.tally import Tally
 from tests.media.trees import awkward_lines
 

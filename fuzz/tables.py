@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fuzz.framing import as_file, inputs_for
 from fuzz.target import Target
-from pretrain_ops.corpus.readers import Piece
+from pretrain_ops.documents.corpus_reader import Piece
 from pretrain_ops.errors import InputError
 from pretrain_ops.recipes.tapas.interaction import Interaction
 from pretrain_ops.recipes.tapas.messages import parse_text

@@ -10,8 +10,8 @@ from pretrain_ops.distribution import VERSION as __version__
 from pretrain_ops.errors import InputError, PretrainOpsError, RunError, ValidationError
 
 if TYPE_CHECKING:
-    from pretrain_ops.reading.arrays import read_records
-    from pretrain_ops.reading.dataset import load_dataset
+    from pretrain_ops.loading.arrays import read_records
+    from pretrain_ops.loading.dataset import load_dataset
 
 __all__ = [
     "InputError",
@@ -23,7 +23,7 @@ __all__ = [
     "read_records",
 ]
 
-_IMPORTED_ON_USE = {"load_dataset": "pretrain_ops.reading.dataset", "read_records": "pretrain_ops.reading.arrays"}
+_IMPORTED_ON_USE = {"load_dataset": "pretrain_ops.loading.dataset", "read_records": "pretrain_ops.loading.arrays"}
 
 
 def __getattr__(name: str) -> Any:

@@ -35,7 +35,7 @@ REQUIREMENTS = [
     "pyyaml>=6",
     "requests>=2.32",
     "sentencex>=1.0.32",
-    # Releases score and break ties differently, and `vocab/unigram.py` follows this one.
+    # Releases score and break ties differently, and `tokenization/unigram.py` follows this one.
     "sentencepiece==0.2.3",
     "tenacity>=8.3",
     "tokenizers>=0.22,<1",

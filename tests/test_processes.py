@@ -114,7 +114,7 @@ def test_a_fork_does_not_leave_the_logs_locked(stop):
 @either_signal
 def test_a_stop_while_a_tokenizer_is_trained_is_not_blamed_on_the_spec(stop):
     program = """
-    from pretrain_ops.vocab.sentencepiece_training import train_model
+    from pretrain_ops.tokenization.sentencepiece_training import train_model
 
     def lines():
         yield "some text"

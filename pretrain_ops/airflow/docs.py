@@ -2,7 +2,7 @@
 
 import re
 
-from pretrain_ops.corpus.urls import without_secrets
+from pretrain_ops.documents.urls import without_secrets
 from pretrain_ops.spec import Spec
 
 MOST_PATHS = 5

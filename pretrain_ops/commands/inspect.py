@@ -16,8 +16,8 @@ from pretrain_ops.settings import suggest
 from pretrain_ops.storage import files
 from pretrain_ops.store.manifest import DEFAULT_RECORD_FORMAT
 from pretrain_ops.store.output import Build, find_build, refuse_spec
-from pretrain_ops.vocab.base import Tokenizer
-from pretrain_ops.vocab.loading import load_given, load_stored
+from pretrain_ops.tokenization.base import Tokenizer
+from pretrain_ops.tokenization.loading import load_given, load_stored
 
 MOST_NAMES_SUGGESTED = 5
 

@@ -12,18 +12,18 @@ from collections.abc import Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
-from pretrain_ops.corpus.readers import Piece, Reader
+from pretrain_ops.documents.corpus_reader import CorpusReader, Piece
 from pretrain_ops.recipes.view import View, view_by_schema
 from pretrain_ops.records.schema import RaggedRecord, Rows, Schema
 from pretrain_ops.settings import Settings
 from pretrain_ops.store.keys import key_of
 from pretrain_ops.store.tally import Tally
-from pretrain_ops.vocab.base import TokenizerKind
+from pretrain_ops.tokenization.base import TokenizerKind
 
 if TYPE_CHECKING:
-    from pretrain_ops.corpus.items import ItemReader
-    from pretrain_ops.corpus.text import TextReader
+    from pretrain_ops.documents.text import TextReader
     from pretrain_ops.records.record import Record
+    from pretrain_ops.sharding.items import ItemReader
 
 OwnTokenizer = Any
 """A `Tokenizer` of one of the recipe's `tokenizer_kinds`."""
@@ -98,11 +98,11 @@ class Recipe(Settings):
 
     # Reading the corpus
 
-    def reader(self) -> Reader | ItemReader | None:
+    def reader(self) -> CorpusReader | ItemReader | None:
         """Return the recipe's own reader, if its corpus is not text in documents."""
         return None
 
-    def text_reader(self, text: TextReader) -> Reader:
+    def text_reader(self, text: TextReader) -> CorpusReader:
         """Adapt the reader of the usual formats. This is asked only of a recipe that has no `reader`."""
         return text
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydantic import Field
 
-from pretrain_ops.corpus.readers import Piece
+from pretrain_ops.documents.corpus_reader import Piece
 from pretrain_ops.errors import InputError
 from pretrain_ops.recipes.base import Part, RowChecker, SpecialIds, shard_seed
 from pretrain_ops.recipes.own_code import source_files
@@ -21,8 +21,8 @@ from pretrain_ops.records.schema import MOST_FEATURES, Rows, is_ragged
 from pretrain_ops.settings import Integer
 from pretrain_ops.store.keys import key_of_bytes
 from pretrain_ops.store.tally import Tally
-from pretrain_ops.vocab.base import Tokenizer
-from pretrain_ops.vocab.boundaries import Unclear, end_token
+from pretrain_ops.tokenization.base import Tokenizer
+from pretrain_ops.tokenization.boundaries import Unclear, end_token
 
 if TYPE_CHECKING:
     import numpy as np
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
     from pretrain_ops.kernels import Int32Table
     from pretrain_ops.recipes.custom_text import TextCounter
-    from pretrain_ops.vocab.ragged import Ragged
+    from pretrain_ops.tokenization.ragged import Ragged
 
 # Models often hold these as ordinary or user-defined pieces, which the library would match in the text.
 _CONTROL_TOKEN = re.compile(
@@ -139,7 +139,7 @@ class CustomRecipe(DescribesTokens, HasOwnCode):
         return {"settings": self.model_dump(mode="json", exclude={"seed"}), "code": code, "versions": versions}
 
     def prepare(self, pieces: Sequence[Piece], tokenizer: Tokenizer, special_ids: SpecialIds) -> Shard:
-        from pretrain_ops.corpus.documents import documents_of
+        from pretrain_ops.sharding.shard_text import documents_of
 
         documents: list[str] = []
         paths: list[str] = []
@@ -170,7 +170,7 @@ class CustomRecipe(DescribesTokens, HasOwnCode):
         counter.add_to(tally, documents, paths)
 
     def encode_sample(self, pieces: Sequence[Piece], tokenizer: Tokenizer) -> tuple[list[str], Ragged]:
-        from pretrain_ops.corpus.passages import sample_passages
+        from pretrain_ops.sharding.passages import sample_passages
 
         passages = sample_passages(pieces)
         return passages, tokenizer.encode(passages)

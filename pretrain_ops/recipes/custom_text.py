@@ -9,9 +9,9 @@ import numpy as np
 from pretrain_ops.records.schema import Rows, Schema, column_starts
 from pretrain_ops.records.tables import numbers_of
 from pretrain_ops.store.tally import Tally
-from pretrain_ops.vocab.base import Tokenizer
-from pretrain_ops.vocab.lost_text import BATCH_CHARACTERS, count_text
-from pretrain_ops.vocab.ragged import Ragged
+from pretrain_ops.tokenization.base import Tokenizer
+from pretrain_ops.tokenization.lost_text import BATCH_CHARACTERS, count_text
+from pretrain_ops.tokenization.ragged import Ragged
 
 
 class TextCounter:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from importlib import metadata
 from typing import Any, ClassVar
 
-from pretrain_ops.corpus.readers import Piece
 from pretrain_ops.distribution import install_advice
+from pretrain_ops.documents.corpus_reader import Piece
 from pretrain_ops.errors import InputError
 from pretrain_ops.recipes.base import OwnTokenizer, Part, SpecialIds
 from pretrain_ops.recipes.protocols import HasFixedLayout

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pretrain_ops.corpus.readers import Piece
-from pretrain_ops.corpus.sharding import Shard
-from pretrain_ops.corpus.text import TextReader
+from pretrain_ops.documents.corpus_reader import Piece
+from pretrain_ops.documents.text import TextReader
+from pretrain_ops.sharding.shards import Shard
 from pretrain_ops.store.stored import Stored
 
 

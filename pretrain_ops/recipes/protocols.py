@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from pretrain_ops.recipes.base import OwnTokenizer, Part, Recipe
 
 if TYPE_CHECKING:
-    from pretrain_ops.corpus.readers import Piece
+    from pretrain_ops.documents.corpus_reader import Piece
     from pretrain_ops.recipes.preparation import Preparation, WholeCorpus
     from pretrain_ops.store.manifest import Manifest
-    from pretrain_ops.vocab.ragged import Ragged
+    from pretrain_ops.tokenization.ragged import Ragged
 
 
 class TrainsTokenizer(Recipe):

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from pretrain_ops.recipes.view import Media, Table, Text, View
 from pretrain_ops.records.record import Record
-from pretrain_ops.vocab.base import Tokenizer
+from pretrain_ops.tokenization.base import Tokenizer
 
 LONGEST_BYTES_SHOWN = 2000
 MOST_FRAMES_SHOWN = 16

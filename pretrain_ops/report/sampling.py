@@ -14,7 +14,7 @@ from pretrain_ops.records.record import Record
 from pretrain_ops.report.samples import Sample, spell_out
 from pretrain_ops.storage import files
 from pretrain_ops.store.manifest import DEFAULT_RECORD_FORMAT, RecordFile
-from pretrain_ops.vocab.base import Tokenizer
+from pretrain_ops.tokenization.base import Tokenizer
 
 SAMPLES, MOST_TOKENS_SHOWN = 4, 1024
 STRETCHES, RECORDS_IN_STRETCH = 32, 4

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
-from pretrain_ops.corpus import urls
+from pretrain_ops.documents import urls
 from pretrain_ops.settings import Locations, Number, Settings
 
 MEGABYTE = 1 << 20

@@ -7,7 +7,7 @@ from typing import Any, Self
 from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, model_validator
 
 from pretrain_ops.containers import FORMATS
-from pretrain_ops.corpus.urls import without_secrets
+from pretrain_ops.documents.urls import without_secrets
 from pretrain_ops.recipes import KINDS, is_users_own, recipe_class
 from pretrain_ops.recipes.base import Recipe
 from pretrain_ops.recipes.protocols import Distils, HasFixedLayout

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from pretrain_ops.reading.selection import Files, files_of, schema_of
+from pretrain_ops.loading.selection import Files, files_of, schema_of
 from pretrain_ops.recipes import recipe_of
 from pretrain_ops.records.schema import Schema
 from pretrain_ops.storage import files

@@ -1,6 +1,6 @@
 import pytest
 
-from pretrain_ops.corpus import trial
+from pretrain_ops.sharding import trial
 from tests.project import record_files
 from tests.recipes.examples import set_up
 

@@ -11,7 +11,7 @@ from pretrain_ops.containers import FORMATS
 from pretrain_ops.recipes import recipe_of
 from pretrain_ops.report.sampling import Sampler
 from pretrain_ops.store.output import Build
-from pretrain_ops.vocab.loading import load_stored
+from pretrain_ops.tokenization.loading import load_stored
 from tests.containers.toy import JsonRecords
 from tests.project import SMALL_XLNET, flip_a_byte, record_files
 from tests.recipes.examples import set_up

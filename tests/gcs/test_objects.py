@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from pretrain_ops.corpus.sources import find_files
+from pretrain_ops.documents.listing import find_files
 from pretrain_ops.errors import InputError, RunError
 from pretrain_ops.storage import files, gcs_client, object_reader, store_for
 from pretrain_ops.storage import gcs as storage

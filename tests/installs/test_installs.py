@@ -22,12 +22,12 @@ from tests.airflow.workspace import TRAINER
 from tests.installs.environments import Environment, build_wheel, commit_source
 from tests.project import Project, contents
 from tests.recipes.examples import MEDIA, TEXT_KINDS, set_up
-from tests.vocab.test_hub import serving_a_hub
+from tests.tokenization.test_hub import serving_a_hub
 
 pytestmark = pytest.mark.system
 
 HEAVY = {"apache_airflow", "apache_airflow_core", "apache_beam", "tensorflow", "keras"}
-FROM_THE_HUB = "from pretrain_ops.vocab.hub import download; print(download('team/bert', 'vocab.txt'))"
+FROM_THE_HUB = "from pretrain_ops.tokenization.hub import download; print(download('team/bert', 'vocab.txt'))"
 TASKS = "build_sdist prepare_tokenizer split_corpus generate_tfrecords validate_records launch_training"
 
 

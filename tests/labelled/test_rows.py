@@ -7,7 +7,7 @@ import pyarrow.parquet
 import pytest
 
 from pretrain_ops import read_records
-from pretrain_ops.corpus import limits
+from pretrain_ops.documents import limits
 from tests.labelled.cases import features, manifest, refusal, spelled, write_rows, write_table
 from tests.project import contents
 

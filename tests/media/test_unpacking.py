@@ -6,9 +6,9 @@ import time
 import psutil
 import pytest
 
-from pretrain_ops.corpus import items
+from pretrain_ops.sharding import items
 from tests.airflow.airflow_home import is_alive, wait_until
-from tests.corpus.web_server import WebServer
+from tests.documents.web_server import WebServer
 from tests.media.trees import pack, use, write_talks
 from tests.pipeline.test_crashes import command, finished
 from tests.project import contents, record_files

@@ -9,11 +9,11 @@ import pytest
 
 from benchmarks.bert_peer import REQUIREMENT, run_peer
 from benchmarks.peers import run_module
-from pretrain_ops.vocab.wordpiece_vocabulary import encoder_for
+from pretrain_ops.tokenization.wordpiece_vocabulary import encoder_for
 from tests.peers.test_xlnet_script import examples
 from tests.project import record_files
 from tests.recipes.bert_cases import SMALL_BERT
-from tests.vocab.wordpiece_samples import english_vocabulary, entries_for, random_line, vocabulary_of
+from tests.tokenization.wordpiece_samples import english_vocabulary, entries_for, random_line, vocabulary_of
 
 pytestmark = pytest.mark.system
 

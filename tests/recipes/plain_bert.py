@@ -2,7 +2,7 @@
 
 import random
 
-from tests.vocab.plain_wordpiece import tokenize
+from tests.tokenization.plain_wordpiece import tokenize
 
 
 def plain_records(texts, vocabulary_lines, settings):

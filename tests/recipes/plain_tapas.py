@@ -10,7 +10,7 @@ from datetime import datetime
 
 import numpy as np
 
-from tests.vocab.plain_wordpiece import tokenize, words_of
+from tests.tokenization.plain_wordpiece import tokenize, words_of
 
 DATE_FORMS = (
     "%B|%Y|%Ys|%b %Y|%B %Y|%B %d|%b %d|%d %b|%d %B|%B %d, %Y|%d %B %Y|%m-%d-%Y|%Y-%m-%d|%Y-%m|%d %b %Y|%b %d, %Y|"

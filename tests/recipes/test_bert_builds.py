@@ -16,7 +16,7 @@ from pretrain_ops.records.schema import Feature
 from tests.project import contents, flip_a_byte, record_files
 from tests.recipes.bert_cases import SMALL_BERT
 from tests.samples import english_documents, english_lines
-from tests.vocab.wordpiece_samples import english_vocabulary
+from tests.tokenization.wordpiece_samples import english_vocabulary
 
 RIGHT = ["--max_seq_length=32", "--max_predictions_per_seq=5"]
 

@@ -7,11 +7,11 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from pretrain_ops.corpus.readers import Piece
+from pretrain_ops.documents.corpus_reader import Piece
 from pretrain_ops.recipes.bert.recipe import BertRecipe
 from tests.recipes.bert_cases import make_table, text_ids
 from tests.samples import english_lines
-from tests.vocab.wordpiece_samples import SYMBOLS, entries_for, random_line, vocabulary_of
+from tests.tokenization.wordpiece_samples import SYMBOLS, entries_for, random_line, vocabulary_of
 
 CYRILLIC = str.maketrans(string.ascii_lowercase, "абцдефгхийклмнопщрстувшжыз")
 WRITINGS = {

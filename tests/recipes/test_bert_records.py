@@ -3,17 +3,17 @@ import random
 import numpy as np
 import pytest
 
-from pretrain_ops.corpus.readers import Piece
-from pretrain_ops.corpus.structure import document_per_row
+from pretrain_ops.documents.corpus_reader import Piece
+from pretrain_ops.documents.structure import document_per_row
 from pretrain_ops.recipes.base import ShardTooSmall
 from pretrain_ops.recipes.bert import sampling
 from pretrain_ops.recipes.bert.recipe import BertRecipe
 from pretrain_ops.store.tally import Tally, TextCounts
-from pretrain_ops.vocab import wordpiece_text
+from pretrain_ops.tokenization import wordpiece_text
 from tests.recipes.bert_cases import make_table, text_ids
 from tests.recipes.plain_bert import plain_records
 from tests.samples import english_documents, english_lines
-from tests.vocab.wordpiece_samples import SYMBOLS, english_vocabulary, entries_for, random_line, vocabulary_of
+from tests.tokenization.wordpiece_samples import SYMBOLS, english_vocabulary, entries_for, random_line, vocabulary_of
 
 
 def random_recipe(draw):

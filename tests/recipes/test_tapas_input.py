@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from pretrain_ops.corpus.notes import Notes
-from pretrain_ops.corpus.readers import Piece
+from pretrain_ops.documents.corpus_reader import Piece
+from pretrain_ops.documents.notes import Notes
 from pretrain_ops.errors import InputError
 from pretrain_ops.recipes.tapas import messages, text_lines
 from pretrain_ops.recipes.tapas.interaction import LARGEST_INTERACTION, Interaction

@@ -15,8 +15,8 @@ from pretrain_ops.recipes.tapas.interaction import Interaction
 from pretrain_ops.recipes.tapas.pieces import CellEncoder
 from pretrain_ops.recipes.tapas.seeding import seed_generator
 from pretrain_ops.recipes.tapas.settings import TapasSettings
-from pretrain_ops.vocab.wordpiece_casing import Casing
-from pretrain_ops.vocab.wordpiece_vocabulary import WordPieceVocabulary
+from pretrain_ops.tokenization.wordpiece_casing import Casing
+from pretrain_ops.tokenization.wordpiece_vocabulary import WordPieceVocabulary
 from tests.project import contents, record_files
 from tests.recipes import plain_tapas
 from tests.recipes.tapas_cases import (

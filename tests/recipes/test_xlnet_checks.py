@@ -4,7 +4,7 @@ from hypothesis import given, settings
 
 from tests.recipes import plain_xlnet
 from tests.recipes.xlnet_cases import corpora, random_files, recipes, seeds, small_recipe
-from tests.vocab.models import trained
+from tests.tokenization.models import trained
 
 INPUT, MASK, TARGET, SEGMENT = 0, 32, 64, 96
 

@@ -7,10 +7,10 @@ import pytest
 import yaml
 
 from pretrain_ops.recipes.xlnet.recipe import XLNetRecipe
-from pretrain_ops.vocab.sentencepiece_model import SentencePieceModel
+from pretrain_ops.tokenization.sentencepiece_model import SentencePieceModel
 from tests.project import contents, read_features, record_files
 from tests.samples import english_lines
-from tests.vocab.models import handmade, trained
+from tests.tokenization.models import handmade, trained
 
 AUTO = {"sentences": "auto"}
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pretrain_ops.cli.drop_in.xlnet import XLNetScript
-from pretrain_ops.corpus.readers import Piece
+from pretrain_ops.documents.corpus_reader import Piece
 from pretrain_ops.errors import InputError
 from pretrain_ops.recipes.base import Part, ShardTooSmall
 from pretrain_ops.recipes.xlnet import sampling
@@ -16,7 +16,7 @@ from pretrain_ops.store.tally import Tally
 from tests.recipes import plain_xlnet
 from tests.recipes.xlnet_cases import corpora, random_files, recipes, seeds, small_recipe
 from tests.samples import english_documents
-from tests.vocab.models import handmade, trained
+from tests.tokenization.models import handmade, trained
 
 LETTERS = handmade({"▁": -9.0} | {f"▁{letter}": -1.0 for letter in "abcdefgh"})
 

@@ -6,16 +6,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pretrain_ops.corpus.documents import documents_of
-from pretrain_ops.corpus.readers import Piece
-from pretrain_ops.corpus.structure import KEPT_BLANK
+from pretrain_ops.documents.corpus_reader import Piece
+from pretrain_ops.documents.structure import KEPT_BLANK
 from pretrain_ops.recipes.base import Part
 from pretrain_ops.recipes.xlnet.settings import CONTROLS, SYMBOLS, UNK
+from pretrain_ops.sharding.shard_text import documents_of
 from pretrain_ops.store.tally import Tally
-from pretrain_ops.vocab.sentencepiece_model import SentencePieceModel
+from pretrain_ops.tokenization.sentencepiece_model import SentencePieceModel
 from tests.recipes.xlnet_cases import corpora, recipes, seeds, small_recipe
 from tests.samples import train_tokenizer
-from tests.vocab.models import NORMAL, USER_DEFINED, handmade, trained, training_lines
+from tests.tokenization.models import NORMAL, USER_DEFINED, handmade, trained, training_lines
 
 LETTERS = handmade({"▁": -9.0} | {f"▁{letter}": -1.0 for letter in "abc"} | dict.fromkeys("abc", -5.0))
 FILLER = "a b c\n" * 200

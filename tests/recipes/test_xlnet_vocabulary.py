@@ -2,9 +2,9 @@ import pytest
 
 from pretrain_ops.errors import InputError
 from pretrain_ops.recipes.xlnet.recipe import XLNetRecipe
-from pretrain_ops.vocab.sentencepiece_model import SentencePieceModel
+from pretrain_ops.tokenization.sentencepiece_model import SentencePieceModel
 from tests.samples import train_tokenizer
-from tests.vocab.models import handmade, trained, training_lines
+from tests.tokenization.models import handmade, trained, training_lines
 
 
 @pytest.mark.parametrize(

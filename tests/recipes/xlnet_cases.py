@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from pretrain_ops.cli.drop_in.xlnet import XLNetScript
 from pretrain_ops.recipes.xlnet.recipe import XLNetRecipe
-from tests.vocab import texts
-from tests.vocab.models import training_lines
+from tests.tokenization import texts
+from tests.tokenization.models import training_lines
 
 
 def small_recipe(**changes):

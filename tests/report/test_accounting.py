@@ -7,8 +7,8 @@ import pytest
 import tokenizers
 from tokenizers import models, normalizers, pre_tokenizers
 
-from pretrain_ops.corpus.passages import sample_passages
-from pretrain_ops.corpus.readers import Piece
+from pretrain_ops.documents.corpus_reader import Piece
+from pretrain_ops.sharding.passages import sample_passages
 from pretrain_ops.store.output import Build
 from tests.recipes.examples import set_up
 from tests.samples import english_documents

@@ -10,7 +10,7 @@ from pretrain_ops.recipes import recipe_of
 from pretrain_ops.report import sampling
 from pretrain_ops.storage import files
 from pretrain_ops.store.output import Build
-from pretrain_ops.vocab.loading import load_given
+from pretrain_ops.tokenization.loading import load_given
 from tests.project import read_features, record_files
 from tests.recipes.examples import TEXT_KINDS, set_up, tables
 from tests.recipes.own_recipe import own_recipe

@@ -8,9 +8,9 @@ import pytest
 import tensorflow as tf
 
 from pretrain_ops.errors import InputError
-from pretrain_ops.reading import record_stream
-from pretrain_ops.reading.record_stream import RecordStream
-from pretrain_ops.reading.selection import whole
+from pretrain_ops.loading import record_stream
+from pretrain_ops.loading.record_stream import RecordStream
+from pretrain_ops.loading.selection import whole
 from pretrain_ops.spec.training import BuiltinTraining
 from pretrain_ops.training.builtin import plan
 from pretrain_ops.training.builtin.batches import training_batches

@@ -10,6 +10,7 @@ import pytest
 from pretrain_ops.recipes.tapas.model_limits import TOKEN_TYPES
 from pretrain_ops.spec import load_spec
 from pretrain_ops.store.output import Build
+from pretrain_ops.tokenization.loading import load_stored
 from pretrain_ops.training.builtin import plan
 from pretrain_ops.training.builtin.batches import training_batches
 from pretrain_ops.training.builtin.checkpoints import Checkpoints
@@ -17,7 +18,6 @@ from pretrain_ops.training.builtin.learner import build_model, restore_weights
 from pretrain_ops.training.builtin.published import PublishedModel
 from pretrain_ops.training.builtin.starting_weights import load_published
 from pretrain_ops.training.job import TrainingData
-from pretrain_ops.vocab.loading import load_stored
 from tests.recipes.examples import set_up
 from tests.training.builds import build_of, trained
 from tests.training.builtin_records import read_tensors

@@ -14,7 +14,7 @@ from pydantic.fields import FieldInfo
 from pretrain_ops.cli.commands import Outcome
 from pretrain_ops.cli.drop_in.flags import parse
 from pretrain_ops.cli.drop_in.script import Script, resolved
-from pretrain_ops.corpus.sources import find_files
+from pretrain_ops.documents.listing import find_files
 from pretrain_ops.errors import InputError
 from pretrain_ops.pipeline.command_run import CommandRun
 from pretrain_ops.pipeline.generate.generate_tfrecords import GeneratedRecords

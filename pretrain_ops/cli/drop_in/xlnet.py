@@ -8,7 +8,7 @@ from typing import Any
 
 from pretrain_ops.cli.drop_in.flags import Flags
 from pretrain_ops.cli.drop_in.script import Script, Written, output_file
-from pretrain_ops.corpus.sources import find_files
+from pretrain_ops.documents.listing import find_files
 from pretrain_ops.errors import InputError
 from pretrain_ops.pipeline.generate.generate_tfrecords import GeneratedRecords
 from pretrain_ops.recipes.xlnet import names

@@ -13,7 +13,7 @@ from pretrain_ops.store.keys import key_of
 from pretrain_ops.store.output import Output
 from pretrain_ops.store.shards import RECEIPT_VERSION, Receipt
 from pretrain_ops.store.stored import Stored
-from pretrain_ops.vocab.loading import load_stored
+from pretrain_ops.tokenization.loading import load_stored
 
 
 class ShardCounts(Stored):

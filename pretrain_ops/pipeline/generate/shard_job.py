@@ -6,7 +6,6 @@ from typing import Any
 from pydantic import Field
 
 from pretrain_ops.containers import container_for
-from pretrain_ops.corpus.sharding import Shard, read_shard, read_stored
 from pretrain_ops.errors import InputError
 from pretrain_ops.pipeline.record_checks import FileCheck
 from pretrain_ops.progress import report
@@ -14,15 +13,16 @@ from pretrain_ops.recipes import AnyRecipe
 from pretrain_ops.recipes.base import Part, ShardTooSmall
 from pretrain_ops.recipes.protocols import DescribesTokens, PreparesCorpus
 from pretrain_ops.runners.jobs import Job
+from pretrain_ops.sharding.shards import Shard, read_shard, read_stored
 from pretrain_ops.storage import store_for
 from pretrain_ops.store.manifest import TokenizerFile
 from pretrain_ops.store.output import Output
 from pretrain_ops.store.shards import Chunk, Receipt
 from pretrain_ops.store.stored import Stored
 from pretrain_ops.store.tally import Tally, TextCounts
-from pretrain_ops.vocab.base import Tokenizer
-from pretrain_ops.vocab.loading import load_stored
-from pretrain_ops.vocab.round_trip import count_round_trip
+from pretrain_ops.tokenization.base import Tokenizer
+from pretrain_ops.tokenization.loading import load_stored
+from pretrain_ops.tokenization.round_trip import count_round_trip
 
 
 class Receipts(Stored):

@@ -3,17 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from pretrain_ops.corpus.archives import SEPARATOR
-from pretrain_ops.corpus.blocks import stored_block
-from pretrain_ops.corpus.items import ItemReader, keep, read_blocks
-from pretrain_ops.corpus.notes import Notes
-from pretrain_ops.corpus.sharding import Shard
+from pretrain_ops.documents.archives import SEPARATOR
+from pretrain_ops.documents.notes import Notes
 from pretrain_ops.errors import InputError
 from pretrain_ops.pipeline.split.scans import reads_items
 from pretrain_ops.pipeline.split.split_corpus import SplitCorpus
 from pretrain_ops.recipes import AnyRecipe
 from pretrain_ops.runners.jobs import Job, Work
 from pretrain_ops.runners.local import LocalRunner
+from pretrain_ops.sharding.blocks import stored_block
+from pretrain_ops.sharding.items import ItemReader, keep, read_blocks
+from pretrain_ops.sharding.shards import Shard
 from pretrain_ops.spec import Spec
 from pretrain_ops.storage import files
 from pretrain_ops.store.manifest import InputFile

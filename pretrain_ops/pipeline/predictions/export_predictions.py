@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 from pretrain_ops.containers import container_for
 from pretrain_ops.containers.errors import NoSuchRecord, UnreadableRecord
-from pretrain_ops.corpus.notes import Notes
-from pretrain_ops.corpus.sources import SourceFile, find_files
-from pretrain_ops.corpus.text import TextReader, empty_corpus_error
+from pretrain_ops.documents.listing import CorpusFile, find_files
+from pretrain_ops.documents.notes import Notes
+from pretrain_ops.documents.text import TextReader, empty_corpus_error
 from pretrain_ops.errors import InputError
+from pretrain_ops.loading.selection import DEFAULT_BATCH_SIZE
 from pretrain_ops.pipeline.split.reading_checks import judge_reading
 from pretrain_ops.pipeline.train.launch_training import find_model_dir, newest_checkpoint
 from pretrain_ops.pipeline.train.training_runs import TrainingRun
-from pretrain_ops.reading.selection import DEFAULT_BATCH_SIZE
 from pretrain_ops.recipes.labelled.export_format import EXPORT_FORMAT
 from pretrain_ops.recipes.labelled.recipe import LabelledRecipe
 from pretrain_ops.spec import Spec
@@ -85,7 +85,7 @@ def _state(inputs_key: str, path: str) -> bytes:
     return key_of([inputs_key, files.fingerprint(path)]).encode()
 
 
-def _read_rows(spec: Spec, recipe: LabelledRecipe, sources: Sequence[SourceFile]) -> "list[LabelledRow]":
+def _read_rows(spec: Spec, recipe: LabelledRecipe, sources: Sequence[CorpusFile]) -> "list[LabelledRow]":
     from pretrain_ops.recipes.labelled import names
 
     reader, notes = recipe.text_reader(TextReader(**spec.corpus.text_settings())), Notes()

@@ -4,15 +4,15 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
-from pretrain_ops.corpus.blocks import block_digest, stored_block
-from pretrain_ops.corpus.sharding import Shard, read_shard
-from pretrain_ops.corpus.sources import SourceFile, current_fingerprint
-from pretrain_ops.corpus.text import TextReader
+from pretrain_ops.documents.listing import CorpusFile, current_fingerprint
+from pretrain_ops.documents.text import TextReader
 from pretrain_ops.errors import ValidationError
 from pretrain_ops.pipeline.split.scans import scans_folder
 from pretrain_ops.progress import still_working
 from pretrain_ops.recipes.preparation import Preparation, WholeCorpus
 from pretrain_ops.recipes.protocols import PreparesCorpus
+from pretrain_ops.sharding.blocks import block_digest, stored_block
+from pretrain_ops.sharding.shards import Shard, read_shard
 from pretrain_ops.spec import Spec
 from pretrain_ops.storage import files
 from pretrain_ops.store.keys import key_of
@@ -51,7 +51,7 @@ def load_preparation(spec: Spec) -> KeptPreparation | None:
         return None
 
 
-def prepare_corpus(spec: Spec, sources: Sequence[SourceFile], shards: Sequence[Shard]) -> Preparation | None:
+def prepare_corpus(spec: Spec, sources: Sequence[CorpusFile], shards: Sequence[Shard]) -> Preparation | None:
     recipe, output = spec.recipe, Output(spec.output)
     if not isinstance(recipe, PreparesCorpus):
         return None
@@ -75,7 +75,7 @@ def prepare_corpus(spec: Spec, sources: Sequence[SourceFile], shards: Sequence[S
 
 
 def _whole_corpus(
-    spec: Spec, sources: Sequence[SourceFile], shards: Sequence[Shard], kept: dict[str, Any]
+    spec: Spec, sources: Sequence[CorpusFile], shards: Sequence[Shard], kept: dict[str, Any]
 ) -> WholeCorpus:
     folder = Output(spec.output).text_folder
 

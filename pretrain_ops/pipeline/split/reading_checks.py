@@ -4,10 +4,10 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 
-from pretrain_ops.corpus.ambiguity import refuse_ambiguous_files
-from pretrain_ops.corpus.fit import misfit_warnings
-from pretrain_ops.corpus.notes import Notes
-from pretrain_ops.corpus.sources import SourceFile
+from pretrain_ops.documents.ambiguity import refuse_ambiguous_files
+from pretrain_ops.documents.fit import misfit_warnings
+from pretrain_ops.documents.listing import CorpusFile
+from pretrain_ops.documents.notes import Notes
 from pretrain_ops.errors import InputError, ValidationError
 from pretrain_ops.pipeline.quality_thresholds import describe_left_out, rate_problems
 from pretrain_ops.spec import Spec
@@ -16,7 +16,7 @@ from pretrain_ops.store.tally import LeftOut, Tally
 logger = logging.getLogger(__name__)
 
 
-def judge_reading(spec: Spec, sources: Sequence[SourceFile], notes: Notes, text_bytes: int) -> Tally | None:
+def judge_reading(spec: Spec, sources: Sequence[CorpusFile], notes: Notes, text_bytes: int) -> Tally | None:
     """Log what reading found, and stop if it is too bad. Return the document counts, if our own reader ran."""
     _refuse_named_files(named_files(spec, sources), notes.skipped)
     if notes.skipped:
@@ -45,7 +45,7 @@ def judge_reading(spec: Spec, sources: Sequence[SourceFile], notes: Notes, text_
     return tally
 
 
-def named_files(spec: Spec, sources: Sequence[SourceFile]) -> set[str]:
+def named_files(spec: Spec, sources: Sequence[CorpusFile]) -> set[str]:
     """Return the paths that the spec spells out, as against those that a folder or a glob brought along."""
     return {*spec.corpus.paths, *(source.path for source in sources if source.url)}
 

@@ -8,17 +8,17 @@ import logging
 import time
 from collections.abc import Collection, Iterator, Sequence
 
-from pretrain_ops.corpus.blocks import Block, scan_file, stored_block
-from pretrain_ops.corpus.items import ItemReader, scan_items
-from pretrain_ops.corpus.notes import Notes
-from pretrain_ops.corpus.sources import SourceFile, current_fingerprint
-from pretrain_ops.corpus.text import TextReader
+from pretrain_ops.documents.listing import CorpusFile, current_fingerprint
+from pretrain_ops.documents.notes import Notes
+from pretrain_ops.documents.text import TextReader
 from pretrain_ops.errors import RunError, ValidationError
 from pretrain_ops.recipes import AnyRecipe
 from pretrain_ops.runners import runner_for, sdist, workers_can_read
 from pretrain_ops.runners.jobs import Job, Work
 from pretrain_ops.runners.local import LocalRunner
 from pretrain_ops.runners.requirements import installed_version
+from pretrain_ops.sharding.blocks import Block, scan_file, stored_block
+from pretrain_ops.sharding.items import ItemReader, scan_items
 from pretrain_ops.spec import Spec
 from pretrain_ops.storage import files, store_for
 from pretrain_ops.store.keys import key_of, key_of_bytes
@@ -51,7 +51,7 @@ class Scans(Stored):
 
 
 class ScanJob(Job[Scans]):
-    sources: list[SourceFile]
+    sources: list[CorpusFile]
     shard_bytes: int
     recipe: AnyRecipe
     text: TextReader
@@ -69,7 +69,7 @@ class ScanJob(Job[Scans]):
         scans.keep_in(self.scans_folder)
         return scans
 
-    def _scan(self, source: SourceFile) -> FileScan:
+    def _scan(self, source: CorpusFile) -> FileScan:
         reader = self.recipe.reader() or self.recipe.text_reader(self.text)
         text_folder = self.output.text_folder
         before = source.fingerprint if store_for(source.path).has_exact_listings else current_fingerprint(source.path)
@@ -103,11 +103,11 @@ class ScanJob(Job[Scans]):
         return {"files": len(self.sources), "bytes": sum(block.end - block.start for block in blocks)}
 
 
-def _changed_meanwhile(source: SourceFile) -> RunError:
+def _changed_meanwhile(source: CorpusFile) -> RunError:
     return RunError(f"{source.path} changed while it was read. Run again once it is whole; finished work is kept.")
 
 
-def scan_corpus(spec: Spec, sources: Sequence[SourceFile]) -> dict[str, FileScan]:
+def scan_corpus(spec: Spec, sources: Sequence[CorpusFile]) -> dict[str, FileScan]:
     """Return each file's scan by its path, reading only the files that have changed."""
     folder = scans_folder(spec)
     kept = load_scans(folder)
@@ -180,7 +180,7 @@ def _kept_files(folder: str) -> list[str]:
     return [files.join(folder, name) for name in files.list_names(folder) if name.endswith(".json")]
 
 
-def _still_true(kept: Sequence[Scans], sources: Sequence[SourceFile], spec: Spec) -> dict[str, FileScan]:
+def _still_true(kept: Sequence[Scans], sources: Sequence[CorpusFile], spec: Spec) -> dict[str, FileScan]:
     now = {source.path: source.fingerprint for source in sources if source.fingerprint}
     scans = {
         path: scan for each in kept for path, scan in each.by_path.items() if now.get(path, "") == scan.fingerprint
@@ -195,14 +195,14 @@ def _still_true(kept: Sequence[Scans], sources: Sequence[SourceFile], spec: Spec
     return {path: scan for path, scan in scans.items() if all(block in there for block in stored.get(path, ()))}
 
 
-def _let_the_clock_tick(sources: Sequence[SourceFile]) -> None:
+def _let_the_clock_tick(sources: Sequence[CorpusFile]) -> None:
     """An edit in the same tick of a file system's clock as the one before would leave the fingerprint as it is."""
     newest = max(source.changed_at for source in sources)
     tick = 2.0 if newest.is_integer() else 0.02
     time.sleep(min(tick, max(0.0, newest + tick - time.time())))
 
 
-def _read(spec: Spec, sources: Sequence[SourceFile], folder: str, inputs_key: str) -> dict[str, FileScan]:
+def _read(spec: Spec, sources: Sequence[CorpusFile], folder: str, inputs_key: str) -> dict[str, FileScan]:
     """Files that the workers cannot reach are read here, which puts their text in the store."""
 
     def jobs(copy_text: bool) -> list[ScanJob]:
@@ -225,8 +225,8 @@ def _read(spec: Spec, sources: Sequence[SourceFile], folder: str, inputs_key: st
     return {path: scan for scans in (*read, *uploaded) for path, scan in scans.by_path.items()}
 
 
-def _batches(sources: Sequence[SourceFile]) -> Iterator[list[SourceFile]]:
-    batch: list[SourceFile] = []
+def _batches(sources: Sequence[CorpusFile]) -> Iterator[list[CorpusFile]]:
+    batch: list[CorpusFile] = []
     size = 0
     for source in sources:
         if batch and (size + source.bytes > BYTES_IN_A_JOB or len(batch) == FILES_IN_A_JOB):

@@ -3,12 +3,12 @@
 import logging
 from collections.abc import Sequence
 
-from pretrain_ops.corpus.blocks import stored_block
-from pretrain_ops.corpus.notes import Notes
-from pretrain_ops.corpus.sharding import Shard
-from pretrain_ops.corpus.sources import SourceFile
+from pretrain_ops.documents.listing import CorpusFile
+from pretrain_ops.documents.notes import Notes
 from pretrain_ops.errors import ValidationError
 from pretrain_ops.pipeline.split.scans import scans_folder
+from pretrain_ops.sharding.blocks import stored_block
+from pretrain_ops.sharding.shards import Shard
 from pretrain_ops.spec import Spec
 from pretrain_ops.storage import files
 from pretrain_ops.store.keys import key_of
@@ -30,7 +30,7 @@ class Division(Stored):
 
 
 class KeptDivision:
-    def __init__(self, spec: Spec, tokenizer_key: str, sources: Sequence[SourceFile]) -> None:
+    def __init__(self, spec: Spec, tokenizer_key: str, sources: Sequence[CorpusFile]) -> None:
         listing = [[source.path, source.fingerprint, source.url] for source in sources]
         self._folder, self._text_folder = scans_folder(spec), Output(spec.output).text_folder
         self._name = key_of([spec.recipe.model_dump(mode="json"), tokenizer_key, listing]) + SUFFIX

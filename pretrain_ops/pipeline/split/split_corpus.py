@@ -9,15 +9,11 @@ from itertools import accumulate
 
 from pydantic import Field
 
-from pretrain_ops.corpus.blocks import Block
-from pretrain_ops.corpus.descriptions import settle_descriptions
-from pretrain_ops.corpus.holdout import VALIDATION
-from pretrain_ops.corpus.items import ItemReader, choose_sources, shards_and_sample
-from pretrain_ops.corpus.notes import Notes
-from pretrain_ops.corpus.sharding import Shard, group_blocks, read_shard, shard_of, split_order
-from pretrain_ops.corpus.sources import SourceFile, find_files
-from pretrain_ops.corpus.text import empty_corpus_error
-from pretrain_ops.corpus.trial import trial_shards
+from pretrain_ops.documents.descriptions import settle_descriptions
+from pretrain_ops.documents.holdout import VALIDATION
+from pretrain_ops.documents.listing import CorpusFile, find_files
+from pretrain_ops.documents.notes import Notes
+from pretrain_ops.documents.text import empty_corpus_error
 from pretrain_ops.errors import InputError
 from pretrain_ops.pipeline.quality_thresholds import describe_left_out
 from pretrain_ops.pipeline.split.corpus_preparation import prepare_corpus
@@ -29,13 +25,17 @@ from pretrain_ops.progress import format_size, still_working
 from pretrain_ops.recipes.base import Part, Recipe
 from pretrain_ops.recipes.preparation import Preparation
 from pretrain_ops.recipes.protocols import HasMinimumSize
+from pretrain_ops.sharding.blocks import Block
+from pretrain_ops.sharding.items import ItemReader, choose_sources, shards_and_sample
+from pretrain_ops.sharding.shards import Shard, group_blocks, read_shard, shard_of, split_order
+from pretrain_ops.sharding.trial import trial_shards
 from pretrain_ops.spec import Spec
 from pretrain_ops.store.keys import key_of_bytes
 from pretrain_ops.store.manifest import InputFile, TokenizerFile
 from pretrain_ops.store.output import Output
 from pretrain_ops.store.stored import Stored
 from pretrain_ops.store.tally import LeftOut, Tally
-from pretrain_ops.vocab.loading import load_stored
+from pretrain_ops.tokenization.loading import load_stored
 
 logger = logging.getLogger(__name__)
 
@@ -125,7 +125,7 @@ def _split_text(spec: Spec, tokenizer: TokenizerFile) -> SplitCorpus:
     )
 
 
-def _divide(spec: Spec, tokenizer: TokenizerFile, sources: Sequence[SourceFile]) -> tuple[Division, Tally | None]:
+def _divide(spec: Spec, tokenizer: TokenizerFile, sources: Sequence[CorpusFile]) -> tuple[Division, Tally | None]:
     scans = scan_corpus(spec, sources)
     notes = Notes.total([scans[source.path].notes for source in sources])
     notes, left_out = settle_descriptions(notes, named_files(spec, sources))
@@ -215,7 +215,7 @@ def _groups(spec: Spec, tokenizer: TokenizerFile, blocks: list[Block]) -> list[S
     return groups
 
 
-def describe_input(source: SourceFile, scan: FileScan) -> InputFile:
+def describe_input(source: CorpusFile, scan: FileScan) -> InputFile:
     content = key_of_bytes("".join(block.digest for block in scan.blocks).encode())
     return InputFile(
         path=source.path, bytes=source.bytes, content=content, url=source.url, fingerprint=source.fingerprint

@@ -52,7 +52,7 @@ class Split(BuildStage["SplitCorpus"]):
 def _unneeded_downloads(needs: Needs) -> list[OwnedFile]:
     if not (expired := [file for file in DOWNLOADS.expired(needs.output) if not file.location.endswith(".lock")]):
         return []
-    from pretrain_ops.corpus.downloads import download_folder  # Its HTTP client would slow every build's start.
+    from pretrain_ops.documents.downloads import download_folder  # Its HTTP client would slow every build's start.
 
     wanted = {download_folder(url, needs.spec.output) for url in needs.spec.corpus.paths if "://" in url}
     return [file for file in expired if files.parent(file.location) not in wanted]

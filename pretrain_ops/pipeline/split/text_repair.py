@@ -8,8 +8,8 @@ import re
 from collections.abc import Callable
 from typing import TypeVar
 
-from pretrain_ops.corpus.blocks import DamagedText, block_digest
 from pretrain_ops.progress import still_working
+from pretrain_ops.sharding.blocks import DamagedText, block_digest
 from pretrain_ops.storage import files
 from pretrain_ops.store.output import Output
 

@@ -3,9 +3,9 @@
 import logging
 from dataclasses import replace
 
-from pretrain_ops.corpus.sample import sample_lines
-from pretrain_ops.corpus.sources import check_paths, find_files
-from pretrain_ops.corpus.text import TextReader, empty_corpus_error
+from pretrain_ops.documents.listing import check_paths, find_files
+from pretrain_ops.documents.text import TextReader, empty_corpus_error
+from pretrain_ops.documents.tokenizer_sample import sample_lines
 from pretrain_ops.errors import InputError
 from pretrain_ops.progress import format_size, still_working
 from pretrain_ops.recipes.protocols import HasMinimumSize, TrainsTokenizer
@@ -17,8 +17,8 @@ from pretrain_ops.store.history import publications, published_manifest
 from pretrain_ops.store.keys import key_of, key_of_bytes
 from pretrain_ops.store.manifest import NO_TOKENIZER, TokenizerFile
 from pretrain_ops.store.output import Output
-from pretrain_ops.vocab.base import Tokenizer
-from pretrain_ops.vocab.loading import load_given, open_tokenizer
+from pretrain_ops.tokenization.base import Tokenizer
+from pretrain_ops.tokenization.loading import load_given, open_tokenizer
 
 logger = logging.getLogger(__name__)
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from pretrain_ops.corpus.items import ItemReader, choose_sources
-from pretrain_ops.corpus.sources import SourceFile, find_files
-from pretrain_ops.corpus.urls import is_on_web
+from pretrain_ops.documents.listing import CorpusFile, find_files
+from pretrain_ops.documents.urls import is_on_web
 from pretrain_ops.pipeline.generate.rebuild_reasons import file_changes
 from pretrain_ops.pipeline.split.scans import scan_corpus
 from pretrain_ops.pipeline.split.split_corpus import describe_input
+from pretrain_ops.sharding.items import ItemReader, choose_sources
 from pretrain_ops.spec import Spec
 from pretrain_ops.spec.corpus import CorpusSettings
 from pretrain_ops.spec.runner import LocalRunnerSettings
@@ -34,7 +34,7 @@ def corpus_changes(spec: Spec, built: Manifest, read_at: float) -> list[str]:
     return list(file_changes(spec, before, inputs))
 
 
-def _list_files(spec: Spec) -> Sequence[SourceFile]:
+def _list_files(spec: Spec) -> Sequence[CorpusFile]:
     patterns = [pattern for pattern in spec.corpus.paths if not is_on_web(pattern)]
     if not isinstance(reader := spec.recipe.reader(), ItemReader):
         return find_files(patterns, spec.output, spec.tokenizer_path)
@@ -42,14 +42,14 @@ def _list_files(spec: Spec) -> Sequence[SourceFile]:
     return choose_sources(found, set(patterns), reader) if found else []
 
 
-def _is_untouched(source: SourceFile, built: InputFile | None, read_at: float) -> bool:
+def _is_untouched(source: CorpusFile, built: InputFile | None, read_at: float) -> bool:
     if built is None or source.bytes != built.bytes:
         return False
     # The first release stored no fingerprints, and some file systems have none.
     return source.fingerprint == built.fingerprint if built.fingerprint else source.changed_at <= read_at
 
 
-def _read(spec: Spec, built: Manifest, sources: Sequence[SourceFile]) -> dict[str, InputFile]:
+def _read(spec: Spec, built: Manifest, sources: Sequence[CorpusFile]) -> dict[str, InputFile]:
     """Read them on this machine and with the build's settings, so that the same text gives the same key."""
     if not sources:
         return {}

@@ -16,7 +16,7 @@ from pretrain_ops.store.history import last_description, last_publication
 from pretrain_ops.store.keys import key_of_bytes
 from pretrain_ops.store.manifest import Manifest
 from pretrain_ops.store.output import Build, Output
-from pretrain_ops.vocab.loading import load_given, open_tokenizer
+from pretrain_ops.tokenization.loading import load_given, open_tokenizer
 
 logger = logging.getLogger(__name__)
 

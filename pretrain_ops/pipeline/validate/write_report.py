@@ -19,7 +19,7 @@ from pretrain_ops.storage import files
 from pretrain_ops.store.manifest import Manifest
 from pretrain_ops.store.output import Output
 from pretrain_ops.store.tally import Tally
-from pretrain_ops.vocab.loading import load_stored
+from pretrain_ops.tokenization.loading import load_stored
 
 logger = logging.getLogger(__name__)
 

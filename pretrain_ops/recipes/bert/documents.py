@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pretrain_ops.corpus.documents import as_lines
-from pretrain_ops.corpus.readers import Piece
+from pretrain_ops.documents.corpus_reader import Piece
 from pretrain_ops.kernels import Int32s, Int64s
 from pretrain_ops.recipes.bert.text_counts import TextCounter
-from pretrain_ops.vocab import wordpiece_text
-from pretrain_ops.vocab.wordpiece import WordPieceEncoder
+from pretrain_ops.sharding.shard_text import as_lines
+from pretrain_ops.tokenization import wordpiece_text
+from pretrain_ops.tokenization.wordpiece import WordPieceEncoder
 
 
 class Documents(NamedTuple):

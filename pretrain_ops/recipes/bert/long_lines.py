@@ -13,7 +13,7 @@ import numpy as np
 
 from pretrain_ops.kernels import Buffer, Int32s, Int64s, allocating_kernel, helper, inline
 from pretrain_ops.recipes.bert.documents import Documents
-from pretrain_ops.vocab.wordpiece_vocabulary import CONTINUATION, WordPieceVocabulary
+from pretrain_ops.tokenization.wordpiece_vocabulary import CONTINUATION, WordPieceVocabulary
 
 # The part that a token plays in finding a break. The kinds from _STOP on are punctuation that follows a word.
 _WORD, _INSIDE_WORD, _NUMBER, _NUMBER_END, _ABBREVIATION, _OPENING, _QUOTE = range(7)

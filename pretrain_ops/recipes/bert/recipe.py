@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydantic import PrivateAttr
 
-from pretrain_ops.corpus.passages import sample_passages
-from pretrain_ops.corpus.readers import Piece
+from pretrain_ops.documents.corpus_reader import Piece
 from pretrain_ops.recipes.base import Part, RowChecker, ShardTooSmall, SpecialIds, shard_seed
 from pretrain_ops.recipes.bert import trainer_flags
 from pretrain_ops.recipes.bert.next_sentence_warnings import Shape, next_sentence_warnings
@@ -18,18 +17,19 @@ from pretrain_ops.recipes.original_script import FlagReport, HasOriginalScript, 
 from pretrain_ops.recipes.protocols import DescribesTokens, TrainsTokenizer
 from pretrain_ops.recipes.view import Text, View, masked_lm_targets
 from pretrain_ops.records.schema import Rows
+from pretrain_ops.sharding.passages import sample_passages
 from pretrain_ops.store.tally import Tally
-from pretrain_ops.vocab.wordpiece_casing import Casing, casing_conflicts, casing_for_training, choose_casing
-from pretrain_ops.vocab.wordpiece_vocabulary import encoder_for
+from pretrain_ops.tokenization.wordpiece_casing import Casing, casing_conflicts, casing_for_training, choose_casing
+from pretrain_ops.tokenization.wordpiece_vocabulary import encoder_for
 
 if TYPE_CHECKING:
     from pretrain_ops.kernels import Int64s
     from pretrain_ops.recipes.bert.documents import Documents
     from pretrain_ops.recipes.bert.text_counts import TextCounter
     from pretrain_ops.records.record import Record
-    from pretrain_ops.vocab.ragged import Ragged
-    from pretrain_ops.vocab.wordpiece import WordPieceEncoder
-    from pretrain_ops.vocab.wordpiece_vocabulary import WordPieceVocabulary
+    from pretrain_ops.tokenization.ragged import Ragged
+    from pretrain_ops.tokenization.wordpiece import WordPieceEncoder
+    from pretrain_ops.tokenization.wordpiece_vocabulary import WordPieceVocabulary
 
 logger = logging.getLogger(__name__)
 
@@ -82,7 +82,7 @@ class BertRecipe(BertSettings, TrainsTokenizer, DescribesTokens, HasOriginalScri
         return ["wordpiece", *casing_for_training(self.do_lower_case, self.strip_accents)]
 
     def train_tokenizer(self, lines: Iterable[str], vocab_size: int, character_coverage: float) -> bytes:
-        from pretrain_ops.vocab.wordpiece_training import count_words, train_vocabulary
+        from pretrain_ops.tokenization.wordpiece_training import count_words, train_vocabulary
 
         words = count_words(lines, *casing_for_training(self.do_lower_case, self.strip_accents))
         return train_vocabulary(words, vocab_size, character_coverage)
@@ -95,7 +95,7 @@ class BertRecipe(BertSettings, TrainsTokenizer, DescribesTokens, HasOriginalScri
 
     def load_writer(self, tokenizer: WordPieceVocabulary) -> None:
         from pretrain_ops.recipes.bert import long_lines, sampling  # noqa: F401
-        from pretrain_ops.vocab.wordpiece_widths import token_widths
+        from pretrain_ops.tokenization.wordpiece_widths import token_widths
 
         self._encoder(tokenizer)
         token_widths(tokenizer)
@@ -119,7 +119,7 @@ class BertRecipe(BertSettings, TrainsTokenizer, DescribesTokens, HasOriginalScri
     def make_rows(self, prepared: Prepared, part: Part, tally: Tally) -> Iterator[Rows]:
         from pretrain_ops.recipes.bert.examples import tables
         from pretrain_ops.recipes.bert.sampling import sample
-        from pretrain_ops.vocab.wordpiece_widths import token_widths
+        from pretrain_ops.tokenization.wordpiece_widths import token_widths
 
         documents, line_starts, counter, vocabulary, special_ids = prepared
         if not len(documents.tokens):

@@ -11,7 +11,7 @@ from pretrain_ops.recipes.bert.documents import Documents
 from pretrain_ops.recipes.bert.examples import KEPT, MASKED, Examples, Masks, largest_example, pack, set_fate
 from pretrain_ops.recipes.bert.settings import MARKERS, BertSettings
 from pretrain_ops.recipes.mersenne import from_python, python_below, python_shuffle, python_shuffle_first, real
-from pretrain_ops.vocab.wordpiece_vocabulary import CONTINUATION, WordPieceVocabulary
+from pretrain_ops.tokenization.wordpiece_vocabulary import CONTINUATION, WordPieceVocabulary
 
 logger = logging.getLogger(__name__)
 

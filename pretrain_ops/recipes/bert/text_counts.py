@@ -5,10 +5,10 @@ from collections import Counter
 
 import numpy as np
 
-from pretrain_ops.corpus.structure import KEPT_BLANK
+from pretrain_ops.documents.structure import KEPT_BLANK
 from pretrain_ops.kernels import Bytes, Flags, Int32s, Int64s, allocating_kernel, kernel
 from pretrain_ops.store.tally import Tally
-from pretrain_ops.vocab.wordpiece import EncodedLines
+from pretrain_ops.tokenization.wordpiece import EncodedLines
 
 NO_TOKENS = "no tokens"
 _INNER_BLANK_LINE = re.compile(KEPT_BLANK + rb"(.*\n?)")

@@ -5,8 +5,8 @@ import re
 import unicodedata
 from typing import Any
 
-from pretrain_ops.corpus import limits
-from pretrain_ops.corpus.rows.row import listed
+from pretrain_ops.documents import limits
+from pretrain_ops.documents.readers.row import listed
 from pretrain_ops.recipes.labelled.class_names import NO_CLASS
 from pretrain_ops.recipes.labelled.rows import LabelledRow
 from pretrain_ops.recipes.labelled.settings import LabelledSettings

@@ -12,7 +12,7 @@ from pretrain_ops.recipes.labelled.layouts import Array, Columns
 from pretrain_ops.recipes.labelled.settings import LabelledSettings
 from pretrain_ops.records.schema import column_starts
 from pretrain_ops.records.tables import numbers_of
-from pretrain_ops.vocab.wordpiece_vocabulary import UNKNOWN
+from pretrain_ops.tokenization.wordpiece_vocabulary import UNKNOWN
 
 
 class LabelledRowChecker:

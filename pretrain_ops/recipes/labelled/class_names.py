@@ -4,7 +4,7 @@ import functools
 import json
 from typing import Any
 
-from pretrain_ops.corpus.rows.row import matching_name
+from pretrain_ops.documents.readers.row import matching_name
 
 NO_CLASS = "-1"
 """In a column with class names, this value says that the row has no label."""

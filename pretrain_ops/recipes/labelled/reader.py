@@ -4,17 +4,17 @@ import difflib
 import io
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from pretrain_ops.corpus import limits
-from pretrain_ops.corpus.decoding import Fault, Text
-from pretrain_ops.corpus.formats import PLAIN, Recognised, read_files
-from pretrain_ops.corpus.holdout import is_held_out
-from pretrain_ops.corpus.notes import Notes
-from pretrain_ops.corpus.readers import Measure, Member, Reader, Unit
-from pretrain_ops.corpus.rows.row import MISSING, AmbiguousName, MissingColumn, Row, folded, listed
-from pretrain_ops.corpus.text import NO_TEXT, TextReader
+from pretrain_ops.documents import limits
+from pretrain_ops.documents.corpus_reader import CorpusReader, Measure, Member, Unit
+from pretrain_ops.documents.decoding import Fault, Text
+from pretrain_ops.documents.formats import PLAIN, Recognised, read_files
+from pretrain_ops.documents.holdout import is_held_out
+from pretrain_ops.documents.notes import Notes
+from pretrain_ops.documents.readers.row import MISSING, AmbiguousName, MissingColumn, Row, folded, listed
+from pretrain_ops.documents.text import NO_TEXT, TextReader
 from pretrain_ops.errors import InputError
 from pretrain_ops.recipes.labelled.cells import COLUMN_ADVICE, BadRow, row_from, text_length
 from pretrain_ops.recipes.labelled.class_names import class_names
@@ -31,7 +31,7 @@ _LIKENESS = 0.8
 
 
 @dataclass(frozen=True)
-class RowReader(Reader):
+class RowReader(CorpusReader):
     reports_progress = True
 
     corpus: TextReader
@@ -76,7 +76,7 @@ class RowReader(Reader):
         return [column for role in ROLES if role in roles and (column := self.column(role))]
 
     def _files(self, path: str, notes: Notes) -> Iterator[tuple[str, Iterator[PlacedRow]]]:
-        for found in read_files(path, self.corpus.format, self.corpus.encoding, self._required()[0], notes):
+        for found in read_files(path, replace(self.corpus, text_field=self._required()[0]), notes):
             notes.formats["__label__" if found.format == PLAIN else found.format] += 1
             yield found.stream.path, self._rows(found, notes)
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib import metadata
 from typing import TYPE_CHECKING, Any
 
-from pretrain_ops.corpus.readers import Piece
 from pretrain_ops.distribution import install_advice
+from pretrain_ops.documents.corpus_reader import Piece
 from pretrain_ops.errors import InputError
 from pretrain_ops.recipes.base import Part, RowChecker, SpecialIds, shard_seed
 from pretrain_ops.recipes.labelled.settings import LabelledSettings
@@ -18,16 +18,16 @@ from pretrain_ops.recipes.view import View
 from pretrain_ops.records.schema import Rows
 from pretrain_ops.storage import files
 from pretrain_ops.store.tally import Tally
-from pretrain_ops.vocab.wordpiece_casing import casing_conflicts, casing_for_training, choose_casing
-from pretrain_ops.vocab.wordpiece_vocabulary import UNKNOWN, WordPieceVocabulary
+from pretrain_ops.tokenization.wordpiece_casing import casing_conflicts, casing_for_training, choose_casing
+from pretrain_ops.tokenization.wordpiece_vocabulary import UNKNOWN, WordPieceVocabulary
 
 if TYPE_CHECKING:
-    from pretrain_ops.corpus.text import TextReader
+    from pretrain_ops.documents.text import TextReader
     from pretrain_ops.recipes.labelled.reader import RowReader
     from pretrain_ops.recipes.labelled.writing import ShardWriter
     from pretrain_ops.recipes.preparation import Preparation, WholeCorpus
     from pretrain_ops.records.record import Record
-    from pretrain_ops.vocab.ragged import Ragged
+    from pretrain_ops.tokenization.ragged import Ragged
 
 logger = logging.getLogger(__name__)
 
@@ -91,7 +91,7 @@ class LabelledRecipe(LabelledSettings, TrainsTokenizer, PreparesCorpus, Distils,
 
     def train_tokenizer(self, lines: Iterable[str], vocab_size: int, character_coverage: float) -> bytes:
         from pretrain_ops.recipes.labelled.words import converted, jieba_vocabulary
-        from pretrain_ops.vocab.wordpiece_training import count_words, train_vocabulary
+        from pretrain_ops.tokenization.wordpiece_training import count_words, train_vocabulary
 
         self.versions()
         lines = (converted(line, self) for line in lines)

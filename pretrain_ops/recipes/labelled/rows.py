@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from pretrain_ops.corpus.passages import PASSAGE_BYTES, PASSAGES
-from pretrain_ops.corpus.readers import Piece
+from pretrain_ops.documents.corpus_reader import Piece
+from pretrain_ops.sharding.passages import PASSAGE_BYTES, PASSAGES
 from pretrain_ops.store.keys import key_of
 
 

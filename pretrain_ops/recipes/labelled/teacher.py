@@ -9,7 +9,7 @@ import numpy as np
 
 from pretrain_ops.containers import container_for
 from pretrain_ops.containers.errors import DamagedRecord, UnreadableRecord
-from pretrain_ops.corpus.rows.row import listed
+from pretrain_ops.documents.readers.row import listed
 from pretrain_ops.errors import InputError
 from pretrain_ops.recipes.labelled.export_format import (
     EXPORT_FORMAT,

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pretrain_ops.corpus.notes import Notes
+from pretrain_ops.documents.notes import Notes
 from pretrain_ops.errors import InputError, RunError
 from pretrain_ops.recipes.labelled import names
 from pretrain_ops.recipes.labelled.class_names import NO_CLASS

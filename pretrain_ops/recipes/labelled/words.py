@@ -14,10 +14,10 @@ import numpy as np
 from pretrain_ops.kernels import Int32s, Int32Table, Int64s
 from pretrain_ops.recipes.base import SpecialIds
 from pretrain_ops.recipes.labelled.settings import LabelledSettings
-from pretrain_ops.vocab.ragged import Ragged
-from pretrain_ops.vocab.wordpiece_casing import choose_casing
-from pretrain_ops.vocab.wordpiece_vocabulary import CONTINUATION, UNKNOWN, WordPieceVocabulary, encoder_for
-from pretrain_ops.vocab.wordpiece_widths import token_widths
+from pretrain_ops.tokenization.ragged import Ragged
+from pretrain_ops.tokenization.wordpiece_casing import choose_casing
+from pretrain_ops.tokenization.wordpiece_vocabulary import CONTINUATION, UNKNOWN, WordPieceVocabulary, encoder_for
+from pretrain_ops.tokenization.wordpiece_widths import token_widths
 
 _CHINESE = re.compile("[\u4e00-\u9fa5]")
 _WIDE_FORMS = {

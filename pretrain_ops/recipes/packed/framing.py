@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pretrain_ops.corpus.documents import Document
 from pretrain_ops.kernels import Int32s, Int64s
+from pretrain_ops.sharding.shard_text import Document
 from pretrain_ops.store.tally import Tally
-from pretrain_ops.vocab.base import Tokenizer
-from pretrain_ops.vocab.lost_text import count_text
+from pretrain_ops.tokenization.base import Tokenizer
+from pretrain_ops.tokenization.lost_text import count_text
 
 NO_TOKEN = "no tokens"
 ID_CHARACTERS = 40

@@ -12,10 +12,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from pretrain_ops.batching import batched_by_size
-from pretrain_ops.corpus.documents import documents_of
-from pretrain_ops.corpus.readers import Piece
+from pretrain_ops.documents.corpus_reader import Piece
 from pretrain_ops.kernels import Flags, Int32s, Int32Table, kernel
 from pretrain_ops.recipes.packed.framing import DocumentEncoder
+from pretrain_ops.sharding.shard_text import documents_of
 from pretrain_ops.store.tally import Tally
 
 BATCH_CHARACTERS = 1 << 24  # The more text at once, the fewer words are new.

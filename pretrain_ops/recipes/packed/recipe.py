@@ -7,22 +7,22 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from pydantic import Field
 
-from pretrain_ops.corpus.passages import sample_passages
-from pretrain_ops.corpus.readers import Piece
+from pretrain_ops.documents.corpus_reader import Piece
 from pretrain_ops.errors import InputError
 from pretrain_ops.recipes.base import Part, RowChecker, SpecialIds
 from pretrain_ops.recipes.protocols import DescribesTokens, TrainsTokenizer
 from pretrain_ops.recipes.view import Text, View, runs
 from pretrain_ops.records.schema import Feature, Rows, Schema
 from pretrain_ops.settings import Integer
+from pretrain_ops.sharding.passages import sample_passages
 from pretrain_ops.store.tally import Tally
-from pretrain_ops.vocab.base import Tokenizer
-from pretrain_ops.vocab.boundaries import Unclear, end_token, start_token
+from pretrain_ops.tokenization.base import Tokenizer
+from pretrain_ops.tokenization.boundaries import Unclear, end_token, start_token
 
 if TYPE_CHECKING:
     from pretrain_ops.recipes.packed.framing import DocumentEncoder
     from pretrain_ops.records.record import Record
-    from pretrain_ops.vocab.ragged import Ragged
+    from pretrain_ops.tokenization.ragged import Ragged
 
 AUTO = "auto"
 SPECIAL_TOKENS_SHOWN = 8
@@ -90,7 +90,7 @@ class PackedRecipe(TrainsTokenizer, DescribesTokens):
         return _TRAINING_OPTIONS
 
     def train_tokenizer(self, lines: Iterable[str], vocab_size: int, character_coverage: float) -> bytes:
-        from pretrain_ops.vocab.sentencepiece_training import train_model
+        from pretrain_ops.tokenization.sentencepiece_training import train_model
 
         return train_model(lines, vocab_size, {**_TRAINING_OPTIONS, "character_coverage": character_coverage})
 

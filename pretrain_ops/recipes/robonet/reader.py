@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from pretrain_ops.corpus.blocks import Block
-from pretrain_ops.corpus.items import Item, ItemReader, name_of
 from pretrain_ops.errors import InputError
+from pretrain_ops.sharding.blocks import Block
+from pretrain_ops.sharding.items import Item, ItemReader, name_of
 
 
 class TrajectoryReader(ItemReader):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
 
-from pretrain_ops.corpus.readers import Piece
+from pretrain_ops.documents.corpus_reader import Piece
 from pretrain_ops.recipes.base import OwnTokenizer, Part, RowChecker, SpecialIds
 from pretrain_ops.recipes.media import TEXT, MediaRecipe, Node, node, shape, tensor
 from pretrain_ops.recipes.robonet.checks import COLUMNS, TrajectoryChecker
@@ -18,8 +18,8 @@ from pretrain_ops.store.manifest import Manifest
 from pretrain_ops.store.tally import Tally
 
 if TYPE_CHECKING:
-    from pretrain_ops.corpus.items import ItemReader
     from pretrain_ops.records.record import Record
+    from pretrain_ops.sharding.items import ItemReader
 
 
 class RobonetRecipe(MediaRecipe):

@@ -8,12 +8,12 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from pretrain_ops.corpus.items import name_of
-from pretrain_ops.corpus.readers import Piece
+from pretrain_ops.documents.corpus_reader import Piece
 from pretrain_ops.recipes.media import Unusable
 from pretrain_ops.recipes.robonet.checks import COLUMNS
 from pretrain_ops.recipes.robonet.video import png_frames
 from pretrain_ops.records.schema import RaggedRecord
+from pretrain_ops.sharding.items import name_of
 from pretrain_ops.store.tally import Tally
 
 VIDEO, STATES, ACTIONS = "env/cam0_video/frames", "env/state", "policy/actions"

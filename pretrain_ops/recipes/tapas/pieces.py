@@ -9,10 +9,10 @@ from collections.abc import Collection
 import numpy as np
 
 from pretrain_ops.kernels import Int64s
-from pretrain_ops.vocab.ragged import Ragged
-from pretrain_ops.vocab.wordpiece_casing import Casing
-from pretrain_ops.vocab.wordpiece_vocabulary import CONTINUATION, WordPieceVocabulary, encoder_for
-from pretrain_ops.vocab.wordpiece_widths import token_widths
+from pretrain_ops.tokenization.ragged import Ragged
+from pretrain_ops.tokenization.wordpiece_casing import Casing
+from pretrain_ops.tokenization.wordpiece_vocabulary import CONTINUATION, WordPieceVocabulary, encoder_for
+from pretrain_ops.tokenization.wordpiece_widths import token_widths
 
 _ALPHANUMERIC = re.compile(r"[^\W_]")
 _NOT_AVAILABLE = re.compile(r"\s*[nN]/[aA]\s*")

@@ -13,8 +13,8 @@ from typing import IO, NamedTuple, cast
 from pretrain_ops.containers.errors import UnreadableRecord
 from pretrain_ops.containers.tfrecord.frames import is_header, read_rest, size_in
 from pretrain_ops.containers.tfrecord.wire import FOOTER_BYTES, HEADER_BYTES
-from pretrain_ops.corpus.notes import Notes
-from pretrain_ops.corpus.readers import Measure, Member, Piece, Reader, Unit
+from pretrain_ops.documents.corpus_reader import CorpusReader, Measure, Member, Piece, Unit
+from pretrain_ops.documents.notes import Notes
 from pretrain_ops.errors import InputError
 from pretrain_ops.recipes.tapas import json_lines, text_lines
 from pretrain_ops.recipes.tapas.interaction import LARGEST_INTERACTION, Interaction, Malformed
@@ -86,7 +86,7 @@ _FORMATS = {
 }
 
 
-class InteractionReader(Reader):
+class InteractionReader(CorpusReader):
     def members(self, path: str, longest: int, notes: Notes) -> Iterator[Member]:
         yield Member(path, self._units(path), functools.cache(lambda: not _is_gzip(path)))
 

@@ -7,8 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby, islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pretrain_ops.corpus.passages import PASSAGE_BYTES
-from pretrain_ops.corpus.readers import Piece, Reader
+from pretrain_ops.documents.corpus_reader import CorpusReader, Piece
 from pretrain_ops.recipes.base import Part, RowChecker, SpecialIds
 from pretrain_ops.recipes.original_script import FlagReport, HasOriginalScript, ScriptOutput, TrainerCall
 from pretrain_ops.recipes.protocols import DescribesTokens
@@ -17,15 +16,16 @@ from pretrain_ops.recipes.tapas.input_warnings import input_warnings
 from pretrain_ops.recipes.tapas.settings import SPLITS, TapasSettings
 from pretrain_ops.recipes.view import Table, Text, View, masked_lm_targets, runs
 from pretrain_ops.records.schema import Rows, Schema
+from pretrain_ops.sharding.passages import PASSAGE_BYTES
 from pretrain_ops.store.tally import Tally
-from pretrain_ops.vocab.wordpiece_casing import Casing, casing_conflicts, choose_casing
+from pretrain_ops.tokenization.wordpiece_casing import Casing, casing_conflicts, choose_casing
 
 if TYPE_CHECKING:
     from pretrain_ops.recipes.tapas.pieces import CellEncoder
     from pretrain_ops.recipes.tapas.tables import Cells, Split
     from pretrain_ops.records.record import Record
-    from pretrain_ops.vocab.ragged import Ragged
-    from pretrain_ops.vocab.wordpiece_vocabulary import WordPieceVocabulary
+    from pretrain_ops.tokenization.ragged import Ragged
+    from pretrain_ops.tokenization.wordpiece_vocabulary import WordPieceVocabulary
 
 logger = logging.getLogger(__name__)
 
@@ -61,7 +61,7 @@ class TapasRecipe(TapasSettings, DescribesTokens, HasOriginalScript):
     def boundary_tokens(self) -> dict[str, str | None]:
         return {"start": vocabulary.CLS, "end": vocabulary.SEP}
 
-    def reader(self) -> Reader:
+    def reader(self) -> CorpusReader:
         from pretrain_ops.recipes.tapas.reader import InteractionReader
 
         return InteractionReader()

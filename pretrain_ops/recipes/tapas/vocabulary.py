@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from pretrain_ops.errors import InputError
 
 if TYPE_CHECKING:
-    from pretrain_ops.vocab.wordpiece_vocabulary import WordPieceVocabulary
+    from pretrain_ops.tokenization.wordpiece_vocabulary import WordPieceVocabulary
 
 CLS, SEP, MASK, UNKNOWN, EMPTY = "[CLS]", "[SEP]", "[MASK]", "[UNK]", "[EMPTY]"
 

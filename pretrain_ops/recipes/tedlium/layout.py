@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from pretrain_ops.corpus.items import as_unpacked
+from pretrain_ops.sharding.items import as_unpacked
 from pretrain_ops.storage import files
 
 _SPLITS = {"dev": "validation", "valid": "validation", "validation": "validation", "test": "test"}

@@ -8,7 +8,7 @@ import wave
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from pretrain_ops.corpus.readers import Piece
+from pretrain_ops.documents.corpus_reader import Piece
 from pretrain_ops.recipes.base import OwnTokenizer, Part, RowChecker, SpecialIds
 from pretrain_ops.recipes.media import TEXT, MediaRecipe, Node, node, shape, tensor
 from pretrain_ops.recipes.tedlium.checks import SegmentChecker
@@ -20,8 +20,8 @@ from pretrain_ops.store.manifest import Manifest
 from pretrain_ops.store.tally import Tally
 
 if TYPE_CHECKING:
-    from pretrain_ops.corpus.items import ItemReader
     from pretrain_ops.records.record import Record
+    from pretrain_ops.sharding.items import ItemReader
 
 
 class TedliumRecipe(TedliumSettings, MediaRecipe):
@@ -48,8 +48,8 @@ class TedliumRecipe(TedliumSettings, MediaRecipe):
         from pretrain_ops.recipes.tedlium import segments  # noqa: F401
 
     def make_rows(self, prepared: Sequence[Piece], part: Part, tally: Tally) -> Iterator[RaggedRecord]:
-        from pretrain_ops.corpus.items import pieces_by_item
         from pretrain_ops.recipes.tedlium.segments import records_of
+        from pretrain_ops.sharding.items import pieces_by_item
 
         return (record for talk in pieces_by_item(prepared) for record in records_of(talk, self, tally))
 

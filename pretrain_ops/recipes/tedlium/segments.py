@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from pretrain_ops.corpus.items import name_of
-from pretrain_ops.corpus.readers import Piece
+from pretrain_ops.documents.corpus_reader import Piece
 from pretrain_ops.recipes.media import Unusable
 from pretrain_ops.recipes.tedlium.audio import Samples, decode
 from pretrain_ops.recipes.tedlium.settings import OVERRUNS, SAMPLE_RATE, SAMPLES_IN_MS, TedliumSettings
 from pretrain_ops.recipes.tedlium.talks import is_transcript
 from pretrain_ops.recipes.tedlium.transcripts import Segment, lines_of, parse
 from pretrain_ops.records.schema import RaggedRecord
+from pretrain_ops.sharding.items import name_of
 from pretrain_ops.store.tally import Tally
 
 LONGEST_MS = 30 * 60 * 1000  # At up to ten bytes a sample, a worker then stays near 1 GB.

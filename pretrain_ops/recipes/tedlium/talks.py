@@ -10,12 +10,12 @@ from itertools import groupby, takewhile
 import numpy as np
 import xxhash
 
-from pretrain_ops.corpus.blocks import Block
-from pretrain_ops.corpus.items import Item, ItemReader, Portion, as_unpacked, name_of
 from pretrain_ops.errors import InputError
 from pretrain_ops.recipes.media import Unusable
 from pretrain_ops.recipes.tedlium.layout import home_of, may_belong_to, release_of, split_of, without_repeats
 from pretrain_ops.recipes.tedlium.transcripts import Line, lines_of, parse
+from pretrain_ops.sharding.blocks import Block
+from pretrain_ops.sharding.items import Item, ItemReader, Portion, as_unpacked, name_of
 
 logger = logging.getLogger(__name__)
 

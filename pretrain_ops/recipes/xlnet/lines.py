@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from pretrain_ops.recipes.xlnet.settings import CONTROLS, UNK, Normalisation
-from pretrain_ops.vocab.sentencepiece_file import WORD_START
-from pretrain_ops.vocab.sentencepiece_model import SentencePieceModel
+from pretrain_ops.tokenization.sentencepiece_file import WORD_START
+from pretrain_ops.tokenization.sentencepiece_model import SentencePieceModel
 
 if TYPE_CHECKING:
     from pretrain_ops.kernels import Flags, Int64s
-    from pretrain_ops.vocab.ragged import Ragged
+    from pretrain_ops.tokenization.ragged import Ragged
 
 
 class EncodedLines(NamedTuple):

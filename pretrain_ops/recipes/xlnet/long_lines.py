@@ -5,8 +5,8 @@ import re
 import numpy as np
 
 from pretrain_ops.kernels import Flags, Int32s, Int64s, allocating_kernel
-from pretrain_ops.vocab.sentencepiece_file import WORD_START
-from pretrain_ops.vocab.sentencepiece_model import SentencePieceModel
+from pretrain_ops.tokenization.sentencepiece_file import WORD_START
+from pretrain_ops.tokenization.sentencepiece_model import SentencePieceModel
 
 _CLOSERS = "\"')]\u00bb\u2019\u201d\u300d\u300f"
 # These are the stops of Latin, Indic, Arabic, Armenian, Ethiopic, Myanmar, Khmer and Tibetan text.

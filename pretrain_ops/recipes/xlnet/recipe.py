@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pretrain_ops.corpus.readers import Piece
+from pretrain_ops.documents.corpus_reader import Piece
 from pretrain_ops.errors import InputError
 from pretrain_ops.recipes.base import Part, RowChecker, ShardTooSmall, SpecialIds, shard_seed
 from pretrain_ops.recipes.original_script import (
@@ -27,8 +27,8 @@ if TYPE_CHECKING:
     from pretrain_ops.kernels import Flags
     from pretrain_ops.recipes.xlnet.stream import Stream
     from pretrain_ops.records.record import Record
-    from pretrain_ops.vocab.ragged import Ragged
-    from pretrain_ops.vocab.sentencepiece_model import SentencePieceModel
+    from pretrain_ops.tokenization.ragged import Ragged
+    from pretrain_ops.tokenization.sentencepiece_model import SentencePieceModel
 
 
 class Shard(NamedTuple):
@@ -66,7 +66,7 @@ class XLNetRecipe(XLNetSettings, TrainsTokenizer, DescribesTokens, HasMinimumSiz
 
     def train_tokenizer(self, lines: Iterable[str], vocab_size: int, character_coverage: float) -> bytes:
         from pretrain_ops.recipes.xlnet.lines import normalise
-        from pretrain_ops.vocab.sentencepiece_training import train_model
+        from pretrain_ops.tokenization.sentencepiece_training import train_model
 
         normalised = (normalise(" ".join(line.split()), self.normalisation) for line in lines)
         options = {**vocabulary.TRAINING_OPTIONS, "character_coverage": character_coverage}
@@ -86,8 +86,8 @@ class XLNetRecipe(XLNetSettings, TrainsTokenizer, DescribesTokens, HasMinimumSiz
         return self.strips * (self.seq_len + self.half)
 
     def count_tokens(self, pieces: Sequence[Piece], tokenizer: SentencePieceModel) -> int:
-        from pretrain_ops.corpus.documents import as_lines
         from pretrain_ops.recipes.xlnet.stream import encoder_for
+        from pretrain_ops.sharding.shard_text import as_lines
 
         lines = b"".join(map(as_lines, pieces)).decode().split("\n")[:-1]
         written = [line for line in lines if line.strip()]
@@ -142,9 +142,9 @@ class XLNetRecipe(XLNetSettings, TrainsTokenizer, DescribesTokens, HasMinimumSiz
         add_by_reason(tally.dropped, stream.tally.dropped)
 
     def encode_sample(self, pieces: Sequence[Piece], tokenizer: SentencePieceModel) -> tuple[list[str], Ragged] | None:
-        from pretrain_ops.corpus.passages import sample_passages
         from pretrain_ops.recipes.xlnet.stream import encoder_for
-        from pretrain_ops.vocab.ragged import Ragged
+        from pretrain_ops.sharding.passages import sample_passages
+        from pretrain_ops.tokenization.ragged import Ragged
 
         if not self.from_raw_text:
             return None

@@ -14,7 +14,7 @@ from pretrain_ops.recipes.xlnet import names
 from pretrain_ops.recipes.xlnet.trainer_flags import TRAINER_VOCAB_SIZE
 from pretrain_ops.storage import files, store_for
 from pretrain_ops.store.stored import Stored
-from pretrain_ops.vocab.sentencepiece_model import SentencePieceModel
+from pretrain_ops.tokenization.sentencepiece_model import SentencePieceModel
 
 logger = logging.getLogger(__name__)
 

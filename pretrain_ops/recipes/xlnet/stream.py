@@ -9,20 +9,20 @@ from typing import NamedTuple
 import numpy as np
 
 from pretrain_ops.batching import batched_by_size
-from pretrain_ops.corpus.documents import as_lines
-from pretrain_ops.corpus.readers import Piece
+from pretrain_ops.documents.corpus_reader import Piece
 from pretrain_ops.errors import InputError
 from pretrain_ops.kernels import Int32s, Int64s
 from pretrain_ops.recipes.xlnet import text_counts
 from pretrain_ops.recipes.xlnet.lines import EncodedLines, LineEncoder, normalise
 from pretrain_ops.recipes.xlnet.long_lines import SentenceFinder
 from pretrain_ops.recipes.xlnet.settings import CONTROLS, EOD, Normalisation, XLNetSettings
+from pretrain_ops.sharding.shard_text import as_lines
 from pretrain_ops.store.tally import Tally
-from pretrain_ops.vocab.ragged import Ragged, merged
-from pretrain_ops.vocab.sentencepiece_file import WORD_START
-from pretrain_ops.vocab.sentencepiece_model import SentencePieceModel
-from pretrain_ops.vocab.unigram import UnigramEncoder
-from pretrain_ops.vocab.words import UNNUMBERED, Stretch, find_words
+from pretrain_ops.tokenization.ragged import Ragged, merged
+from pretrain_ops.tokenization.sentencepiece_file import WORD_START
+from pretrain_ops.tokenization.sentencepiece_model import SentencePieceModel
+from pretrain_ops.tokenization.unigram import UnigramEncoder
+from pretrain_ops.tokenization.words import UNNUMBERED, Stretch, find_words
 
 LIBRARY_BATCH_BYTES = 1 << 20  # The library answers with Python objects, so it is asked for a little at a time.
 _PUNCTUATION = frozenset(string.punctuation) - frozenset("'=>")

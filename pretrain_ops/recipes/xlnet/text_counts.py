@@ -5,15 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pretrain_ops.corpus.readers import Piece
-from pretrain_ops.corpus.structure import KEPT_BLANK
+from pretrain_ops.documents.corpus_reader import Piece
+from pretrain_ops.documents.structure import KEPT_BLANK
 from pretrain_ops.kernels import Bytes, Int32s, Int64s, kernel
 from pretrain_ops.recipes.xlnet.lines import EncodedLines, normalise
 from pretrain_ops.recipes.xlnet.settings import EOD, UNK, Normalisation
 from pretrain_ops.store.tally import Tally
-from pretrain_ops.vocab.lost_text import count_text
-from pretrain_ops.vocab.sentencepiece_file import PieceType
-from pretrain_ops.vocab.sentencepiece_model import SentencePieceModel
+from pretrain_ops.tokenization.lost_text import count_text
+from pretrain_ops.tokenization.sentencepiece_file import PieceType
+from pretrain_ops.tokenization.sentencepiece_model import SentencePieceModel
 
 _INNER_BLANK_LINE = re.compile(KEPT_BLANK + rb"(.*\n?)")
 

@@ -11,7 +11,7 @@ from pretrain_ops.errors import InputError
 from pretrain_ops.recipes.xlnet.settings import SYMBOLS, Normalisation
 
 if TYPE_CHECKING:
-    from pretrain_ops.vocab.sentencepiece_model import SentencePieceModel
+    from pretrain_ops.tokenization.sentencepiece_model import SentencePieceModel
 
 logger = logging.getLogger(__name__)
 

@@ -2,10 +2,10 @@
 
 import tensorflow as tf
 
-from pretrain_ops.reading.randomness import Purpose, key_for
-from pretrain_ops.reading.record_stream import RecordStream, parse
-from pretrain_ops.reading.selection import whole
-from pretrain_ops.reading.serialized_examples import opener_for
+from pretrain_ops.loading.randomness import Purpose, key_for
+from pretrain_ops.loading.record_stream import RecordStream, parse
+from pretrain_ops.loading.selection import whole
+from pretrain_ops.loading.serialized_examples import opener_for
 from pretrain_ops.training.builtin.objective import Objective, Rows
 
 PREFETCHED_BATCHES = 2

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pydantic
 
 from pretrain_ops.errors import PretrainOpsError
-from pretrain_ops.reading.scratch import Scratch
+from pretrain_ops.loading.scratch import Scratch
 from pretrain_ops.storage import files, store_for
 from pretrain_ops.store.manifest import TokenizerFile
 from pretrain_ops.store.stored import Stored

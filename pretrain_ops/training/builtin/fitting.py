@@ -8,11 +8,11 @@ import pydantic
 
 from pretrain_ops.errors import InputError
 from pretrain_ops.spec.training import BuiltinTraining
+from pretrain_ops.tokenization.base import Tokenizer
+from pretrain_ops.tokenization.loading import load_stored
 from pretrain_ops.training.builtin.config import ModelConfig
 from pretrain_ops.training.builtin.published import PublishedModel
 from pretrain_ops.training.job import TrainingData
-from pretrain_ops.vocab.base import Tokenizer
-from pretrain_ops.vocab.loading import load_stored
 
 logger = logging.getLogger(__name__)
 

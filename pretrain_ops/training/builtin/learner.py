@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
-from pretrain_ops.reading.randomness import Purpose, key_for
+from pretrain_ops.loading.randomness import Purpose, key_for
 from pretrain_ops.training.builtin.config import ModelConfig
 from pretrain_ops.training.builtin.devices import Devices
 from pretrain_ops.training.builtin.dropout import NO_DROPOUT, Dropout

@@ -6,11 +6,11 @@ import re
 from typing import TYPE_CHECKING, Any
 
 from pretrain_ops.errors import InputError
-from pretrain_ops.reading.scratch import Scratch, copy
+from pretrain_ops.loading.scratch import Scratch, copy
 from pretrain_ops.settings import HUB_PREFIX
 from pretrain_ops.storage import files, store_for
-from pretrain_ops.vocab.base import Tokenizer, TokenizerKind
-from pretrain_ops.vocab.loading import open_tokenizer
+from pretrain_ops.tokenization.base import Tokenizer, TokenizerKind
+from pretrain_ops.tokenization.loading import open_tokenizer
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -71,7 +71,7 @@ class PublishedModel:
 
     def _local_path(self, name: str) -> str | None:
         if self.place.startswith(HUB_PREFIX):
-            from pretrain_ops.vocab.hub import fetch
+            from pretrain_ops.tokenization.hub import fetch
 
             return fetch(self.place.removeprefix(HUB_PREFIX), name, key="training.model")
         location = files.join(self.place, name)

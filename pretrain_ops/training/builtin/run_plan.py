@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pretrain_ops.errors import InputError
-from pretrain_ops.reading.scratch import copy
-from pretrain_ops.reading.selection import DEFAULT_BATCH_SIZE
+from pretrain_ops.loading.scratch import copy
+from pretrain_ops.loading.selection import DEFAULT_BATCH_SIZE
 from pretrain_ops.spec.training import BuiltinTraining
 from pretrain_ops.storage import files
 from pretrain_ops.training.builtin.checkpoints import Checkpoint, Checkpoints, ModelDescription

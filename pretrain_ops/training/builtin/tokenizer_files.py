@@ -10,8 +10,8 @@ from tokenizers import decoders, normalizers, pre_tokenizers, processors
 
 from pretrain_ops.recipes.tapas.vocabulary import EMPTY
 from pretrain_ops.recipes.xlnet.settings import CLS, SEP, SYMBOLS, UNK
-from pretrain_ops.vocab.base import Tokenizer
-from pretrain_ops.vocab.sentencepiece_model import SentencePieceModel
+from pretrain_ops.tokenization.base import Tokenizer
+from pretrain_ops.tokenization.sentencepiece_model import SentencePieceModel
 
 logger = logging.getLogger(__name__)
 

@@ -14,12 +14,12 @@ from pretrain_ops.recipes.labelled.rows import LabelledRow
 from pretrain_ops.recipes.labelled.writing import ShardWriter
 from pretrain_ops.records.tables import as_tables
 from pretrain_ops.storage import files
+from pretrain_ops.tokenization.loading import load_stored
+from pretrain_ops.tokenization.wordpiece_vocabulary import WordPieceVocabulary
 from pretrain_ops.training.builtin.checkpoints import Checkpoints, ModelDescription
 from pretrain_ops.training.builtin.labelled.config import ClassifierConfig, labelled_settings
 from pretrain_ops.training.builtin.learner import build_model, restore_weights
 from pretrain_ops.training.builtin.objective import Rows
-from pretrain_ops.vocab.loading import load_stored
-from pretrain_ops.vocab.wordpiece_vocabulary import WordPieceVocabulary
 
 ROWS_TOKENISED_AT_ONCE = 20_000
 

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from pretrain_ops.reading.randomness import permutations
+from pretrain_ops.loading.randomness import permutations
 from pretrain_ops.recipes.xlnet.settings import CLS, SEP
 from pretrain_ops.training.builtin.objective import Rows
 

@@ -1,0 +1,112 @@
+"""From a spec's `corpus.paths` to a list of files."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from pretrain_ops.documents.urls import is_on_web, without_secrets
+from pretrain_ops.errors import InputError
+from pretrain_ops.storage import files, store_for
+from pretrain_ops.storage.core import FileInfo, missing
+
+logger = logging.getLogger(__name__)
+
+_IN_AN_OUTPUT = "/store/tokenizers/"
+_SPEC_KEY = re.compile(rb"""\b(corpus|recipe)["']?\s*:""")
+
+
+@dataclass(slots=True)
+class CorpusFile:
+    path: str
+    bytes: int
+    url: str | None = None
+    fingerprint: str | None = None
+    """Text that changes when the file does, if its file system has such."""
+    changed_at: float = 0.0
+
+
+def current_fingerprint(path: str) -> str | None:
+    info = store_for(path).stat(path)
+    return info.version if info else None
+
+
+def find_files(
+    patterns: Sequence[str], output: str, tokenizer: str | None = None, download: bool = False, only_files: bool = False
+) -> list[CorpusFile]:
+    """The files of each glob, file, folder or URL in turn, each one's sorted.
+
+    Without `download`, a web address stands for itself. A folder may hold specs, their outputs and the tokenizer as
+    well; those are no corpus. With `only_files`, dangling links, pipes and devices are passed over.
+    """
+    found: list[CorpusFile] = []
+    for pattern in patterns:
+        if is_on_web(pattern):
+            found.append(_downloaded(pattern, output) if download else CorpusFile(path=pattern, bytes=0))
+            continue
+        matches = {info.location: _source_file(info) for info in store_for(pattern).glob(pattern, only_files)}
+        paths = sorted(_without_our_own(matches, pattern, output, tokenizer))
+        if not paths:
+            raise _no_match(pattern)
+        found += [matches[path] for path in paths]
+    repeated = [path for path, count in Counter(file.path for file in found).items() if count > 1]
+    if repeated:
+        logger.warning(
+            "corpus.paths lists %d file(s) more than once, such as %s. Their text is used that many times.",
+            len(repeated),
+            without_secrets(repeated[0]),
+        )
+    return found
+
+
+def check_paths(patterns: Sequence[str], output: str) -> None:
+    """Name a wrong path early, without listing what is plainly there."""
+    for pattern in patterns:
+        if not store_for(pattern).surely_matches(pattern):
+            find_files([pattern], output)
+
+
+def _no_match(pattern: str) -> InputError:
+    hint = "Write / in place of \\." if "\\" in pattern else "Correct it; relative paths start at the spec's folder."
+    return InputError(f"corpus.paths: {pattern} matches no file. {hint}")
+
+
+def _downloaded(url: str, output: str) -> CorpusFile:
+    from pretrain_ops.documents.downloads import download
+
+    location = download(url, output)
+    if not (info := store_for(location).stat(location)):
+        raise missing(location)
+    return replace(_source_file(info), url=without_secrets(url))
+
+
+def _without_our_own(paths: Collection[str], pattern: str, output: str, tokenizer: str | None) -> Iterator[str]:
+    outputs = {output, *(path.partition(_IN_AN_OUTPUT)[0] for path in paths if _IN_AN_OUTPUT in path)}
+    ours = [files.join(folder, name) for folder in outputs for name in ("store/", "builds/", "models/", "LATEST")]
+    # A corpus may lie in either of these. Else they are left out whole.
+    ours += [f"{place}/" for place in (output, tokenizer) if place and not f"{pattern}/".startswith(f"{place}/")]
+    prefixes = tuple(ours)
+    for path in paths:
+        is_named = path == pattern
+        if not path.startswith(prefixes) and (is_named or not (path == tokenizer or _is_spec(path))):
+            yield path
+
+
+def _is_spec(path: str) -> bool:
+    if not path.endswith((".yaml", ".yml")):
+        return False
+    return {b"corpus", b"recipe"} <= set(_SPEC_KEY.findall(files.read_bytes(path, 0, 1 << 16)))
+
+
+def _source_file(info: FileInfo) -> CorpusFile:
+    return CorpusFile(_storable(info.location), info.size, fingerprint=info.version, changed_at=info.changed_at)
+
+
+def _storable(path: str) -> str:
+    if path.isascii():
+        return path
+    shown = path.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    if shown != path:
+        raise InputError(f"{shown}: its name is not valid UTF-8, so a manifest cannot hold it. Rename it.")
+    return path

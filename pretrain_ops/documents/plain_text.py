@@ -1,0 +1,160 @@
+"""A file of plain text, divided into documents as `corpus.documents` says or as the file itself shows."""
+
+import io
+import re
+from collections.abc import Callable, Iterator
+from itertools import chain
+
+from pretrain_ops.batching import batched_by_size
+from pretrain_ops.documents import fit, limits, structure
+from pretrain_ops.documents.ambiguity import Choices
+from pretrain_ops.documents.decoding import Fault, Text
+from pretrain_ops.documents.formats import Recognised
+from pretrain_ops.documents.separators import Separator
+from pretrain_ops.documents.source_code import is_source_code
+from pretrain_ops.documents.text_settings import AUTO, LONG_LINE_ADVICE, RAW, SKIPPING, TextSettings
+from pretrain_ops.documents.units import too_long_for, whole_documents
+
+LOOKAHEAD_BYTES = 1 << 20
+"""How much of a file is searched for a separator before any is divided. A later one costs a second reading."""
+_SEPARATED = "separated"
+_RETURN_IN_LINE = re.compile(rb"\r(?=[^\r\n])")
+
+Lines = Iterator[tuple[int, bytes]]
+"""Large runs of whole lines, each with the number of its first."""
+
+
+class LateSeparator(Exception):
+    """A file's first separator came after some of its text had been divided in another way."""
+
+
+class PlainText:
+    def __init__(self, found: Recognised, text: Text, settings: TextSettings, reject: Callable[[Fault], None]) -> None:
+        """`reject` raises an error for a bad document, or counts it as dropped."""
+        self._found, self._text, self._settings, self._reject = found, text, settings, reject
+        self._documents, self._separator = settings.documents, Separator(settings.separator)
+        self.is_rewritten = False
+        self.misfit: str | None = None
+
+    def runs(self, is_sample: bool) -> Iterator[bytes]:
+        """Yield the text in the scripts' form. Unless it is for a sample, this may raise `LateSeparator`."""
+        is_exact = self._settings.keeps_every_character
+        if is_exact and self._documents in (AUTO, "file"):
+            self._text.keep_returns()
+        lines = self._lines()
+        if self._documents == AUTO or self._settings.separator:
+            lines, size = self._look_for_separator(lines, is_sample)
+        if self._documents == AUTO:
+            lines = self._choose_documents(lines, size)
+        elif self._documents != _SEPARATED:
+            self.misfit = fit.document_misfit(self._text.head, self._documents)
+        self.is_rewritten |= self._documents != "blank_line"
+        runs = self._sound_documents(lines) if self._settings.on_error == "skip" else self._checked(lines)
+        if self._documents == _SEPARATED:
+            return self._separator.divide(run.replace(b"\r\n", b"\n") for run in runs)
+        if self._documents == "line":
+            return structure.document_per_line(runs)
+        return structure.document_per_file(runs, is_exact) if self._documents == "file" else runs
+
+    def _lines(self) -> Lines:
+        settings = self._settings
+        is_held_whole = settings.takes_long_lines or settings.on_error == "skip"
+        limit = (limits.DOCUMENT_BYTES, "Divide it.") if is_held_whole else (limits.LINE_BYTES, LONG_LINE_ADVICE)
+        lines = self._text.lines(*limit)
+        if settings.as_is:
+            return lines
+        if settings.sentences == "line" or settings.format == RAW:
+            return self._warning_of_returns(lines)
+        return ((number, _RETURN_IN_LINE.sub(b" ", run) if b"\r" in run else run) for number, run in lines)
+
+    def _warning_of_returns(self, lines: Lines) -> Lines:
+        has_warned = False
+        for number, run in lines:
+            if not has_warned and b"\r" in run and (stray := _RETURN_IN_LINE.search(run)):
+                place = self._found.place(number + run.count(b"\n", 0, stray.start()))
+                self._found.notes.warn(
+                    f"{place}: a carriage return stands inside the line. As in the original scripts it ends no line, "
+                    "and XLNet and BERT join the words around it. Convert such, for example with `tr '\\r' '\\n'`."
+                )
+                has_warned = True
+            yield number, run
+
+    def _look_for_separator(self, lines: Lines, is_sample: bool) -> tuple[Lines, int]:
+        """Divide the file at separators if it has one. Return all its lines, and how many bytes were searched."""
+        start, size, is_separated = [], 0, self._text.path in self._settings.separated_files
+        while not is_separated and size < LOOKAHEAD_BYTES and (numbered := next(lines, None)):
+            start.append(numbered)
+            size, is_separated = size + len(numbered[1]), self._separator.is_in(numbered[1])
+        rest = lines if is_separated or is_sample else _without(self._separator, lines)
+        if not is_separated:
+            return chain(start, rest), size
+        self._documents, lines = _SEPARATED, chain(start, rest)
+        return self._counting_choices(lines, is_unclear=False) if self._settings.as_is else lines, size
+
+    def _choose_documents(self, lines: Lines, size: int) -> Lines:
+        """Settle what `auto` means for a file without separators that has at least `size` bytes."""
+        self._documents = "file" if self._settings.as_is else "blank_line"
+        is_unclear = not is_source_code(self._found.stream.name)
+        # A short file without blank lines is an ordinary document, but a long one may well have one on each line.
+        if self._documents == "blank_line" or (is_unclear and size >= fit.SAMPLE_BYTES):
+            self.misfit = fit.document_misfit(self._text.head, "blank_line")
+        return self._counting_choices(lines, is_unclear) if self._settings.as_is else lines
+
+    def _counting_choices(self, lines: Lines, is_unclear: bool) -> Lines:
+        """The rest of an ambiguous file is only counted, since the build will stop."""
+        choices = Choices()
+        yield from (each for each in choices.counting(lines) if not (is_unclear and choices.are_ambiguous))
+        self._found.notes.documents_by_choice.update(choices.counts)
+        if is_unclear and choices.are_ambiguous:
+            self._found.notes.note_ambiguous(self._text.path)
+
+    def _checked(self, lines: Lines) -> Iterator[bytes]:
+        for number, run in lines:
+            if fault := self._text.fault_in(run, number):
+                self._reject(fault)
+            yield run
+
+    def _sound_documents(self, lines: Lines) -> Iterator[bytes]:
+        def sound(documents: Iterator[bytes]) -> Iterator[bytes]:
+            number = 1
+            for document in documents:
+                if fault := self._text.fault_in(document, number) or self._settings.long_line_in(document, number):
+                    self._reject(fault._replace(characters=self._characters_of(document)))
+                    self.is_rewritten = True
+                else:
+                    yield document
+                number += document.count(b"\n")
+
+        documents = self._each_document(run for _, run in lines)
+        return map(b"".join, batched_by_size(sound(documents), len, structure.RUN_BYTES))
+
+    def _characters_of(self, document: bytes) -> int:
+        """What stands between documents does not count."""
+        if self._documents == _SEPARATED:
+            document = self._separator.removed_from(document)
+        text = document.decode(errors="replace")
+        return len(text if self._documents == "file" else text.strip("\r\n"))
+
+    def _each_document(self, runs: Iterator[bytes]) -> Iterator[bytes]:
+        if self._documents == "blank_line":
+            yield from whole_documents(runs, self._text.path, SKIPPING)
+        elif self._documents == "line":
+            yield from (line for run in runs for line in io.BytesIO(run))
+        else:
+            unfinished = bytearray()
+            for run in runs:
+                start = 0
+                for end in self._separator.ends(run) if self._documents == _SEPARATED else ():
+                    yield bytes(unfinished) + run[start:end]
+                    unfinished, start = bytearray(), end
+                unfinished += run[start:]
+                if len(unfinished) > limits.DOCUMENT_BYTES:
+                    raise too_long_for(SKIPPING, self._text.path)
+            yield from filter(None, [bytes(unfinished)])
+
+
+def _without(separator: Separator, lines: Lines) -> Lines:
+    for number, run in lines:
+        if separator.is_in(run):
+            raise LateSeparator
+        yield number, run

@@ -1,0 +1,169 @@
+"""Reads CSV and TSV, as spreadsheets and scripts write them."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+from pretrain_ops.documents import limits
+from pretrain_ops.documents.decoding import Fault, Text
+from pretrain_ops.documents.notes import Notes
+from pretrain_ops.documents.readers.row import AmbiguousName, MissingColumn, Row, folded, matching_name
+from pretrain_ops.errors import InputError
+
+DELIMITERS = ",;\t|"
+LINES_BEFORE_HEADER = 30
+_HEAD_BYTES = 1 << 16
+_NOTHING = re.compile(r"(?:sep=.)?[\s,;|]*")
+
+# Cells that are quoted as a whole or have no quote at all. The last may be cut off.
+_QUOTED_TSV = re.compile(rb'(?:(?:"(?:[^"]++|"")*+"|[^"\t\r\n]*+)[\t\r\n])*+(?:"(?:[^"]++|"")*+"?|[^"\t\r\n]*+)')
+
+
+class Header(NamedTuple):
+    line: int
+    delimiter: str
+    names: list[str]
+    has_spaces: bool
+    """Whether a space follows each delimiter."""
+    ends_with_return: bool
+    """Old spreadsheets end rows so, and write line feeds only inside cells."""
+
+    @classmethod
+    def of(cls, line: str, number: int, delimiter: str) -> "Header":
+        names = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+        while names and not names[-1].strip():
+            names.pop()
+        return cls(number, delimiter, names, f"{delimiter} " in line, line.endswith("\r"))
+
+    def lacks(self, fields: Sequence[str]) -> list[str]:
+        return [field for field in fields if folded(field) not in map(folded, self.names)]
+
+    def repeated_in(self, cells: Sequence[str]) -> list[str] | None:
+        """Files that were joined repeat their header. Return the names in their order from there on."""
+        if len(self.names) == 1:  # A row may well be this one word, in another spelling.
+            return self.names if cells[0].strip('\ufeff"') == self.names[0] else None
+        ours, keys = list(map(folded, self.names)), list(map(_key, cells[: len(self.names)]))
+        if keys == ours:
+            return self.names
+        return [self.names[ours.index(key)] for key in keys] if sorted(keys) == sorted(ours) else None
+
+
+def read(
+    text: Text, kind: str, required: Sequence[str], optional: Sequence[str], notes: Notes
+) -> Iterator[Row | Fault]:
+    if not text.head.strip() and not any(chunk.strip() for chunk in text.chunks()):
+        return
+    header = _header(text, kind, required)
+    _refuse_ambiguous(text.path, header, [*required, *optional])
+    names, width = header.names, len(header.names)
+    keys, longest_header = set(map(folded, names)), len("".join(names)) + 8 * width
+    for number, cells in _records(text, header):
+        joined = "".join(cells)
+        may_be_header = 0 < len(joined) <= longest_header and _key(cells[0]) in keys
+        if not joined.strip() and not len(cells) == width == 1:  # That is how a row without text is written.
+            notes.filter_out("an empty row", f"{text.path}, line {number}", len(joined))
+        elif may_be_header and not "".join(cells[width:]).strip() and (reordered := header.repeated_in(cells)):
+            notes.filter_out("a repeated header", f"{text.path}, line {number}", len(joined))
+            names = reordered
+        elif not joined.isascii() and (fault := text.fault_in(joined.encode(errors="surrogateescape"), number)):
+            yield fault
+        elif len(cells) < width or "".join(cells[width:]).strip():
+            message = (
+                f"it has {len(cells)} cell(s), and the header on line {header.line} has {width}. Give it as many, "
+                f"and put quotes around a cell that holds {header.delimiter!r} or a line break."
+            )
+            yield Fault(number, "wrong number of cells", message, len(joined))
+        else:
+            yield Row(number, dict(zip(names, cells, strict=False)))
+
+
+def _key(cell: str) -> str:
+    """A cell that follows a byte-order mark still has its quotes."""
+    return folded(cell.strip('\ufeff"'))
+
+
+def looks_delimited(head: bytes, column: str) -> bool:
+    """Judge a file whose name does not say: a header must come first, and the rows after it be as wide."""
+    for delimiter in DELIMITERS:
+        if delimiter.encode() in head[: head.find(b"\n")]:
+            names, *rows = islice(filter(None, csv.reader(_head_lines(head), delimiter=delimiter)), 4)
+            is_header = len(names) > 1 and column.casefold() in map(str.casefold, names)
+            if is_header and rows and all(len(row) == len(names) for row in rows[:-1] or rows):
+                return True
+    return False
+
+
+def _head_lines(head: bytes) -> list[str]:
+    return [line.decode(errors="replace") for line in head[:_HEAD_BYTES].splitlines(keepends=True)]
+
+
+def _header(text: Text, kind: str, required: Sequence[str]) -> Header:
+    """Find the first line that names the required columns. A title or notes may stand above it."""
+    lines, candidates = _head_lines(text.head)[: LINES_BEFORE_HEADER + 1], []
+    for number, line in enumerate(lines, 1):
+        readings = [Header.of(line, number, delimiter) for delimiter in ("\t" if kind == "tsv" else "") + DELIMITERS]
+        candidates += sorted(readings, key=lambda reading: -len(reading.names))
+    header = next((each for each in candidates if not each.lacks(required)), None)
+    if not header:
+        likeliest = next((each for each in candidates if sum(map(bool, each.names)) > 1), candidates[0])
+        raise MissingColumn(text.path, likeliest.lacks(required)[0], likeliest.names)
+    if any(not _NOTHING.fullmatch(line) for line in lines[: header.line - 1]):
+        text.warn(f"{text.path}: line {header.line} is taken for the header, and what stands above it is left out.")
+    return header
+
+
+def _refuse_ambiguous(path: str, header: Header, fields: Sequence[str]) -> None:
+    """A row's values would hold only the last of two columns with one name."""
+    try:
+        for field in fields:
+            matching_name(field, header.names)
+    except AmbiguousName as error:
+        raise InputError(f"{path}, line {header.line}: {error}") from None
+
+
+def _records(text: Text, header: Header) -> Iterator[tuple[int, list[str]]]:
+    """Yield the rows after the header, each with its first line."""
+    runs = text.lines(limits.DOCUMENT_BYTES, "Divide this row.")
+    for first, run in runs:
+        # Many writers of TSV never quote. That shows only once the text has a quote in it.
+        if b'"' in run:
+            is_quoted = header.delimiter != "\t" or _QUOTED_TSV.fullmatch(run)
+            quoting = csv.QUOTE_MINIMAL if is_quoted else csv.QUOTE_NONE
+            yield from _parsed(text.path, header, first, chain([run], (later for _, later in runs)), quoting)
+        else:
+            yield from _parsed(text.path, header, first, iter([run]), csv.QUOTE_NONE)
+
+
+def _parsed(
+    path: str, header: Header, first: int, runs: Iterator[bytes], quoting: int
+) -> Iterator[tuple[int, list[str]]]:
+    csv.field_size_limit(limits.DOCUMENT_BYTES)
+    lines = (line.decode(errors="surrogateescape") for run in runs for line in _lines(run, header))
+    above = max(header.line + 1 - first, 0)
+    number = first = first + above
+    dialect: dict[str, Any] = {"delimiter": header.delimiter, "skipinitialspace": header.has_spaces, "quoting": quoting}
+    reader = csv.reader(islice(lines, above, None), strict=True, **dialect)
+    try:
+        for cells in reader:
+            yield number, cells
+            number = first + reader.line_num
+    except csv.Error as error:
+        raise InputError(f"{path}, line {number}: {_explained(str(error))}") from error
+
+
+def _lines(run: bytes, header: Header) -> Iterable[bytes]:
+    return run.splitlines(keepends=True) if header.ends_with_return else io.BytesIO(run)
+
+
+def _explained(error: str) -> str:
+    if "end of data" in error:
+        return "a quote in this row is never closed, or the file is truncated. Close it, or fetch the file again."
+    if "field limit" in error:
+        limit = limits.mebibytes(limits.DOCUMENT_BYTES)
+        return f"a cell in this row is longer than the limit of {limit}. Close its quote, or divide it."
+    if "new-line" in error:
+        return "a carriage return stands in a cell without quotes. Remove it, or put the cell in quotes."
+    return 'a quoted cell in this row goes on after its closing quote. Inside quotes, write each " twice.'

@@ -1,0 +1,105 @@
+"""Streams of bytes, which are read once from first to last, and the limit on how far they may expand."""
+
+import io
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import IO
+
+from pretrain_ops.documents import limits
+from pretrain_ops.errors import InputError
+from pretrain_ops.progress import report
+
+HEAD_BYTES = 1 << 16
+READ_BYTES = 1 << 18  # Larger buffers come fresh from the system each time, which is slower.
+
+
+class Stream:
+    """A file, a member of an archive, or either of them decompressed."""
+
+    def __init__(self, path: str, name: str, read: Callable[[int], bytes], file: IO[bytes] | None = None) -> None:
+        """`read` may give less or more than it is asked for, but gives nothing only at the end."""
+        self.path = path
+        """The path that messages show. A member's is `archive::member`."""
+        self.name = name
+        """The base name in lower case, without the suffixes of what has been decompressed."""
+        self.file = file
+        """The open file, if these are a file's own bytes."""
+        self._read = read
+        self._unread, self._has_ended = io.BytesIO(), False
+        self.head = self.read(HEAD_BYTES)
+        self._unread = io.BytesIO(self.head + self._unread.read())
+
+    def read(self, size: int) -> bytes:
+        """Return `size` bytes, or fewer at the end."""
+        parts = [self._unread.read(size)]
+        while (size := size - len(parts[-1])) and not self._has_ended:
+            part = self._read(size)
+            self._has_ended, self._unread = not part, io.BytesIO(part)
+            report(read=len(part) if self.file else 0)
+            parts.append(self._unread.read(size))
+        return b"".join(filter(None, parts))
+
+    def chunks(self) -> Iterator[bytes]:
+        while chunk := self.read(READ_BYTES):
+            yield chunk
+
+    def drain(self) -> None:
+        """Checksums come last, so damage shows only to one who reads to the end."""
+        for _ in self.chunks():
+            pass
+
+    @contextmanager
+    def seekable(self) -> Iterator[IO[bytes]]:
+        """Give a file to use in place of reading. What cannot seek is copied to a temporary file without a name."""
+        if self.file:
+            self.file.seek(0)
+            yield self.file
+        else:
+            with tempfile.TemporaryFile() as copy:
+                copy.writelines(self.chunks())
+                copy.seek(0)
+                yield copy
+
+
+class Expansion:
+    """Compares what comes out of one file with what has been read of it."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._excess = 0
+
+    def took(self, size: int) -> None:
+        self._excess -= limits.EXPANSION * size
+
+    def gave(self, size: int) -> None:
+        self._excess += size
+        if self._excess > limits.EXPANSION_ALLOWANCE:
+            raise InputError(
+                f"{self._path} expands to more than the limit of {limits.EXPANSION} times its size, which real text "
+                "does not. If you trust it, unpack it yourself and name the result in corpus.paths."
+            )
+
+    def watching(self, parts: Iterator[bytes]) -> Iterator[bytes]:
+        """Output that runs ahead is held back until it is known to be allowed, since parsing it may be slow."""
+        held = []
+        for part in parts:
+            held.append(part)
+            self.gave(len(part))
+            if self._excess <= 0:
+                yield from held
+                held.clear()
+        yield from held
+
+
+def counted(read: Callable[[int], bytes], count: Callable[[int], None]) -> Callable[[int], bytes]:
+    def read_and_count(size: int) -> bytes:
+        content = read(size)
+        count(len(content))
+        return content
+
+    return read_and_count
+
+
+def damaged(path: str, kind: str, cause: object) -> InputError:
+    return InputError(f"{path} is a truncated or damaged {kind} file ({cause}). Fetch or write it again.")

@@ -1,0 +1,49 @@
+"""How a spec and its recipe want text to be read."""
+
+from dataclasses import dataclass
+
+from pretrain_ops.documents import limits
+from pretrain_ops.documents.decoding import Fault
+
+AUTO, RAW = "auto", "raw"
+SKIPPING = "`corpus.on_error: skip`"
+LONG_LINE_ADVICE = "Put line breaks in it, or, unless the recipe is packed, set `corpus.sentences: split`."
+
+
+@dataclass(frozen=True)
+class TextSettings:
+    """The fields up to `columns` are those of a spec's `corpus` block. The defaults are the original scripts'."""
+
+    documents: str = "blank_line"
+    separator: str | None = None
+    sentences: str = "line"
+    format: str = AUTO
+    text_field: str = "text"
+    encoding: str | None = None
+    on_error: str = "fail"
+    validation_fraction: float = 0.0
+    columns: dict[str, str | None] | None = None
+    """For a recipe that reads more of a row than its text."""
+    as_is: bool = False
+    """Whether the recipe tokenises each document as one text, as a decoder's does, and not line by line."""
+    separated_files: tuple[str, ...] = ()
+    """The files and members that an earlier reading found to have separators."""
+
+    @property
+    def keeps_every_character(self) -> bool:
+        """Whether a row or a whole file keeps its last newline and its carriage returns."""
+        return self.as_is and self.sentences != "split"
+
+    @property
+    def takes_long_lines(self) -> bool:
+        """Whether a line that is too long to be tokenised whole is divided into sentences."""
+        return self.sentences == "split" or (self.sentences == AUTO and not self.as_is)
+
+    def long_line_in(self, document: bytes, first_line: int) -> Fault | None:
+        if len(document) > limits.LINE_BYTES and not self.takes_long_lines:
+            for number, line in enumerate(document.split(b"\n"), first_line):
+                if len(line) > limits.LINE_BYTES:
+                    limit = limits.mebibytes(limits.LINE_BYTES)
+                    message = f"a line of its text is longer than the limit of {limit}. {LONG_LINE_ADVICE}"
+                    return Fault(number, "a line too long", message, len(document.decode(errors="replace")))
+        return None

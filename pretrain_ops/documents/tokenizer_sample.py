@@ -1,0 +1,105 @@
+"""A bounded, repeatable sample of a corpus's lines, to train a tokenizer on."""
+
+import math
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from typing import IO, NamedTuple
+
+from pretrain_ops.documents.listing import CorpusFile
+from pretrain_ops.documents.notes import Notes
+from pretrain_ops.documents.structure import KEPT_BLANK
+from pretrain_ops.documents.text import TextFile, TextReader
+from pretrain_ops.storage import files
+
+WINDOWS = 1024
+LONGEST_WORD = 64  # In characters. A longer run is taken for a script that has no blanks.
+READ_PER_SAMPLE = 16
+"""Text that has to be decoded cannot be read in windows, so up to so many times the sample's size is decoded."""
+LEAST_READ = 1 << 20
+
+_FIRST_WORD = re.compile(rf"\A\S{{1,{LONGEST_WORD}}}(?!\S)")
+
+
+class Sample(NamedTuple):
+    lines: list[str]
+    corpus_bytes: int | None
+    """Of the corpus's text, if the sample is all of it."""
+
+
+class _Text(NamedTuple):
+    """Where a file's text lies: in the file, or in a temporary one."""
+
+    name: str
+    path: str
+    start: int
+    bytes: int
+
+
+def sample_lines(inputs: Sequence[CorpusFile], sample_bytes: int, reader: TextReader) -> Sample:
+    """All lines of a small corpus. Of a larger one, evenly spaced windows, so that the rest is hardly read."""
+    budget, size = READ_PER_SAMPLE * sample_bytes, sum(file.bytes for file in inputs)
+    chosen = inputs[:: math.ceil(len(inputs) / WINDOWS)] if size > budget else inputs
+    chosen_size = max(sum(file.bytes for file in chosen), 1)
+    with tempfile.NamedTemporaryFile() as decoded:
+        texts, is_all = [], len(chosen) == len(inputs)
+        for file in chosen:
+            found, is_whole = _texts_in(file, reader, decoded, max(budget * file.bytes // chosen_size, LEAST_READ))
+            texts += sorted(found)
+            is_all &= is_whole
+        decoded.flush()
+        total = sum(text.bytes for text in texts)
+        is_small = total <= sample_bytes
+        places = [(text, 0, text.bytes) for text in texts] if is_small else _places(texts, total, sample_bytes)
+        windows = files.concurrently(lambda at: _window(*at), places, inputs[0].path)
+    lines = [line for window in windows for line in window.replace("\r", "").split("\n") if line.strip()]
+    return Sample(lines, total + len(texts) if is_small and is_all else None)
+
+
+def _texts_in(file: CorpusFile, reader: TextReader, decoded: IO[bytes], most: int) -> tuple[list[_Text], bool]:
+    """And whether that is all of the file."""
+    texts, end = [], decoded.tell() + most
+    for member in reader.open(file.path, Notes()):
+        start = decoded.tell()
+        is_whole = _copy(member, decoded, end)
+        if member.is_verbatim():
+            decoded.seek(start)
+            return [_Text(member.path, file.path, 0, file.bytes)], True
+        texts.append(_Text(member.path, decoded.name, start, decoded.tell() - start))
+        if not is_whole:
+            return texts, False
+    return texts, True
+
+
+def _copy(member: TextFile, decoded: IO[bytes], end: int) -> bool:
+    """Of a file that can be read in place, only the first run is checked."""
+    for run in member.sample_runs():
+        if decoded.tell() >= end:
+            return False
+        decoded.write(run.replace(KEPT_BLANK, b""))
+        if member.is_verbatim():
+            break
+    return True
+
+
+def _places(texts: Iterable[_Text], total: int, sample_bytes: int) -> Iterator[tuple[_Text, int, int]]:
+    """The windows lie on the files as if those were joined, so one may span many small files."""
+    size = max(sample_bytes // WINDOWS, min(sample_bytes, 4096))
+    stride = math.ceil(total / (sample_bytes // size))
+    offset = 0
+    for text in texts:
+        for window in range(offset // stride * stride, offset + text.bytes, stride):
+            start, end = max(window - offset, 0), min(window + size - offset, text.bytes)
+            if start < end:
+                yield text, start, end
+        offset += text.bytes
+
+
+def _window(text: _Text, start: int, end: int) -> str:
+    """What lies between two places, without the parts of words at its edges."""
+    content = files.read_bytes(text.path, text.start + start, text.start + end) if start < end else b""
+    # A bad byte is named when the corpus is split, and no tokenizer is kept before that.
+    window = content.decode(errors="ignore")
+    if start > 0:
+        window = _FIRST_WORD.sub("", window)
+    return _FIRST_WORD.sub("", window[::-1])[::-1] if end < text.bytes else window

@@ -1,0 +1,1 @@
+"""Documents grouped into blocks, which are stored, and blocks into shards, which are the unit of work."""

@@ -1,0 +1,182 @@
+"""Blocks to shards, and a shard back to its text.
+
+A cut is made where it is cheaper than every other within half a shard on both sides. That depends on nothing
+further away, so an edit disturbs only the shards around it. Shards then average the size that was asked for.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
+
+from pretrain_ops.documents.corpus_reader import Piece
+from pretrain_ops.errors import InputError
+from pretrain_ops.sharding.blocks import LARGEST_SHARD_FACTOR, Block, DamagedText, block_digest, stored_block
+from pretrain_ops.storage import files
+from pretrain_ops.store.keys import key_of
+from pretrain_ops.store.manifest import ByteRange
+from pretrain_ops.store.stored import Stored
+
+
+class ShardRange(ByteRange):
+    first_line: int
+    goes_on: bool
+    continues: bool = False
+    block_ends: list[int]
+    digest: str
+    """A key of its blocks' digests."""
+    stored_blocks: list[str]
+    """Those of the last blocks, or of all, if they are read from the store rather than from the file."""
+
+
+class Shard(Stored):
+    """A part of the corpus that is turned into records by itself."""
+
+    content: str
+    """A key of its text and its file boundaries; not of names or places."""
+    split: str | None = None
+    """Where the corpus itself comes in splits."""
+    ranges: list[ShardRange]
+    """One for each file that it touches."""
+    held_out: bool = False
+    attachment: str | None = None
+    """The stored block with what its recipe found for it in the whole corpus."""
+
+    @property
+    def identity(self) -> str:
+        """A hash of everything in this shard that affects its records."""
+        identity = key_of([self.content, self.attachment]) if self.attachment else self.content
+        return key_of([identity, "continues"]) if self.ranges[0].continues else identity
+
+    @property
+    def size(self) -> int:
+        return sum(each.end - each.start for each in self.ranges)
+
+    def __str__(self) -> str:
+        first, last = self.ranges[0], self.ranges[-1]
+        if len(self.ranges) == 1:
+            return f"{first.path}, bytes {first.start:,} to {first.end:,}"
+        return (
+            f"{len(self.ranges)} files, from byte {first.start:,} of {first.path} to byte {last.end:,} of {last.path}"
+        )
+
+
+def split_order(split: str | None) -> str:
+    """A key that sorts `train` first."""
+    return "" if split in (None, "train") else str(split)
+
+
+class _Cutter:
+    """Cut `i` lies before block `i`."""
+
+    def __init__(self, blocks: Sequence[Block], shard_bytes: int, least_tokens: int) -> None:
+        self._bytes = list(accumulate((block.end - block.start for block in blocks), initial=0))
+        self._tokens = list(accumulate((block.least_tokens for block in blocks), initial=0))
+        self._costs = [0.0, *(block.cut_cost for block in blocks)]
+        self._shard_bytes, self._least_tokens = shard_bytes, least_tokens
+
+    def cuts(self) -> list[int]:
+        last = len(self._bytes) - 1
+        if self._bytes[last] <= self._shard_bytes:
+            return [0, last]
+        allowed = self._allowed_between(0, last)
+        cuts = [0, *(cut for cut in allowed if self._is_cheapest_nearby(cut, allowed)), last]
+        return [0, *(cut for start, end in pairwise(cuts) for cut in self._subdivided(start, end))]
+
+    def _first_after(self, cut: int) -> int:
+        """The nearest later cut that leaves a big enough shard in between."""
+        by_bytes = bisect_left(self._bytes, self._bytes[cut] + self._shard_bytes / 2)
+        return max(by_bytes, bisect_left(self._tokens, self._tokens[cut] + self._least_tokens))
+
+    def _last_before(self, cut: int) -> int:
+        by_bytes = bisect_right(self._bytes, self._bytes[cut] - self._shard_bytes / 2)
+        return min(by_bytes, bisect_right(self._tokens, self._tokens[cut] - self._least_tokens)) - 1
+
+    def _allowed_between(self, start: int, end: int) -> range:
+        return range(self._first_after(start), self._last_before(end) + 1)
+
+    def _is_cheapest_nearby(self, cut: int, allowed: range) -> bool:
+        nearby = range(max(self._last_before(cut) + 1, allowed.start), min(self._first_after(cut), allowed.stop))
+        return all(self._costs[cut] < self._costs[other] for other in nearby if other != cut)
+
+    def _subdivided(self, start: int, end: int) -> Iterator[int]:
+        """The ends of the shards between two cuts, with more cuts wherever one would be too large."""
+        ends = [end]
+        while ends:
+            allowed = self._allowed_between(start, ends[-1])
+            if allowed and self._bytes[ends[-1]] - self._bytes[start] > LARGEST_SHARD_FACTOR * self._shard_bytes:
+                middle = (start + ends[-1]) / 2
+                ends.append(min(allowed, key=lambda cut: (self._costs[cut], abs(cut - middle))))
+            else:
+                start = ends.pop()
+                yield start
+
+
+def group_blocks(blocks: Sequence[Block], shard_bytes: int, least_tokens: int) -> list[Sequence[Block]]:
+    """Each group has `least_tokens` or more, unless the whole corpus has fewer."""
+    return [blocks[start:end] for start, end in pairwise(_Cutter(blocks, shard_bytes, least_tokens).cuts())]
+
+
+def shard_of(blocks: Sequence[Block]) -> Shard:
+    per_file: list[list[Block]] = []
+    for block in blocks:
+        if not per_file or (block.path, block.start) != (per_file[-1][-1].path, per_file[-1][-1].end):
+            per_file.append([])
+        per_file[-1].append(block)
+    ranges = [
+        ShardRange(
+            path=run[0].path,
+            start=run[0].start,
+            end=run[-1].end,
+            first_line=run[0].first_line,
+            goes_on=not run[-1].ends_document,
+            continues=run[0].continues,
+            block_ends=[block.end for block in run],
+            stored_blocks=[block.digest for block in run if block.stored],
+            digest=key_of([block.digest for block in run]),
+        )
+        for run in per_file
+    ]
+    content = key_of([[each.digest, each.goes_on] for each in ranges])
+    return Shard(content=content, ranges=ranges, held_out=blocks[0].held_out)
+
+
+def read_shard(shard: Shard, text_folder: str) -> list[Piece]:
+    """The text that each file gives to a shard, checked to be what the shard's key stands for."""
+
+    def read(part: ShardRange) -> bytes:
+        return _read_in_place(part) + read_stored(part.stored_blocks, text_folder)
+
+    first = shard.ranges[0]
+    texts = files.concurrently(read, shard.ranges, place=text_folder if first.stored_blocks else first.path)
+    parts = zip(texts, shard.ranges, strict=True)
+    return [Piece(text, at.path, at.first_line, at.goes_on, at.continues) for text, at in parts]
+
+
+def _read_in_place(part: ShardRange) -> bytes:
+    if not (ends := part.block_ends[: len(part.block_ends) - len(part.stored_blocks)]):
+        return b""
+    text = _read_if_there(part.path, part.start, ends[-1])
+    edges = [0, *(end - part.start for end in ends)]
+    digests = [block_digest(memoryview(text)[start:end]) for start, end in pairwise(edges)]
+    if key_of([*digests, *part.stored_blocks]) != part.digest:
+        raise InputError(
+            f"{part.path} has changed or gone since the corpus was split. Build again, from split_corpus on; "
+            "finished shards are kept."
+        )
+    return text
+
+
+def read_stored(digests: Sequence[str], text_folder: str) -> bytes:
+    locations = [stored_block(text_folder, digest) for digest in digests]
+    blocks = [_read_if_there(location) for location in locations]
+    for location, digest, block in zip(locations, digests, blocks, strict=True):
+        if block_digest(block) != digest:
+            raise DamagedText(f"{location} is missing or damaged. Build again, from split_corpus on.")
+    return b"".join(blocks)
+
+
+def _read_if_there(location: str, start: int | None = None, end: int | None = None) -> bytes:
+    try:
+        return files.read_bytes(location, start, end)
+    except FileNotFoundError:
+        return b""

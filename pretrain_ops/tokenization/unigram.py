@@ -1,0 +1,168 @@
+"""SentencePiece's unigram encoding, a distinct word at a time, which is several times as fast as by lines.
+
+The library adds up scores in float32 from the start of the line. When a word's two best paths score almost alike,
+rounding, and so the words before it, decide between them. Each word therefore comes with a tolerance: how large the
+line's score may be before rounding could change its path. Lines that exceed one are left to the library.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from sentencepiece import SentencePieceProcessor
+
+from pretrain_ops.kernels import Bytes, Flags, Float32s, Float64s, Int32s, Int64s, allocating_kernel, inline
+from pretrain_ops.tokenization.ragged import Ragged
+from pretrain_ops.tokenization.sentencepiece_file import WORD_START, PieceType
+from pretrain_ops.tokenization.words import UNNUMBERED
+
+# Twice the most that one float32 addition on each of two paths can move them apart, relative to the sum's size.
+_ROUNDING = 2.0**-22
+_NEVER = -1.0
+_NEWLINE = 0x0A
+
+
+class EncodedWords(NamedTuple):
+    ids: Ragged
+    weights: Float64s
+    """What each word adds to the size of a line's score."""
+    tolerances: Float64s
+    text: Bytes
+    """The words as the model normalises them, each followed by a newline."""
+
+    def doubtful_lines(self, lines: Ragged) -> Flags:
+        """Flag the lines that the library might encode otherwise than as their words' ids, joined."""
+        return _doubtful_lines(*lines, self.weights, self.tolerances)
+
+
+class UnigramEncoder:
+    """Encodes words for a model that `is_unigram_by_word`."""
+
+    def __init__(self, processor: SentencePieceProcessor, pieces: Sequence[str], piece_types: Sequence[int]) -> None:
+        self._processor = processor
+        self.scores = np.array(processor.GetScore(list(range(len(pieces)))), np.float32)
+        spelt = [piece.encode() for piece in pieces]
+        for index, piece_type in enumerate(piece_types):
+            if piece_type == PieceType.USER_DEFINED:
+                self.scores[index] = 0.1 * (len(spelt[index]) - 1)
+            elif piece_type != PieceType.NORMAL:
+                spelt[index] = b""
+        self._may_change = np.arange(256) != _NEWLINE
+        for code in range(0x21, 0x7F):
+            self._may_change[code] = processor.Normalize(chr(code)) != WORD_START + chr(code)
+        starts = np.cumsum([0, *map(len, spelt)], dtype=np.int64)
+        content = np.frombuffer(b"".join(spelt), np.uint8)
+        roomy, _ = _build_trie(content, starts, len(content))
+        self.trie = _build_trie(content, starts, int(np.count_nonzero(roomy)))  # Fits in the processor's cache.
+
+    def encode(self, words: str) -> EncodedWords:
+        """Encode words that have a newline between them."""
+        text = np.frombuffer(self._normalised(words).encode(), np.uint8)
+        values, starts, weights, tolerances = _best_paths(text, words.count("\n") + 1, *self.trie, self.scores)
+        tolerances[UNNUMBERED] = _NEVER
+        if WORD_START in words:  # The library trims this character from the end of a line only.
+            tolerances[[WORD_START in word for word in words.split("\n")]] = _NEVER
+        return EncodedWords(Ragged(values, starts), weights, tolerances, text)
+
+    def _normalised(self, words: str) -> str:
+        """A call for each word would cost as much as finding its path, so plain ASCII is spared it."""
+        content = np.frombuffer(f"{words}\n".encode(), np.uint8)
+        ends = np.flatnonzero(content == _NEWLINE)
+        is_odd = np.diff(ends, prepend=-1) == 1
+        is_odd[np.searchsorted(ends, np.flatnonzero(self._may_change[content]))] = True
+        separate = (WORD_START + words.replace("\n", f"\n{WORD_START}")).split("\n")
+        for index in np.flatnonzero(is_odd).tolist():
+            separate[index] = self._processor.Normalize(separate[index][1:])
+        return "\n".join(separate) + "\n"
+
+
+@inline
+def character_bytes(first: int) -> int:
+    return 1 + (first >= 0xC0) + (first >= 0xE0) + (first >= 0xF0)
+
+
+@inline
+def find_node(edges: Int64s, parent: int, byte: int) -> tuple[int, int]:
+    """The trie is a hash table of edges, and a node is its edge's slot. Returns that slot, and the edge."""
+    edge = (parent + 2) << 8 | byte
+    slot = (edge * 0x2545F4914F6CDD1D >> 32) & (len(edges) - 1)
+    while edges[slot] and edges[slot] != edge:
+        slot = (slot + 1) & (len(edges) - 1)
+    return slot, edge
+
+
+@allocating_kernel
+def _build_trie(pieces: Bytes, starts: Int64s, most_nodes: int) -> tuple[Int64s, Int32s]:
+    size = 2
+    while size <= most_nodes * 3 // 2 + 1:
+        size *= 2
+    edges, piece_at = np.zeros(size, np.int64), np.full(size, -1, np.int32)
+    for piece in range(len(starts) - 1):
+        node = -1
+        for at in range(starts[piece], starts[piece + 1]):
+            node, edge = find_node(edges, node, pieces[at])
+            edges[node] = edge
+        if node >= 0:
+            piece_at[node] = piece
+    return edges, piece_at
+
+
+@allocating_kernel
+def _best_paths(
+    text: Bytes, word_count: int, edges: Int64s, piece_at: Int32s, scores: Float32s
+) -> tuple[Int32s, Int64s, Float64s, Float64s]:
+    ids, id_starts = np.empty(len(text), np.int32), np.zeros(word_count + 1, np.int64)
+    weights, tolerances = np.zeros(word_count, np.float64), np.zeros(word_count, np.float64)
+    # By bytes into the word: the two best scores so far, and the best path's last piece and where that starts.
+    best, second = np.empty(len(text), np.float64), np.empty(len(text), np.float64)
+    last_piece, last_start = np.empty(len(text), np.int32), np.empty(len(text), np.int32)
+    word_start = id_count = 0
+    for word in range(word_count):
+        size = 0
+        best[0], second[0] = 0.0, -np.inf
+        while text[word_start + size] != _NEWLINE:
+            size += 1
+            best[size] = second[size] = -np.inf
+
+        start = characters = 0
+        known = True
+        while start < size and known:
+            next_start = start + character_bytes(text[word_start + start])
+            known, node = False, -1
+            for end in range(start + 1, size + 1):
+                node, _ = find_node(edges, node, text[word_start + end - 1])
+                if not edges[node]:
+                    break
+                piece = piece_at[node]
+                if piece >= 0:
+                    known |= end == next_start
+                    score = best[start] + scores[piece]
+                    second[end] = max(second[end], min(best[end], score), second[start] + scores[piece])
+                    if score > best[end]:
+                        best[end], last_piece[end], last_start[end] = score, piece, start
+            start, characters = next_start, characters + 1
+
+        if known:
+            first_id, end = id_count, size
+            while end:
+                id_count, end = id_count + 1, last_start[end]
+            end = size
+            for at in range(id_count - 1, first_id - 1, -1):
+                ids[at], end = last_piece[end], last_start[end]
+                weights[word] += abs(scores[ids[at]])
+        # How unknown characters merge, or fall back on bytes, is left to the library.
+        tolerances[word] = (best[size] - second[size]) / (_ROUNDING * (characters + 1)) if known else _NEVER
+        id_starts[word + 1] = id_count
+        word_start += size + 1
+    return ids[:id_count], id_starts, weights, tolerances
+
+
+@allocating_kernel
+def _doubtful_lines(words: Int32s, starts: Int64s, weights: Float64s, tolerances: Float64s) -> Flags:
+    doubtful = np.zeros(len(starts) - 1, np.bool_)
+    for line in range(len(doubtful)):
+        size = 1.0
+        for at in range(starts[line], starts[line + 1]):
+            size += weights[words[at]]
+            doubtful[line] |= size > tolerances[words[at]]
+    return doubtful
