@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pretrain_ops.commands.schema import blocks_by_kind, spec_schema
+from pretrain_ops.spec.corpus import ReadingSettings
 from pretrain_ops.spec.model import DEFAULT_KINDS
 
 DOCS = Path(__file__).parent
@@ -32,6 +33,7 @@ PAGES = {
     "export": "[The export](distillation.md#the-export)",
     "airflow": "[Airflow](airflow.md#the-airflow-block)",
 }
+FIRST_KEYS = ("paths", "sources")
 OWN_RECIPE = ", or [`module:Class`](own-recipe.md)"
 TYPES = {"string": "text", "array": "list", "object": "mapping"}
 BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
@@ -75,7 +77,7 @@ class Reference:
             yield _table(self._rows(blocks[kind], without=shown))
 
     def _rows(self, block: Schema, prefix: str = "", without: Collection[str] = ()) -> Iterator[list[str]]:
-        for key, rules in block["properties"].items():
+        for key, rules in sorted(block["properties"].items(), key=lambda each: each[0] not in FIRST_KEYS):
             if key in without:
                 continue
             default = "required" if key in block.get("required", ()) else _default(rules.get("default"))
@@ -85,6 +87,9 @@ class Reference:
             yield [f"`{prefix}{key}`", _type(rules), default, rules["description"]]
             if inner := self._block_in(rules):
                 yield from self._rows(inner, f"{prefix}{key}.")
+            elif key == "sources":  # A source also takes the reading keys, which have their rows already.
+                source = self._block_in(rules["additionalProperties"])
+                yield from self._rows(source, f"{key}.NAME.", without=ReadingSettings.model_fields)
 
     def _block_in(self, rules: Schema) -> Schema:
         names = [option["$ref"].rpartition("/")[2] for option in rules.get("anyOf", [rules]) if "$ref" in option]

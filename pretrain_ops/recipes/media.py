@@ -41,6 +41,7 @@ class MediaRecipe(HasFixedLayout):
     record_format = "tfrecord"
     tokenizer_kinds = ()
     reads_sentences = False
+    can_be_mixed = False
     may_write_empty_files = True  # A shard may be one talk, and that may be dropped.
 
     @abstractmethod

@@ -13,7 +13,7 @@ from pretrain_ops.errors import InputError
 from pretrain_ops.sharding.blocks import LARGEST_SHARD_FACTOR, Block, DamagedText, block_digest, stored_block
 from pretrain_ops.storage import files
 from pretrain_ops.store.keys import key_of
-from pretrain_ops.store.manifest import ByteRange
+from pretrain_ops.store.manifest import DEFAULT_SOURCE, ByteRange
 from pretrain_ops.store.stored import Stored
 
 
@@ -33,6 +33,7 @@ class Shard(Stored):
 
     content: str
     """A key of its text and its file boundaries; not of names or places."""
+    source: str = DEFAULT_SOURCE
     split: str | None = None
     """Where the corpus itself comes in splits."""
     ranges: list[ShardRange]

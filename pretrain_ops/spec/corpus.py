@@ -1,12 +1,22 @@
 """A spec's `corpus` block."""
 
 import codecs
-from typing import Any, Literal
+import re
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    SerializerFunctionWrapHandler,
+    ValidationInfo,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 from pretrain_ops.documents import urls
-from pretrain_ops.settings import Locations, Number, Settings
+from pretrain_ops.settings import Locations, Number, Settings, key_error
+from pretrain_ops.store.manifest import DEFAULT_SOURCE
 
 MEGABYTE = 1 << 20
 Format = Literal["auto", "text", "json", "csv", "tsv", "raw"]
@@ -26,8 +36,9 @@ class Columns(Settings):
     )
 
 
-class CorpusSettings(Settings):
-    paths: Locations = Field(description="Globs, files, folders or URLs, in this order, each one's matches sorted.")
+class ReadingSettings(Settings):
+    """The keys that `corpus` and each of its sources both take. A new reading key is one field here."""
+
     shard_mb: Number = Field(
         16,
         ge=0.001,
@@ -72,14 +83,9 @@ class CorpusSettings(Settings):
 
     def text_settings(self, only_changed: bool = False) -> dict[str, Any]:
         """Those that say how files become text."""
-        return self.model_dump(exclude={"paths", "shard_mb"}, exclude_defaults=only_changed)
-
-    @field_validator("paths")
-    @classmethod
-    def _check_checksums(cls, paths: list[str]) -> list[str]:
-        for url in filter(urls.is_on_web, paths):
-            urls.checksum_in(url)
-        return paths
+        return self.model_dump(
+            include=ReadingSettings.model_fields.keys() - {"shard_mb"}, exclude_defaults=only_changed
+        )
 
     @field_validator("format", mode="before", json_schema_input_type=Literal[Format, "jsonl"])
     @classmethod
@@ -105,3 +111,84 @@ class CorpusSettings(Settings):
                 f"'{name}' is unknown; name one as Python does, such as windows-1252, latin-1, gb18030 or shift_jis"
             ) from None
         return codecs.lookup(name).name.removesuffix("-sig")  # A byte-order mark is removed anyway.
+
+
+def _check_checksums(paths: list[str]) -> list[str]:
+    for url in filter(urls.is_on_web, paths):
+        urls.checksum_in(url)
+    return paths
+
+
+Paths = Annotated[Locations, AfterValidator(_check_checksums)]
+_PATHS = "Globs, files, folders or URLs, in this order, each one's matches sorted."
+
+
+class SourceSettings(ReadingSettings):
+    """Once a spec is loaded, the reading keys that a source leaves out have the values of `corpus`."""
+
+    paths: Paths = Field(description=_PATHS)
+    weight: Number | None = Field(
+        None, gt=0, description="Its share of the tokens that training reads. All sources have one, or none."
+    )
+
+
+class CorpusSettings(ReadingSettings):
+    paths: Paths = Field(default_factory=list, description=f"{_PATHS} They are one source, named `default`.")
+    sources: dict[str, SourceSettings] = Field(
+        default_factory=dict,
+        min_length=1,
+        description="In place of `paths`: named parts of the corpus, each with its own paths and reading keys.",
+    )
+
+    @property
+    def source_names(self) -> list[str]:
+        return list(self.sources) or [DEFAULT_SOURCE]
+
+    @property
+    def all_paths(self) -> list[str]:
+        return [*self.paths, *(path for source in self.sources.values() for path in source.paths)]
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """The weight of each source, or nothing if the sources have none."""
+        return {name: source.weight for name, source in self.sources.items() if source.weight}
+
+    def of_source(self, name: str) -> "CorpusSettings":
+        """Return the block of a corpus that is this source alone, and has `paths`."""
+        if not self.sources:
+            return self
+        own = {key: value for key, value in self.sources[name] if key in CorpusSettings.model_fields}
+        return self.model_copy(update=own | {"sources": {}})
+
+    def key_prefix(self, name: str) -> str:
+        """Return the place in the spec where a source's keys are written."""
+        return f"corpus.sources.{name}" if self.sources else "corpus"
+
+    @field_validator("sources")
+    @classmethod
+    def _complete_sources(cls, sources: dict[str, SourceSettings], info: ValidationInfo) -> dict[str, SourceSettings]:
+        is_weighted = any(source.weight for source in sources.values())
+        for name, source in sources.items():
+            if not re.fullmatch(r"\w[\w-]{0,63}", name):
+                raise ValueError(f"'{name}' cannot name a source; use up to 64 letters, digits, '_' and '-'")
+            if is_weighted and not source.weight:
+                raise key_error(f"{name}.weight", "is missing. Give every source a weight, or none.")
+
+        def completed(source: SourceSettings) -> SourceSettings:
+            left_out = (ReadingSettings.model_fields.keys() - source.model_fields_set) & info.data.keys()
+            return source.model_copy(update={key: info.data[key] for key in left_out})
+
+        return {name: completed(source) for name, source in sources.items()}
+
+    @model_validator(mode="after")
+    def _check_paths_or_sources(self) -> Self:
+        if self.paths and self.sources:
+            raise key_error("paths", "cannot stand beside corpus.sources. Move these paths into a source.")
+        if not self.paths and not self.sources:
+            raise key_error("paths", "is missing, and has no default. Give it, or corpus.sources.")
+        return self
+
+    @model_serializer(mode="wrap")
+    def _write_paths_or_sources(self, write: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        unused = "paths" if self.sources else "sources"
+        return {key: value for key, value in write(self).items() if key != unused}

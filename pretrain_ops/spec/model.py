@@ -1,7 +1,7 @@
 """A spec's blocks. Paths in a `Spec` are absolute."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, Self
 
 from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, model_validator
@@ -117,8 +117,14 @@ class Spec(Settings):
     def data_settings(self) -> dict[str, Any]:
         """The blocks that describe the data. The others may hold secrets, and are never stored."""
         blocks = self.model_dump(mode="json", include={"name", "corpus", "tokenizer", "recipe", "validation", "output"})
-        blocks["corpus"]["paths"] = list(map(without_secrets, self.corpus.paths))
+        for block in blocks["corpus"].get("sources", {}).values() or [blocks["corpus"]]:
+            block["paths"] = list(map(without_secrets, block["paths"]))
         return blocks
+
+    def by_source(self) -> dict[str, Self]:
+        """Return, for each source in order, a spec whose corpus is that source alone."""
+        corpus = self.corpus
+        return {name: self.model_copy(update={"corpus": corpus.of_source(name)}) for name in corpus.source_names}
 
     def record_format_key(self) -> dict[str, str]:
         """Return what the format adds to a key. The default adds nothing, so keys from before it was a choice hold."""
@@ -141,22 +147,33 @@ class Spec(Settings):
         return self
 
     @model_validator(mode="after")
-    def _check_structure_is_read(self) -> Self:
+    def _check_sources(self) -> Self:
+        if (weights := self.corpus.weights) and not self.recipe.can_be_mixed:
+            key = f"corpus.sources.{next(iter(weights))}.weight"
+            raise key_error(key, f"{self.recipe.kind} records cannot be mixed by weight. Remove the weights.")
+        for name in self.corpus.source_names:
+            own = self.corpus.of_source(name)
+            for key, fault in self._unread_keys(own):
+                is_inherited = getattr(own, key) == getattr(self.corpus, key)
+                raise key_error(f"{'corpus' if is_inherited else self.corpus.key_prefix(name)}.{key}", fault)
+        return self
+
+    def _unread_keys(self, corpus: CorpusSettings) -> Iterator[tuple[str, str]]:
+        """Yield each reading key that would have no effect, with the reason."""
         kind = self.recipe.kind
-        if self.corpus.sentences == "split" and (self.recipe.reader() or not self.recipe.reads_sentences):
-            raise key_error("corpus.sentences", f"{kind} does not work on sentences. Remove this key.")
+        if corpus.sentences == "split" and (self.recipe.reader() or not self.recipe.reads_sentences):
+            yield "sentences", f"{kind} does not work on sentences. Remove this key."
         # These values ask for nothing that another recipe would fail to do, so any spec may spell them out.
-        given = self.corpus.text_settings(only_changed=True)
+        given = corpus.text_settings(only_changed=True)
         usual = SCRIPTS_STRUCTURE | {"encoding": "utf-8"}
         changed = {key: value for key, value in given.items() if usual.get(key) != value}
         if changed and self.recipe.reader():
-            raise key_error(f"corpus.{next(iter(changed))}", f"{kind} does not read plain text. Remove this key.")
+            yield next(iter(changed)), f"{kind} does not read plain text. Remove this key."
         if unread := [key for key in changed if key in self.recipe.unread_corpus_keys]:
             instead = "corpus.text_field" if "columns" in unread else "corpus.columns"
-            raise key_error(f"corpus.{unread[0]}", f"{kind} does not use this key. Remove it; it has {instead}.")
-        if self.corpus.format == "raw" and (ignored := sorted(changed.keys() & {"encoding", "text_field"})):
-            raise key_error(f"corpus.{ignored[0]}", "has no effect with `format: raw`. Set corpus.format to auto.")
-        return self
+            yield unread[0], f"{kind} does not use this key. Remove it; it has {instead}."
+        if corpus.format == "raw" and (ignored := sorted(changed.keys() & {"encoding", "text_field"})):
+            yield ignored[0], "has no effect with `format: raw`. Set corpus.format to auto."
 
     @model_validator(mode="after")
     def _check_format_fits(self) -> Self:

@@ -10,6 +10,8 @@ from pretrain_ops.store.tally import LeftOut, Tally
 
 FORMAT_VERSION = 1
 DEFAULT_RECORD_FORMAT = "tfrecord"
+DEFAULT_SOURCE = "default"
+"""The name of the one source of a corpus that has `paths`."""
 
 
 class InputFile(Stored):
@@ -21,6 +23,7 @@ class InputFile(Stored):
     """Where it was downloaded from, without any query."""
     fingerprint: str | None = None
     """What its file system said of it when it was read. That changes when the file does."""
+    source: str = DEFAULT_SOURCE
 
 
 class ByteRange(Stored):
@@ -58,10 +61,25 @@ class RecordFile(Stored):
     records: int
     bytes: int
     checksum: str
+    source: str = DEFAULT_SOURCE
     url: str | None = None
     """In a bucket this is the stored object's URL, since a build there need not have a copy."""
     fingerprint: str | None = None
     """What the object store said of that object when it was validated."""
+
+
+class SourceSummary(Stored):
+    """What one source gives to the train split."""
+
+    documents: int
+    tokens: int
+    """The tokens in its records, without padding. If the recipe does not count those, the tokens of its text."""
+    characters: int
+    records: int
+    files: int
+    """The number of its record files."""
+    unknown_rate: float
+    weight: float | None = None
 
 
 class Manifest(Stored):
@@ -82,6 +100,8 @@ class Manifest(Stored):
     layout: dict[str, Any]
     counts: dict[str, int]
     tally: Tally
+    sources: dict[str, SourceSummary] = Field(default_factory=dict)
+    """The sources in the spec's order. A build of the first release has none."""
     files: list[RecordFile]
     """The files are ordered by pass, then by shard."""
     previous_build: str | None = None
