@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from pretrain_ops.errors import InputError, PretrainOpsError
 from pretrain_ops.progress import format_size
@@ -13,6 +13,7 @@ from pretrain_ops.spec import Spec
 from pretrain_ops.storage import files, store_for
 from pretrain_ops.storage.leases import Busy
 from pretrain_ops.store.history import (
+    Publication,
     history_files,
     mended_manifest,
     publications,
@@ -106,9 +107,9 @@ def _collect(
     latest, published = mend_latest(output), publications(output)
     pinned = {spared_id, *(build_id for pin in pins for build_id in pin.builds)}
     # Counted apart, so that a day of experiments does not push out the nights' builds.
-    own = [build for build, publication in published.items() if not publication.is_experiment]
-    experiments = [build for build, publication in published.items() if publication.is_experiment]
-    newest = {*(own if is_experiment else own[: spec.keep]), *experiments[: spec.keep]}
+    own = {build: each for build, each in published.items() if not each.is_experiment}
+    experiments = {build: each for build, each in published.items() if each.is_experiment}
+    newest = {*_newest(own, None if is_experiment else spec.keep), *_newest(experiments, spec.keep)}
     kept = [
         build
         for build in published
@@ -142,6 +143,14 @@ def _collect(
         files=removal.files,
         bytes=removal.bytes,
     )
+
+
+def _newest(published: Mapping[Build, Publication], count: int | None) -> list[Build]:
+    """Choose which builds stay. One whose records a newer build also has, as after a rename, is the first to go."""
+    by_records: dict[str, Build] = {}
+    for build, publication in published.items():
+        by_records.setdefault(publication.records_id or build.id, build)
+    return list(dict.fromkeys([*by_records.values(), *published]))[:count]
 
 
 def _live_pins(output: Output, seconds_kept: float) -> list[Pin]:

@@ -26,6 +26,8 @@ def load_spec(path: str | os.PathLike[str], overrides: Sequence[str] = ()) -> Sp
         raise InputError(f"{path} does not hold a spec's keys. `pretrain-ops init xlnet` prints a spec to start from.")
     for override in overrides:
         apply_override(override, content)
+    if "folder" in content:
+        raise InputError(f"{path}: folder: unknown key; relative paths always start at the spec's own folder")
     return make_spec(content, origin=str(path), folder=os.path.dirname(os.path.abspath(path)))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any, Self
 
 from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from pretrain_ops.containers import FORMATS
 from pretrain_ops.documents.urls import without_secrets
@@ -102,6 +103,8 @@ class Spec(Settings):
     airflow: AirflowSettings = Field(
         default_factory=AirflowSettings, description="Retries, time limits, queues and alerts."
     )
+    folder: SkipJsonSchema[Location] = Field(".", validate_default=True)
+    """The folder of the spec's file. It is no key of that file, but has to travel to an Airflow task's process."""
 
     @property
     def is_teacher(self) -> bool:

@@ -30,6 +30,8 @@ class Publication(Stored):
     """Whether only experiments have published it."""
     read_at_by_settings: dict[str, float] = Field(default_factory=dict)
     """`corpus_read_at` for each key of corpus, tokenizer and recipe settings that gave this build."""
+    records_id: str | None = None
+    """A copy of the manifest's, which may be slow to load. The first release stored none."""
     manifest_checksum: str | None = None
     description_checksum: str | None = None
 
@@ -44,7 +46,12 @@ def last_publication(output: Output, build: Build) -> Publication:
         return publication
     manifest = Manifest.load_if_sound(build.manifest_path)
     created = datetime.fromisoformat(manifest.created).timestamp() if manifest else 0
-    return Publication(published_at=created, corpus_read_at=created, is_experiment=not build.is_published())
+    return Publication(
+        published_at=created,
+        corpus_read_at=created,
+        is_experiment=not build.is_published(),
+        records_id=manifest.records_id if manifest else None,
+    )
 
 
 def publications(output: Output) -> dict[Build, Publication]:
@@ -74,6 +81,7 @@ def publish(output: Output, description: Manifest, settings_key: str, read_at: f
     read_at_by_settings = {settings_key: max(read_at, before.read_at_by_settings.get(settings_key, 0))}
     changes: dict[str, object] = {
         "read_at_by_settings": before.read_at_by_settings | read_at_by_settings,
+        "records_id": description.records_id,
         "manifest_checksum": _checksum(build.manifest_path) if manifest else str(checksum),
     }
     # Neither an experiment nor a slower run may alter what the spec's own last run said of this build.

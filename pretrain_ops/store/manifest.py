@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import Field, field_serializer, field_validator, model_validator
 
 from pretrain_ops.errors import InputError
+from pretrain_ops.storage.locations import relative
 from pretrain_ops.store.stored import Stored
 from pretrain_ops.store.tally import LeftOut, Tally
 
@@ -16,13 +17,22 @@ DEFAULT_SOURCE = "default"
 
 class InputFile(Stored):
     path: str
+    """Where the file was when the build was first made."""
+    name: str | None = None
+    """Its path from the spec's folder, or its URL. A build's id covers this in place of `path`."""
     bytes: int
     content: str | None = None
     """A key of its text as it was read."""
+    documents: str | None = None
+    """A hash of all else that the build says of its documents: their ids, lines and metadata."""
     url: str | None = None
     """Where it was downloaded from, without any query."""
     fingerprint: str | None = None
     """What its file system said of it when it was read. That changes when the file does."""
+
+    def name_from(self, spec_folder: str) -> str:
+        return self.url or relative(self.path, spec_folder)
+
     source: str = DEFAULT_SOURCE
 
 
@@ -85,6 +95,8 @@ class SourceSummary(Stored):
 class Manifest(Stored):
     format_version: int = FORMAT_VERSION
     build_id: str
+    records_id: str = Field(default_factory=lambda fields: fields.get("build_id"))
+    """A hash of the records and the weights alone. In the first release that was the build's id."""
     created: str
     spec: dict[str, Any]
     versions: dict[str, str]

@@ -8,6 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 MOST_IDS = 1000
 MOST_UNKNOWN_WORDS = 50
+NO_TOKENS = "no tokens"
+"""The reason for dropping a document of which the tokenizer keeps nothing."""
 
 
 class LeftOut(BaseModel):
@@ -85,6 +87,14 @@ class Tally(BaseModel):
 
     def filter_out(self, setting: str, input_id: str) -> None:
         self.filtered.setdefault(setting, LeftOut()).add(1, [input_id])
+
+    def with_ids(self, new_ids: Mapping[str, str]) -> Self:
+        """Return a copy in which these ids of dropped inputs are replaced."""
+        dropped = {
+            reason: LeftOut(count=each.count, ids=[new_ids.get(old, old) for old in each.ids])
+            for reason, each in self.dropped.items()
+        }
+        return self.model_copy(update={"dropped": dropped})
 
     def add_unknown_words(self, words: dict[str, int]) -> None:
         """Add to the counts of unknown words, keeping only the commonest."""

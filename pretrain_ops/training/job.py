@@ -22,7 +22,8 @@ _CASING_KEYS = ("do_lower_case", "uncased")
 class TrainingData:
     """A validated build, as its manifest describes it."""
 
-    build_id: str
+    records_id: str
+    """This stays the same when a corpus file is renamed, so a checkpoint names it and not the build."""
     files: Files
     vocab_size: int
     recipe: Mapping[str, Any]
@@ -40,7 +41,7 @@ class TrainingData:
     @classmethod
     def of(cls, build: Build, manifest: Manifest, start_from: str | None = None) -> Self:
         return cls(
-            build_id=manifest.build_id,
+            records_id=manifest.records_id,
             files=files_of(build, manifest, "train"),
             vocab_size=manifest.tokenizer.vocab_size,
             recipe=recipe_of(manifest).model_dump(),

@@ -7,7 +7,7 @@ from pretrain_ops.containers import container_for
 from pretrain_ops.pipeline.generate.estimate import check_disk
 from pretrain_ops.pipeline.generate.missing_records import ShardCounts, Survey, survey_store
 from pretrain_ops.pipeline.generate.rebuild_reasons import Causes, find_causes
-from pretrain_ops.pipeline.generate.shard_job import ShardJob
+from pretrain_ops.pipeline.generate.shard_job import ShardJob, with_paths
 from pretrain_ops.pipeline.generate.unpack_media import unpack_again
 from pretrain_ops.pipeline.split.split_corpus import SplitCorpus, with_sound_text
 from pretrain_ops.progress import format_size
@@ -70,12 +70,13 @@ def _generate(spec: Spec, corpus: SplitCorpus, validates: bool) -> GeneratedReco
     files = _record_files(spec, survey, receipts)
     records, size = f"{sum(file.records for file in files):,}", format_size(sum(file.bytes for file in files))
     logger.info("%s records, %s; %d shard(s) built, %d reused", records, size, counts.built, counts.reused)
+    tallies = (with_paths(receipts[file.key].tally, corpus.shards[file.shard]) for file in files if file.pass_id == 0)
     return GeneratedRecords(
         corpus=corpus,
         versions=survey.versions,
         files=files,
         shards=counts,
-        tally=corpus.with_reading(Tally.total(receipts[file.key].tally for file in files if file.pass_id == 0)),
+        tally=corpus.with_reading(Tally.total(tallies)),
         causes=causes,
         claim=keys_key,
     )

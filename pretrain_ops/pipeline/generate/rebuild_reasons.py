@@ -46,10 +46,32 @@ def find_causes(spec: Spec, survey: Survey) -> Causes:
             *file_changes(spec, previous.inputs, survey.corpus.inputs),
         ]
         changes = changes or ["the recipe's code or its other inputs changed"]
+    else:
+        changes = list(_manifest_changes(spec, previous, survey.corpus.inputs))
     lost_key = next((keys[0] for keys in survey.missing.values() if had.issuperset(keys)), None)
     if lost_key and Output(spec.output).shards.is_outdated(lost_key):
         changes, damaged = [*changes, "an earlier release did not count their text"], 0
     return Causes(previous_build=previous.build_id, changes=changes, damaged_shards=damaged)
+
+
+def _manifest_changes(spec: Spec, previous: Manifest, inputs: Sequence[InputFile]) -> Iterator[str]:
+    """Say why the same records make another build."""
+    weights = {name: source.weight for name, source in previous.sources.items()}
+    yield from _differences(
+        weights, {name: each.weight for name, each in spec.corpus.sources.items()}, "the weight of "
+    )
+    names = [file.name_from(spec.folder) for file in inputs]
+    had = {file.name or file.name_from(spec.folder): file for file in previous.inputs}
+    if renamed := [name for name in names if name not in had]:
+        yield f"the same records now come from {_some_of(renamed)}"
+    pairs = ((name, had[name], file) for name, file in zip(names, inputs, strict=True) if name in had)
+    if relabelled := [name for name, old, new in pairs if old.documents not in (None, new.documents)]:
+        yield f"the ids, lines or metadata in {_some_of(relabelled)} changed"
+
+
+def _some_of(names: Sequence[str]) -> str:
+    more = f" and {len(names) - FILES_NAMED:,} more" if len(names) > FILES_NAMED else ""
+    return ", ".join(names[:FILES_NAMED]) + more
 
 
 def _keys_by_pass(survey: Survey) -> list[str]:
@@ -96,8 +118,7 @@ def file_changes(spec: Spec, before: Sequence[InputFile], now: Sequence[InputFil
     }
     for verb, paths in kinds.items():
         if paths:
-            names = ", ".join(path.removeprefix(f"{spec.code_path}/") for path in paths[:FILES_NAMED])
-            more = f" and {len(paths) - FILES_NAMED:,} more" if len(paths) > FILES_NAMED else ""
-            yield f"{names}{more} {verb}"
+            names = [path.removeprefix(f"{spec.folder}/") for path in paths]
+            yield f"{_some_of(names)} {verb}"
     if not any(kinds.values()):
         yield "the corpus's files are in another order, or repeated otherwise"

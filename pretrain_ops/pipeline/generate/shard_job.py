@@ -31,6 +31,16 @@ class Receipts(Stored):
     """The counts of those files that have already passed validation."""
 
 
+def _paths_by_marker(shard: Shard) -> dict[str, str]:
+    """A shard's key holds no path, so what is stored under it refers to a file by its place in the shard."""
+    return {f"\0{place}": each.path for place, each in enumerate(shard.ranges)}
+
+
+def with_paths(stored: Tally, shard: Shard) -> Tally:
+    """Return a record file's counts with the paths that the shard's files have now."""
+    return stored.with_ids(_paths_by_marker(shard)) if stored.dropped else stored
+
+
 class ShardJob(Job[Receipts]):
     """Write those of a shard's parts, by their keys, that the store lacks."""
 
@@ -97,6 +107,7 @@ class ShardJob(Job[Receipts]):
         for content, records in container_for(self.record_format).write(rows, schema):
             report(written=len(content))
             yield content, records
+        tally.dropped = tally.with_ids({path: marker for marker, path in _paths_by_marker(self.shard).items()}).dropped
 
     @property
     def size(self) -> int:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 
-from pydantic import Field
+from pydantic import AliasChoices, Field
 
 from pretrain_ops.errors import RunError
 from pretrain_ops.runners.remote.supervision import supervisor
@@ -14,7 +14,7 @@ from pretrain_ops.spec.training import TrainingSettings
 from pretrain_ops.storage import files
 from pretrain_ops.storage.leases import Busy, CannotLock
 from pretrain_ops.storage.locations import anchored
-from pretrain_ops.store.history import mended_manifest
+from pretrain_ops.store.history import last_publication, mended_manifest
 from pretrain_ops.store.keys import key_of
 from pretrain_ops.store.output import Build, Output
 from pretrain_ops.store.output_locks import using
@@ -25,8 +25,11 @@ from pretrain_ops.training.job import TrainingResult
 logger = logging.getLogger(__name__)
 
 
-class Note(Stored):
-    build_id: str
+class Training(Stored):
+    """What `store/trainings/` holds for each training that has started."""
+
+    records_id: str = Field(validation_alias=AliasChoices("records_id", "build_id"))
+    """The first release called this `build_id`."""
     model_dir: str
     """A folder inside the output is stored relative to it, so that the output can be moved."""
     lineage: str | None
@@ -57,10 +60,13 @@ class TrainingRun:
         self._is_experiment, self._has_own_model_dir = is_experiment, has_own_model_dir
         self._spec, self._settings, self._build, self._output = spec, settings, build, Output(spec.output)
         self._settings_key = key_of(settings.run_settings())[:8]
-        self._name = f"{build.id}-{self._settings_key}"
+        self._records_id = last_publication(self._output, build).records_id or build.id
+        self._name = f"{self._records_id}-{self._settings_key}"
         if settings.model_dir:
             self._name += f"-{key_of(self._as_stored(settings.model_dir))[:8]}"
-        self._pin_name, self._lock = key_of(["training", self._name]), f"trainings/{self._name}.lock"
+        self._lock = f"trainings/{self._name}.lock"
+        # Builds with the same records share one training, but each needs its own pin.
+        self._pin_name = key_of(["training", self._name.replace(self._records_id, build.id)])
 
     def pin_build(self) -> None:
         """Keep it from `gc` until the training has finished."""
@@ -102,8 +108,8 @@ class TrainingRun:
                 self._take_lock(stack, self._lock, f"on build {self._build.id} with these settings")
                 self.pin_build()
             notes = self._notes()
-            note = self._adopted(notes.pop(self._name, None)) or Note(
-                build_id=self._build.id,
+            note = self._adopted(notes.pop(self._name, None)) or Training(
+                records_id=self._records_id,
                 model_dir=self._new_model_dir(notes),
                 lineage=None if self._is_experiment else self._lineage(),
                 settings_key=self._settings_key,
@@ -118,7 +124,7 @@ class TrainingRun:
             self.release_build()
             return result
 
-    def _adopted(self, own: Note | None) -> Note | None:
+    def _adopted(self, own: Training | None) -> Training | None:
         """Once the spec has taken an experiment's settings, that training is the spec's own."""
         if own and not own.lineage and not self._is_experiment:
             own = own.model_copy(update={"lineage": self._lineage(), "started_at": time.time()})
@@ -133,29 +139,29 @@ class TrainingRun:
         except CannotLock as error:
             logger.warning("%s Start this training only once.", error)
 
-    def _new_model_dir(self, others: dict[str, Note]) -> str:
+    def _new_model_dir(self, others: dict[str, Training]) -> str:
         given = self._settings.model_dir
         if not given:
             return self._output.model_dir(self._name)
-        beside = f"{given.rstrip('/')}-{self._build.id}"
+        beside = f"{given.rstrip('/')}-{self._records_id}"
         if self._is_experiment and not self._has_own_model_dir:
             return f"{beside}-{self._settings_key}"
-        is_taken = any(note.model_dir == given and note.build_id != self._build.id for note in others.values())
+        is_taken = any(note.model_dir == given and note.records_id != self._records_id for note in others.values())
         return beside if is_taken else given
 
-    def _start_from(self, others: dict[str, Note]) -> str | None:
+    def _start_from(self, others: dict[str, Training]) -> str | None:
         if self._settings.on_new_build != "continue":
             return None
         earlier = self._earlier(others)
-        of_other_builds = (note for note in others.values() if note.lineage and note.build_id != self._build.id)
+        of_other_builds = (note for note in others.values() if note.lineage and note.records_id != self._records_id)
         if not earlier and any(note.is_finished for note in of_other_builds):
             logger.warning("No earlier model fits this build's tokenizer and features, so training starts anew.")
         return earlier.model_dir if earlier else None
 
-    def _earlier(self, others: dict[str, Note]) -> Note | None:
+    def _earlier(self, others: dict[str, Training]) -> Training | None:
         """The newest finished one. A trial with other settings must not take the place of the spec's own."""
         lineage = self._lineage()
-        fitting = [note for note in others.values() if note.lineage == lineage and note.build_id != self._build.id]
+        fitting = [note for note in others.values() if note.lineage == lineage and note.records_id != self._records_id]
         finished = [note for note in fitting if note.is_finished]
         alike = [note for note in finished if note.settings_key == self._settings_key]
         choice = alike if alike or self._settings.on_new_build == "skip" else finished
@@ -165,20 +171,20 @@ class TrainingRun:
         manifest = mended_manifest(self._output, self._build)
         return key_of([manifest.tokenizer.key, manifest.features, self._settings.model_dump(include={"model"})])
 
-    def _notes(self) -> dict[str, Note]:
+    def _notes(self) -> dict[str, Training]:
         folder = self._output.in_store("trainings")
         names = [name.removesuffix(".json") for name in files.list_names(folder) if name.endswith(".json")]
         notes = files.concurrently(self._load, names, folder)
         return dict(zip(names, notes, strict=True))
 
-    def _load(self, name: str) -> Note:
-        note = Note.load(self._output.in_store("trainings", f"{name}.json"))
+    def _load(self, name: str) -> Training:
+        note = Training.load(self._output.in_store("trainings", f"{name}.json"))
         return note.model_copy(update={"model_dir": anchored(note.model_dir, self._output.path)})
 
     def _as_stored(self, model_dir: str) -> str:
         return model_dir.removeprefix(files.join(self._output.path, ""))
 
-    def _write(self, note: Note) -> None:
+    def _write(self, note: Training) -> None:
         note = note.model_copy(update={"model_dir": self._as_stored(note.model_dir)})
         files.write_bytes(self._output.in_store("trainings", f"{self._name}.json"), note.to_json())
 

@@ -23,8 +23,8 @@ from pretrain_ops.retention.removal import contents_of
 from pretrain_ops.runners import runner_for
 from pretrain_ops.spec import Spec
 from pretrain_ops.storage import store_for
+from pretrain_ops.store.build_ids import identified
 from pretrain_ops.store.history import publish, published_manifest
-from pretrain_ops.store.keys import key_of
 from pretrain_ops.store.latest import is_overtaken, latest_build, mend_latest
 from pretrain_ops.store.manifest import Manifest, RecordFile
 from pretrain_ops.store.output import Output
@@ -64,11 +64,12 @@ def validate_records(
     spec = generated.corpus.settled(spec)
     # First, so that a later change cannot pass for validated.
     fingerprints = output.shards.fingerprints(file.key for file in generated.files)
-    build = output.build(key_of([[file.name, file.key] for file in generated.files])[:16])
+    uncounted = identified(_describe(spec, generated, _located(generated.files, output, fingerprints)), spec.folder)
+    build = output.build(uncounted.build_id)
     counts = Counter[str]()
 
     def describe() -> Manifest:
-        return _describe(spec, generated, build.id, counts, _located(generated.files, output, fingerprints))
+        return uncounted.model_copy(update={"counts": dict(counts)})
 
     with reporting_failure(spec, describe):
         counts = read_every_record(spec, generated, fingerprints)
@@ -158,12 +159,10 @@ def _located(record_files: list[RecordFile], output: Output, fingerprints: Mappi
     ]
 
 
-def _describe(
-    spec: Spec, generated: GeneratedRecords, build_id: str, counts: dict[str, int], record_files: list[RecordFile]
-) -> Manifest:
+def _describe(spec: Spec, generated: GeneratedRecords, record_files: list[RecordFile]) -> Manifest:
     corpus = generated.corpus
     return Manifest(
-        build_id=build_id,
+        build_id="",
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         spec=spec.data_settings(),
         versions=generated.versions,
@@ -175,7 +174,7 @@ def _describe(
         record_format=spec.record_format,
         features=[dataclasses.asdict(feature) for feature in spec.recipe.features(corpus.tokenizer.vocab_size)],
         layout=record_order_of(spec.recipe),
-        counts=counts,
+        counts={},
         tally=generated.tally,
         files=record_files,
         previous_build=generated.causes.previous_build,

@@ -35,7 +35,7 @@ def fitting_config(
         )
     if problems:
         listed = "".join(f"\n  - {problem}." for problem in problems)
-        raise InputError(f"training.model: {published.place} does not fit build {data.build_id}:{listed}")
+        raise InputError(f"training.model: {published.place} does not fit this build:{listed}")
     return config
 
 

@@ -53,7 +53,7 @@ class RunPlan:
             **self.config.model_dump(),
             "tokenizer": self.data.tokenizer and self.data.tokenizer.key,
             "lower_case": self.data.is_lower_cased,
-            "build": self.data.build_id,
+            "build": self.data.records_id,
             # The seed orders the records, so with another one their count would mean another place in the data.
             "seed": self.settings.seed,
         }
