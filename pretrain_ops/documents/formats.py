@@ -1,34 +1,19 @@
 """Tells a stream's format by its content and its name."""
 
 import re
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator
 
 from pretrain_ops.documents import compression
 from pretrain_ops.documents.archives import read_members, wrapping_of
-from pretrain_ops.documents.decoding import ENCODING_ADVICE, UTF8, Fault, Text, encoding_of
+from pretrain_ops.documents.decoding import ENCODING_ADVICE, UTF8, Text, encoding_of
 from pretrain_ops.documents.notes import Notes
-from pretrain_ops.documents.readers import columnar, delimited, json_values, wiki
-from pretrain_ops.documents.readers.row import Row
+from pretrain_ops.documents.readers.base import PLAIN, READERS, Recognised, reader_for
 from pretrain_ops.documents.source_code import is_source_code
 from pretrain_ops.documents.streams import Stream, damaged
 from pretrain_ops.documents.text_settings import AUTO, RAW, TextSettings
 from pretrain_ops.errors import InputError
 
-PLAIN = "text"
-
 _SUFFIX = re.compile(r"\.([a-z]+)(?:[-.]\d+(?:-of-\d+)?)?\Z")
-_BY_SUFFIX = {
-    **dict.fromkeys(("json", "jsonl", "ndjson", "jsonlines"), "json"),
-    "csv": "csv",
-    "tsv": "tsv",
-    "tab": "tsv",
-    "parquet": "parquet",
-    "arrow": "arrow",
-    "feather": "arrow",
-}
-_PARQUET = re.compile(columnar.PARQUET_MARK + rb"[\0-\x1f]")
-_JSON = re.compile(rb'\s*(?:\[\s*)?\{\s*"[^"\n]*"\s*:')
 _LFS_POINTER = b"version https://git-lfs."
 # What `datasets` saves beside its tables, each with a key that it has.
 _OF_A_DATASET = {
@@ -50,30 +35,6 @@ _NULS_AT_START = re.compile(rb"[^\n]*?(?:\0[^\0]{1,4}\0|(?:\0\n|\n\0)[^\n]*?(?:\
 _JUDGED_BYTES = 4096
 
 
-class Recognised(NamedTuple):
-    stream: Stream
-    format: str
-    """`text`, `json`, `csv`, `tsv`, `wiki`, `parquet` or `arrow`."""
-    text: Text | None
-    """Read this in place of the stream. Parquet and Arrow have none."""
-    notes: Notes
-
-    def place(self, number: int) -> str:
-        return f"{self.stream.path}, {'line' if self.text else 'row'} {number}"
-
-    def rows(self, required: Sequence[str], optional: Sequence[str] = ()) -> Iterator[Row | Fault]:
-        """Yield each row, or what is wrong with it. A fault after which no row can be trusted raises `InputError`.
-
-        A table that lacks a `required` field raises `MissingColumn`. Columns that are not asked for may be left out.
-        """
-        assert self.format != PLAIN
-        if self.text is None:
-            return columnar.read(self.stream, self.format, required, optional)
-        if self.format in ("csv", "tsv"):
-            return delimited.read(self.text, self.format, required, optional, self.notes)
-        return json_values.read(self.text) if self.format == "json" else wiki.read(self.text)
-
-
 def read_files(path: str, settings: TextSettings, notes: Notes) -> Iterator[Recognised]:
     """Yield the file, or each one in it, that has text. Each is read before the next is asked for.
 
@@ -81,25 +42,25 @@ def read_files(path: str, settings: TextSettings, notes: Notes) -> Iterator[Reco
     """
     seen = set()
     for stream in read_members(path, notes.skip, unpack=settings.format != RAW):
-        if found := _recognise(stream, settings.format, settings.encoding, settings.text_field, notes):
+        if found := _recognise(stream, settings, notes):
             if stream.path in seen:
                 notes.warn(f"{stream.path} is in its archive more than once, and each is read.")
             seen.add(stream.path)
             yield found
 
 
-def _recognise(stream: Stream, asked: str, encoding: str | None, column: str, notes: Notes) -> Recognised | None:
-    if asked == RAW:
-        return _as_the_originals_read(stream, notes)
+def _recognise(stream: Stream, settings: TextSettings, notes: Notes) -> Recognised | None:
+    if (asked := settings.format) == RAW:
+        return _as_the_originals_read(stream, settings, notes)
     if stream.head.startswith(_LFS_POINTER):
         raise InputError(f"{stream.path} is a Git LFS pointer, not the file itself. Run `git lfs pull`.")
     suffix = _SUFFIX.search(name := compression.without_suffix(stream.name))
-    named = _BY_SUFFIX.get(suffix[1]) if suffix else None
-    if table := _columnar_format(stream.head):
-        return Recognised(stream, table, None, notes)
-    if named in ("parquet", "arrow"):
+    named = _by_name(name)
+    if table := _by_content(stream.head, is_binary=True):
+        return Recognised(stream, table, None, notes, settings)
+    if named and reader_for(named).is_binary:
         raise damaged(stream.path, named.title(), "it does not start as one does")
-    is_code, encoding = is_source_code(name), encoding_of(stream.head, encoding)
+    is_code, encoding = is_source_code(name), encoding_of(stream.head, settings.encoding)
     is_named_as_text = bool(named or is_code or (suffix and suffix[1] in ("txt", "text")))
     other = _known_binary(stream.head)
     if not other and (name != stream.name or not is_named_as_text) and _is_binary(stream.head, encoding):
@@ -117,14 +78,19 @@ def _recognise(stream: Stream, asked: str, encoding: str | None, column: str, no
         notes.warn(f"{stream.path} is empty.")
     text = _readable(Text(stream, encoding, notes.warn))
     named = PLAIN if is_code else named  # A Markdown table is no CSV.
-    return Recognised(stream, _text_format(text.head, named, column) if asked == AUTO else asked, text, notes)
+    return Recognised(
+        stream, _text_format(text.head, named, settings) if asked == AUTO else asked, text, notes, settings
+    )
 
 
-def _columnar_format(head: bytes) -> str | None:
-    if _PARQUET.match(head):
-        return "parquet"
-    is_stream = head.startswith(b"\xff\xff\xff\xff") and head[7:8] == b"\0" and head[10:12] == b"\0\0"
-    return "arrow" if is_stream or head.startswith(columnar.ARROW_FILE_MARK + b"\0\0") else None
+def _by_content(head: bytes, is_binary: bool) -> str | None:
+    readers = ((name, reader_for(name)) for name in READERS)
+    return next((name for name, reader in readers if reader.is_binary == is_binary and reader.recognises(head)), None)
+
+
+def _by_name(name: str) -> str | None:
+    suffix = _SUFFIX.search(name)
+    return next((each for each in READERS if suffix and suffix[1] in reader_for(each).suffixes), None)
 
 
 def _known_binary(head: bytes) -> str | None:
@@ -151,25 +117,22 @@ def _readable(text: Text) -> Text:
     return text
 
 
-def _text_format(head: bytes, named: str | None, column: str) -> str:
-    if wiki.START.match(head):
-        return "wiki"
-    if _JSON.match(head):
-        return "json"
-    return named or ("csv" if delimited.looks_delimited(head, column) else PLAIN)
+def _text_format(head: bytes, named: str | None, settings: TextSettings) -> str:
+    likely = (name for name in READERS if reader_for(name).resembles(head, settings))
+    return _by_content(head, is_binary=False) or named or next(likely, PLAIN)
 
 
-def _as_the_originals_read(stream: Stream, notes: Notes) -> Recognised:
-    other = wrapping_of(stream) or _columnar_format(stream.head) or encoding_of(stream.head, None)
+def _as_the_originals_read(stream: Stream, settings: TextSettings, notes: Notes) -> Recognised:
+    other = wrapping_of(stream) or _by_content(stream.head, is_binary=True) or encoding_of(stream.head, None)
     if other != UTF8:
         raise InputError(
             f"{stream.path} is {other}, and the original scripts read only plain UTF-8. To have it read all the "
             "same, add `--set corpus.format=auto`."
         )
     text = _readable(Text(stream, UTF8, notes.warn, raw=True))
-    if (found := _text_format(text.head, None, "text")) != PLAIN:
+    if (found := _text_format(text.head, None, settings)) != PLAIN:
         notes.warn(
             f"{stream.path} looks like {found}, but is read as plain text, as the original scripts would. To have only "
             "its text read, add `--set corpus.format=auto`."
         )
-    return Recognised(stream, PLAIN, text, notes)
+    return Recognised(stream, PLAIN, text, notes, settings)

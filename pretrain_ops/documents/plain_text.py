@@ -9,7 +9,7 @@ from pretrain_ops.batching import batched_by_size
 from pretrain_ops.documents import fit, limits, structure
 from pretrain_ops.documents.ambiguity import Choices
 from pretrain_ops.documents.decoding import Fault, Text
-from pretrain_ops.documents.formats import Recognised
+from pretrain_ops.documents.readers.base import Recognised
 from pretrain_ops.documents.separators import Separator
 from pretrain_ops.documents.source_code import is_source_code
 from pretrain_ops.documents.text_settings import AUTO, LONG_LINE_ADVICE, RAW, SKIPPING, TextSettings

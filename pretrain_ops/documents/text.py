@@ -9,11 +9,12 @@ from pretrain_ops.documents import fit, limits, structure
 from pretrain_ops.documents.corpus_reader import CorpusReader, Measure, Member, ReadAgain, Unit
 from pretrain_ops.documents.decoding import Fault
 from pretrain_ops.documents.descriptions import is_description
-from pretrain_ops.documents.formats import PLAIN, Recognised, read_files
+from pretrain_ops.documents.formats import read_files
 from pretrain_ops.documents.holdout import units_by_side
 from pretrain_ops.documents.notes import Notes
 from pretrain_ops.documents.plain_text import LateSeparator, PlainText
-from pretrain_ops.documents.readers.row import MissingColumn
+from pretrain_ops.documents.readers.base import PLAIN, Recognised
+from pretrain_ops.documents.readers.row import Filtered, MissingColumn
 from pretrain_ops.documents.readers.text_field import FIELD_ADVICE, text_of
 from pretrain_ops.documents.sentences import sentence_per_line
 from pretrain_ops.documents.separators import Separator
@@ -123,11 +124,12 @@ class TextFile:
                 yield from sentence_per_line([text]) if is_long else [text]
 
     def _row_texts(self) -> Iterator[bytes]:
-        field, is_exact = self._settings.text_field, self._settings.keeps_every_character
-        if is_exact and self._found.text and self._found.format in ("csv", "tsv"):
-            self._found.text.keep_returns()
+        field, is_exact = self._found.text_field, self._settings.keeps_every_character
         try:
             for row in self._found.rows([field]):
+                if isinstance(row, Filtered):
+                    self._notes.filter_out(row.reason, self._found.place(row.number), row.characters)
+                    continue
                 text = row if isinstance(row, Fault) else text_of(row, field, is_exact)
                 if isinstance(text, Fault):
                     self._refuse_or_drop(text)

@@ -1,4 +1,4 @@
-"""A stage that is added to the list works in every front end. `tests/airflow/test_added_stage.py` has the DAG."""
+"""A stage that is added to the list works in every front end. `tests/airflow/test_added_parts.py` has the DAG."""
 
 import pytest
 

@@ -1,10 +1,12 @@
 """Reads Parquet and Arrow, a batch at a time and only the columns that are asked for."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from typing import IO, Any
 
 from pretrain_ops.documents.decoding import Fault
+from pretrain_ops.documents.readers.base import Reader, Recognised, Rows
 from pretrain_ops.documents.readers.row import AmbiguousName, MissingColumn, Row, matching_name
 from pretrain_ops.documents.streams import READ_BYTES, Expansion, Stream, damaged
 from pretrain_ops.errors import InputError
@@ -20,7 +22,28 @@ _Batches = Iterator[tuple[Any, list[str]]]
 _DESCRIPTION = b"huggingface"
 
 
-def read(stream: Stream, kind: str, required: Sequence[str], optional: Sequence[str]) -> Iterator[Row | Fault]:
+class Parquet(Reader):
+    suffixes, is_binary, numbered_by = ("parquet",), True, "row"
+
+    def recognises(self, head: bytes) -> bool:
+        return re.match(PARQUET_MARK + rb"[\0-\x1f]", head) is not None
+
+    def rows(self, file: Recognised, required: Sequence[str], optional: Sequence[str]) -> Rows:
+        return _read(file.stream, "parquet", required, optional)
+
+
+class Arrow(Reader):
+    suffixes, is_binary, numbered_by = ("arrow", "feather"), True, "row"
+
+    def recognises(self, head: bytes) -> bool:
+        is_stream = head.startswith(b"\xff\xff\xff\xff") and head[7:8] == b"\0" and head[10:12] == b"\0\0"
+        return is_stream or head.startswith(ARROW_FILE_MARK + b"\0\0")
+
+    def rows(self, file: Recognised, required: Sequence[str], optional: Sequence[str]) -> Rows:
+        return _read(file.stream, "arrow", required, optional)
+
+
+def _read(stream: Stream, kind: str, required: Sequence[str], optional: Sequence[str]) -> Iterator[Row | Fault]:
     import pyarrow
 
     with stream.seekable() as file:

@@ -5,12 +5,13 @@ import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from pretrain_ops.documents import limits
 from pretrain_ops.documents.decoding import Fault, Text
-from pretrain_ops.documents.notes import Notes
-from pretrain_ops.documents.readers.row import AmbiguousName, MissingColumn, Row, folded, matching_name
+from pretrain_ops.documents.readers.base import Reader, Recognised, Rows
+from pretrain_ops.documents.readers.row import AmbiguousName, Filtered, MissingColumn, Row, folded, matching_name
+from pretrain_ops.documents.text_settings import TextSettings
 from pretrain_ops.errors import InputError
 
 DELIMITERS = ",;\t|"
@@ -51,9 +52,24 @@ class Header(NamedTuple):
         return [self.names[ours.index(key)] for key in keys] if sorted(keys) == sorted(ours) else None
 
 
-def read(
-    text: Text, kind: str, required: Sequence[str], optional: Sequence[str], notes: Notes
-) -> Iterator[Row | Fault]:
+class Csv(Reader):
+    suffixes: ClassVar[tuple[str, ...]] = ("csv",)
+
+    def resembles(self, head: bytes, settings: TextSettings) -> bool:
+        return looks_delimited(head, settings.text_field)
+
+    def rows(self, file: Recognised, required: Sequence[str], optional: Sequence[str]) -> Rows:
+        assert file.text
+        if file.settings.keeps_every_character:
+            file.text.keep_returns()
+        return _read(file.text, file.format, required, optional)
+
+
+class Tsv(Csv):
+    suffixes = ("tsv", "tab")
+
+
+def _read(text: Text, kind: str, required: Sequence[str], optional: Sequence[str]) -> Rows:
     if not text.head.strip() and not any(chunk.strip() for chunk in text.chunks()):
         return
     header = _header(text, kind, required)
@@ -64,9 +80,9 @@ def read(
         joined = "".join(cells)
         may_be_header = 0 < len(joined) <= longest_header and _key(cells[0]) in keys
         if not joined.strip() and not len(cells) == width == 1:  # That is how a row without text is written.
-            notes.filter_out("an empty row", f"{text.path}, line {number}", len(joined))
+            yield Filtered(number, "an empty row", len(joined))
         elif may_be_header and not "".join(cells[width:]).strip() and (reordered := header.repeated_in(cells)):
-            notes.filter_out("a repeated header", f"{text.path}, line {number}", len(joined))
+            yield Filtered(number, "a repeated header", len(joined))
             names = reordered
         elif not joined.isascii() and (fault := text.fault_in(joined.encode(errors="surrogateescape"), number)):
             yield fault

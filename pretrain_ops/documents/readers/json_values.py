@@ -4,7 +4,7 @@ import codecs
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from pydantic_core import from_json
@@ -12,9 +12,11 @@ from pydantic_core import from_json
 from pretrain_ops.batching import batched_by_size
 from pretrain_ops.documents import limits
 from pretrain_ops.documents.decoding import Fault, Text
+from pretrain_ops.documents.readers.base import Reader, Recognised, Rows
 from pretrain_ops.documents.readers.row import Row
 from pretrain_ops.errors import InputError
 
+_START = re.compile(rb'\s*(?:\[\s*)?\{\s*"[^"\n]*"\s*:')
 _ARRAY = re.compile(rb"\s*\[")
 _INDENTED = re.compile(rb'\s*\{(?:[ \t]*\n\s*"|[^\n]*[,{\[]\n[ \t]+["{])')
 _NOT_BLANK = re.compile(r"[^ \t\r\n]")
@@ -23,9 +25,17 @@ _LONGEST_TOKEN = 16  # An error so near the end of what has been read may only m
 _TOO_DEEP = "it is nested deeper than the limit of 200 levels. Flatten it."  # The limit is the parser's.
 
 
-def read(text: Text) -> Iterator[Row | Fault]:
-    array = _ARRAY.match(text.head)
-    return _values(text, bool(array)) if array or _INDENTED.match(text.head) else _lines(text)
+class Json(Reader):
+    suffixes = ("json", "jsonl", "ndjson", "jsonlines")
+
+    def recognises(self, head: bytes) -> bool:
+        return _START.match(head) is not None
+
+    def rows(self, file: Recognised, required: Sequence[str], optional: Sequence[str]) -> Rows:
+        text = file.text
+        assert text
+        array = _ARRAY.match(text.head)
+        return _values(text, bool(array)) if array or _INDENTED.match(text.head) else _lines(text)
 
 
 def _parsed(text: Text, number: int, source: bytes) -> Row | Fault:

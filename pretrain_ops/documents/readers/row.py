@@ -35,6 +35,15 @@ class Row(NamedTuple):
         return value
 
 
+class Filtered(NamedTuple):
+    """A row that is no document by design, such as a redirect. It is listed, but does not count as dropped."""
+
+    number: int
+    reason: str
+    characters: int = 0
+    id: str | None = None
+
+
 def matching_name(wanted: str, names: Iterable[str]) -> str | None:
     """Return the very name, or else one spelt otherwise, as `Text B` is for `text_b`. Raises `AmbiguousName`."""
     key = folded(wanted)

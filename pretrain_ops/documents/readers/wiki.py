@@ -2,21 +2,31 @@
 
 import html
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from pretrain_ops.documents import limits
 from pretrain_ops.documents.decoding import Fault, Text
+from pretrain_ops.documents.readers.base import Reader, Recognised, Rows
 from pretrain_ops.documents.readers.row import Row
 from pretrain_ops.errors import InputError
 
-START = re.compile(rb'\s*<doc (?:id|url|title)="[^\n]*>[ \t]*\n')
+_START = re.compile(rb'\s*<doc (?:id|url|title)="[^\n]*>[ \t]*\n')
 
 _TAG = re.compile(rb'(?m)^(<doc \w+="[^\n]{0,4096}>|</doc>)[ \t]*$\n?')
 _ATTRIBUTE = re.compile(r'(\w+)="(.*?)"(?= \w+="|\s*>\Z)')  # A title's own quotes are not escaped.
 _UNESCAPED = {"&lt;": "<", "&gt;": ">", "&amp;": "&"}
 
 
-def read(text: Text) -> Iterator[Row | Fault]:
+class WikiExtractor(Reader):
+    def recognises(self, head: bytes) -> bool:
+        return _START.match(head) is not None
+
+    def rows(self, file: Recognised, required: Sequence[str], optional: Sequence[str]) -> Rows:
+        assert file.text
+        return _pages(file.text)
+
+
+def _pages(text: Text) -> Iterator[Row | Fault]:
     """Each row has the tag's attributes and `text`, which is without the title."""
     opening, start, body, size = b"", 0, list[bytes](), 0
     for number, run in text.lines(limits.DOCUMENT_BYTES, "Divide it."):

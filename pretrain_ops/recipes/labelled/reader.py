@@ -10,10 +10,11 @@ from typing import Any
 from pretrain_ops.documents import limits
 from pretrain_ops.documents.corpus_reader import CorpusReader, Measure, Member, Unit
 from pretrain_ops.documents.decoding import Fault, Text
-from pretrain_ops.documents.formats import PLAIN, Recognised, read_files
+from pretrain_ops.documents.formats import read_files
 from pretrain_ops.documents.holdout import is_held_out
 from pretrain_ops.documents.notes import Notes
-from pretrain_ops.documents.readers.row import MISSING, AmbiguousName, MissingColumn, Row, folded, listed
+from pretrain_ops.documents.readers.base import PLAIN, Recognised
+from pretrain_ops.documents.readers.row import MISSING, AmbiguousName, Filtered, MissingColumn, Row, folded, listed
 from pretrain_ops.documents.text import NO_TEXT, TextReader
 from pretrain_ops.errors import InputError
 from pretrain_ops.recipes.labelled.cells import COLUMN_ADVICE, BadRow, row_from, text_length
@@ -76,7 +77,7 @@ class RowReader(CorpusReader):
         return [column for role in ROLES if role in roles and (column := self.column(role))]
 
     def _files(self, path: str, notes: Notes) -> Iterator[tuple[str, Iterator[PlacedRow]]]:
-        for found in read_files(path, replace(self.corpus, text_field=self._required()[0]), notes):
+        for found in read_files(path, replace(self.corpus, text_field=self._required()[0], as_is=False), notes):
             notes.formats["__label__" if found.format == PLAIN else found.format] += 1
             yield found.stream.path, self._rows(found, notes)
 
@@ -125,7 +126,11 @@ class _Columns:
             yield from _label_lines(self._found.text)
             return
         try:
-            yield from self._found.rows(self._required, list(self._by_role.values()))
+            for row in self._found.rows(self._required, list(self._by_role.values())):
+                if isinstance(row, Filtered):
+                    self._found.notes.filter_out(row.reason, self._found.place(row.number), row.characters)
+                else:
+                    yield row
         except MissingColumn as error:
             raise InputError(f"{error} {COLUMN_ADVICE}") from error
 
