@@ -15,6 +15,7 @@ import yaml
 
 from pretrain_ops.cli.main import main
 from pretrain_ops.spec.loading import apply_override
+from pretrain_ops.store.output import Build
 from tests.samples import english_documents
 
 PROGRAM = [sys.executable, "-m", "pretrain_ops"]
@@ -99,6 +100,11 @@ class Project:
 
 def record_files(build):
     return [Path(path) for split in build["splits"].values() for path in split["files"]]
+
+
+def records_id(build):
+    """Builds of the same records share this, whatever their corpus files are called."""
+    return Build(build["path"]).manifest().records_id
 
 
 def contents(build):

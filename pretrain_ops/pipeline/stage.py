@@ -79,7 +79,10 @@ class Stage:
     """The name of its result. A stage that takes and gives the same name stands between two others."""
     stores: ClassVar[Sequence[OwnedFolder]] = ()
     version: ClassVar[int] = 1
-    """Raise it when the result's form or meaning changes. A task then refuses a result from before the upgrade."""
+    """Raise it when the result's form or meaning changes. A task then refuses a result from before the upgrade.
+
+    What the stage caches has this in its key, and not the package's version, so an upgrade repeats no other work.
+    """
     uses_runner: ClassVar[bool] = False
 
     def is_needed(self, spec: Spec) -> bool:

@@ -18,6 +18,8 @@ Chunk = tuple[memoryview, int]
 
 RECEIPT_VERSION = 1
 """Raise it when a tally gains counts that a build needs. Version 0 has no counts of the text."""
+VALIDATION_VERSION = 1
+"""Raise it when validation gains a check or a count. Every record file is then read again."""
 
 
 class Receipt(Stored):
@@ -36,13 +38,15 @@ class Validated(Receipt):
 
 
 class _Index(Stored):
+    version: int = 1
     validated: dict[str, Validated]
 
 
 @functools.lru_cache(maxsize=1)
 def _read_index(location: str, fingerprint: str) -> Mapping[str, Validated]:
     """This is cached: a build asks several times, and the index has an entry for each file."""
-    return _Index.load(location).validated
+    index = _Index.load(location)
+    return index.validated if index.version == VALIDATION_VERSION else {}
 
 
 class ShardStore:
@@ -168,4 +172,5 @@ class ShardStore:
             return {}
 
     def _write_index(self, validated: dict[str, Validated]) -> None:
-        files.write_unsynced(self._index_path, _Index(validated=validated).model_dump_json().encode())
+        index = _Index(version=VALIDATION_VERSION, validated=validated)
+        files.write_unsynced(self._index_path, index.model_dump_json().encode())

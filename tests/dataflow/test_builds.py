@@ -11,7 +11,7 @@ import pytest
 
 from pretrain_ops.runners import sdist
 from pretrain_ops.storage import files
-from tests.project import contents
+from tests.project import contents, records_id
 from tests.recipes.examples import set_up
 from tests.recipes.own_recipe import own_recipe
 
@@ -42,7 +42,7 @@ def test_dataflow_gives_the_local_runners_bytes(project, gcs, dataflow, spiece_m
         assert "ModuleNotFoundError: No module named 'pretrain_ops'" in result.err
         return
     assert result.status == 0, result.err
-    assert (result.json["build_id"], result.json["shards"]) == (local["build_id"], local["shards"])
+    assert (records_id(result.json), result.json["shards"]) == (records_id(local), local["shards"])
     assert remote_contents(result.json) == list(contents(local).values())
 
     split, generate, validate = dataflow.jobs

@@ -7,7 +7,7 @@ import pytest
 
 from pretrain_ops.documents.holdout import is_held_out
 from tests.documents.forms import FORMS, json_lines, plain, tar
-from tests.project import contents
+from tests.project import contents, records_id
 from tests.recipes.examples import set_up
 from tests.samples import english_lines
 
@@ -38,7 +38,7 @@ def test_other_forms_give_the_same_records_in_the_same_shards(project, kind):
     ]
     for number, files in enumerate(others):
         built = build_of(project, files, f"output=out{number}").json
-        assert (built["build_id"], contents(built)) == (first.json["build_id"], contents(first.json))
+        assert (records_id(built), contents(built)) == (records_id(first.json), contents(first.json))
 
 
 def test_what_is_not_text_is_reported_by_every_build_and_refused_if_named(project):

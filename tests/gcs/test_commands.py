@@ -15,7 +15,7 @@ from pretrain_ops.storage import gcs_client
 from pretrain_ops.store.output import Output
 from tests.gcs.emulator import DROP, LOSE_REPLY
 from tests.pipeline.tasks import DagRun
-from tests.project import PROGRAM, contents
+from tests.project import PROGRAM, contents, records_id
 
 COMMAND = {"kind": "command", "command": [sys.executable, "-c", "import sys; print(*sys.argv)", "{flags}"]}
 
@@ -53,7 +53,8 @@ def test_a_build_equals_a_local_one_whatever_passing_faults_it_meets(project, gc
 
     build = project.build()
 
-    assert build["build_id"] == local["build_id"] == gcs.get(gcs.url("out/LATEST")).decode().strip()
+    assert records_id(build) == records_id(local)
+    assert build["build_id"] == gcs.get(gcs.url("out/LATEST")).decode().strip()
     assert [gcs.get(url) for url in urls_of(build)] == list(contents(local).values())
     manifest = json.loads(gcs.get(f"{build['path']}/manifest.json"))
     assert [file["url"] for file in manifest["files"]] == urls_of(build)

@@ -5,7 +5,7 @@ import math
 import pytest
 
 from tests.labelled.cases import features, refusal, write_export, write_rows, write_table
-from tests.project import contents
+from tests.project import contents, records_id
 
 OUTPUTS = [
     {"id": "r1", "label_id": [1], "prob": [0.25, 0.75], "feature": [1.0, 2.0, 3.0]},
@@ -146,4 +146,4 @@ def test_a_student_is_built_on_cloud_storage_as_on_a_disk(student, gcs):
     build, again = student.build(), student.build()
 
     assert [gcs.get(url) for url in build["splits"]["train"]["files"]] == list(contents(local).values())
-    assert (build["build_id"], again["shards"]["built"]) == (local["build_id"], 0)
+    assert (records_id(build), again["shards"]["built"]) == (records_id(local), 0)

@@ -26,7 +26,7 @@ from tests.media.trees import (
     write_release,
     write_talks,
 )
-from tests.project import contents
+from tests.project import contents, records_id
 from tests.report.pages import HOSTILE, Page
 
 SECOND = voice(RATE, 0)
@@ -49,7 +49,7 @@ def test_a_release_is_told_by_itself_and_its_archive_gives_what_its_folder_does(
     assert [split["shardLengths"] for split in info["splits"]] == [["3"]] * 3
     speakers = {name: records_of(split["files"])[0]["speaker_id"] for name, split in built["splits"].items()}
     assert speakers == {"train": [b"Talk0"], "validation": [b"Talk1"], "test": [b"Talk2"]}
-    assert (from_archive["build_id"], contents(from_archive)) == (built["build_id"], contents(built))
+    assert (records_id(from_archive), contents(from_archive)) == (records_id(built), contents(built))
     assert (json_in(built, "manifest.json")["tokenizer"], dropped_in(from_archive)) == (None, {})
 
 

@@ -123,7 +123,7 @@ def test_each_build_says_why(project, decoded):
     tokenizer.write_bytes(Path(project.spec["tokenizer"]["path"]).read_bytes().replace(b"\x0a\x03ing", b"\x0a\x03inq"))
     changed = project.build(f"tokenizer.path={tokenizer}")
     manifest = json.loads(Path(changed["path"], "manifest.json").read_text())
-    assert (manifest["reasons"], manifest["previous_build"]) == (["all: the tokenizer changed"], first["build_id"])
+    assert (manifest["reasons"], manifest["previous_build"]) == (["all: the tokenizer changed"], project.latest_id)
 
 
 def test_more_passes_leave_the_first_alone(project, decoded):

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from pretrain_ops.pipeline.split import scans
-from tests.project import contents
+from tests.project import contents, records_id
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ def test_a_copied_corpus_rebuilds_nothing(project):
     first = project.build()
     shutil.copytree(project.folder / "corpus", project.folder / "copy")
     second = project.build("corpus.paths=[copy]")
-    assert (second["build_id"], second["shards"]["built"]) == (first["build_id"], 0)
+    assert (records_id(second), second["shards"]["built"]) == (records_id(first), 0)
 
 
 def test_lost_text_and_damaged_scans_are_made_again(project, read_files):
@@ -99,3 +99,15 @@ def test_a_trial_on_some_files_forgets_no_others(project, read_files):
     read_files()
     project.build()
     assert read_files() == []
+
+
+def test_an_upgrade_reads_the_corpus_again_only_if_the_stage_has_changed(project, read_files, monkeypatch):
+    project.build()
+    read_files()
+    monkeypatch.setattr("pretrain_ops.runners.sdist.package_files", lambda: {"pretrain_ops/new.py": b""})
+    project.build()
+    assert not read_files()
+
+    monkeypatch.setattr("pretrain_ops.pipeline.split.scans.SPLIT_VERSION", 0)
+    assert project.build()["shards"]["built"] == 0
+    assert len(read_files()) == 3

@@ -69,7 +69,7 @@ def test_a_change_of_the_spec_does_not_excuse_lost_files(project, good, edit):
 
 def test_files_are_missed_after_the_corpus_was_renamed(project, good):
     renamed = (project.folder / "corpus").rename(project.folder / "renamed")
-    assert project.build_edited("corpus.paths=renamed")["build_id"] == good
+    assert project.build_edited("corpus.paths=renamed")["shards"]["built"] == 0
     lose(renamed, 1, 3)
     assert is_refused(project, "corpus.paths=renamed")
 

@@ -1,7 +1,7 @@
 """A store that the product has never heard of works with every command, given its file and one line."""
 
 from pretrain_ops.storage import files
-from tests.project import contents
+from tests.project import contents, records_id
 
 
 def test_a_toy_store_holds_a_corpus_a_tokenizer_and_a_build(project, spiece_model, toy):
@@ -17,7 +17,8 @@ def test_a_toy_store_holds_a_corpus_a_tokenizer_and_a_build(project, spiece_mode
 
     built = project.build()
 
-    assert built["build_id"] == on_disk["build_id"] == files.read_bytes(f"{toy}/out/LATEST").decode().strip()
+    assert records_id(built) == records_id(on_disk)
+    assert built["build_id"] == files.read_bytes(f"{toy}/out/LATEST").decode().strip()
     assert [files.read_bytes(url) for url in built["splits"]["train"]["files"]] == list(contents(on_disk).values())
     assert project.build()["shards"]["built"] == 0
     for command in ("validate", "inspect"):

@@ -127,7 +127,7 @@ def test_a_finished_run_trains_nothing(data, unbroken):
 
 @pytest.mark.system
 def test_a_new_build_can_start_from_an_earlier_runs_weights(data, unbroken, tmp_path):
-    later = dataclasses.replace(data, build_id="build-2", start_from=unbroken.model_dir)
+    later = dataclasses.replace(data, records_id="build-2", start_from=unbroken.model_dir)
     train(changed(steps=1, learning_rate=1e-9), later, str(tmp_path))
     before, after = read_tensors(unbroken.model_dir, 12), read_tensors(tmp_path, 1)
     for name in filter(lambda name: name.startswith("model/"), before):
@@ -152,7 +152,7 @@ def test_raising_steps_goes_on_training(data, unbroken, finished, caplog):
         (changed(mem_len=4), {}, "mem_len was 12, now 4"),
         (changed(seed=1), {}, "seed was 0, now 1"),
         (changed(steps=11), {}, "steps is 11.*already at step 12"),
-        (SETTINGS, {"build_id": "build-2"}, "build was build-1, now build-2"),
+        (SETTINGS, {"records_id": "build-2"}, "build was build-1, now build-2"),
         (SETTINGS, {"vocab_size": 60}, "vocab_size was 50, now 60"),
     ],
 )

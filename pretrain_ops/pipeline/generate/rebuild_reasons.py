@@ -57,9 +57,8 @@ def find_causes(spec: Spec, survey: Survey) -> Causes:
 def _manifest_changes(spec: Spec, previous: Manifest, inputs: Sequence[InputFile]) -> Iterator[str]:
     """Say why the same records make another build."""
     weights = {name: source.weight for name, source in previous.sources.items()}
-    yield from _differences(
-        weights, {name: each.weight for name, each in spec.corpus.sources.items()}, "the weight of "
-    )
+    now = {name: source.weight for name, source in spec.corpus.sources.items()}
+    yield from _differences(weights, now, "the weight of ")
     names = [file.name_from(spec.folder) for file in inputs]
     had = {file.name or file.name_from(spec.folder): file for file in previous.inputs}
     if renamed := [name for name in names if name not in had]:

@@ -59,7 +59,7 @@ def prepare_corpus(spec: Spec, sources: Sequence[CorpusFile], shards: Sequence[S
     is_same_kind = latest and latest.spec["recipe"]["kind"] == recipe.kind
     kept = recipe.kept_settings(latest.spec, spec.corpus.model_dump(mode="json")) if latest and is_same_kind else {}
     fingerprints = [*(source.fingerprint for source in sources), *map(current_fingerprint, recipe.other_inputs())]
-    inputs = [recipe.model_dump(mode="json"), fingerprints, [shard.content for shard in shards]]
+    inputs = [recipe.model_dump(mode="json"), recipe.output_version, fingerprints, [shard.content for shard in shards]]
     inputs_key = key_of(inputs) if all(fingerprints) else None
 
     last = load_preparation(spec)

@@ -12,8 +12,9 @@ from pretrain_ops.documents.listing import CorpusFile, current_fingerprint
 from pretrain_ops.documents.notes import Notes
 from pretrain_ops.documents.text import TextReader
 from pretrain_ops.errors import RunError, ValidationError
+from pretrain_ops.pipeline.split import SPLIT_VERSION
 from pretrain_ops.recipes import AnyRecipe
-from pretrain_ops.runners import runner_for, sdist, workers_can_read
+from pretrain_ops.runners import runner_for, workers_can_read
 from pretrain_ops.runners.jobs import Job, Work
 from pretrain_ops.runners.local import LocalRunner
 from pretrain_ops.runners.requirements import installed_version
@@ -148,14 +149,14 @@ def reads_items(spec: Spec) -> bool:
 
 
 def scans_folder(spec: Spec) -> str:
-    """Return the folder of this spec's scans. Its name hashes all that they depend on, our own code included."""
+    """Return the folder of this spec's scans. Its name hashes all that they depend on, with this stage's version."""
     reading = [
         spec.corpus.model_dump(mode="json", exclude={"paths"}),
         spec.recipe.reading_settings(),
         spec.takes_text_as_is,
         [pattern for pattern in spec.corpus.paths if not workers_can_read(spec, pattern)],
         installed_version("sentencex") if spec.corpus.sentences != "line" else None,
-        sdist.key_of_files(sdist.package_files()),
+        SPLIT_VERSION,
     ]
     return Output(spec.output).in_store("scans", key_of(reading))
 

@@ -33,7 +33,8 @@ class KeptDivision:
     def __init__(self, spec: Spec, tokenizer_key: str, sources: Sequence[CorpusFile]) -> None:
         listing = [[source.path, source.fingerprint, source.url] for source in sources]
         self._folder, self._text_folder = scans_folder(spec), Output(spec.output).text_folder
-        self._name = key_of([spec.recipe.model_dump(mode="json"), tokenizer_key, listing]) + SUFFIX
+        recipe = [spec.recipe.model_dump(mode="json"), spec.recipe.output_version]
+        self._name = key_of([recipe, tokenizer_key, listing]) + SUFFIX
         self._shows_changes = all(source.fingerprint for source in sources)
 
     def find(self) -> Division | None:

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from pretrain_ops.pipeline.split import SPLIT_VERSION
 from pretrain_ops.pipeline.stage import BuildStage, Run
 from pretrain_ops.retention.ownership import Needs, OwnedFile, OwnedFolder
 from pretrain_ops.spec import Spec
@@ -26,6 +27,7 @@ class Split(BuildStage["SplitCorpus"]):
     takes = ("documents", "tokenizer")
     gives = "shards"
     stores = (DOWNLOADS, PREPARED, SCANS, TEXT)
+    version = SPLIT_VERSION
     uses_runner = True
 
     def run(self, run: Run) -> "SplitCorpus":

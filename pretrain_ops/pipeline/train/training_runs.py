@@ -65,8 +65,9 @@ class TrainingRun:
         if settings.model_dir:
             self._name += f"-{key_of(self._as_stored(settings.model_dir))[:8]}"
         self._lock = f"trainings/{self._name}.lock"
-        # Builds with the same records share one training, but each needs its own pin.
-        self._pin_name = key_of(["training", self._name.replace(self._records_id, build.id)])
+        # Builds with the same records share one training. Its folder is named for the first, and each has its own pin.
+        self._name_by_build = self._name.replace(self._records_id, build.id)
+        self._pin_name = key_of(["training", self._name_by_build])
 
     def pin_build(self) -> None:
         """Keep it from `gc` until the training has finished."""
@@ -142,8 +143,8 @@ class TrainingRun:
     def _new_model_dir(self, others: dict[str, Training]) -> str:
         given = self._settings.model_dir
         if not given:
-            return self._output.model_dir(self._name)
-        beside = f"{given.rstrip('/')}-{self._records_id}"
+            return self._output.model_dir(self._name_by_build)
+        beside = f"{given.rstrip('/')}-{self._build.id}"
         if self._is_experiment and not self._has_own_model_dir:
             return f"{beside}-{self._settings_key}"
         is_taken = any(note.model_dir == given and note.records_id != self._records_id for note in others.values())

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from pretrain_ops.pipeline.stage import BuildStage, Run
 from pretrain_ops.retention.ownership import Needs, OwnedFile, OwnedFolder
 from pretrain_ops.store.output import Build
+from pretrain_ops.store.shards import VALIDATION_VERSION
 
 if TYPE_CHECKING:
     from pretrain_ops.pipeline.validate.validate_records import PublishedBuild
@@ -20,6 +21,7 @@ class Validate(BuildStage["PublishedBuild"]):
     gives = "build"
     # The builds are not listed, since `gc` itself decides which of them stay and removes the rest by their manifests.
     stores = (FAILURE_REPORTS,)
+    version = VALIDATION_VERSION
     uses_runner = True
 
     def run(self, run: Run) -> "PublishedBuild":
