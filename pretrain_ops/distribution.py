@@ -19,6 +19,7 @@ DATA_FILES = ["py.typed", "*.css", "*.yaml", "templates/*.html"]
 REQUIREMENTS = [
     "absl-py>=2.3",
     "backports-zstd>=1.0; python_version < '3.14'",
+    "fastwarc>=2.1,<3",
     "fsspec>=2025.3",
     "google-crc32c>=1.5",
     "huggingface-hub>=1.0",
@@ -34,6 +35,7 @@ REQUIREMENTS = [
     "pydantic>=2.10,<3",
     "pyyaml>=6",
     "requests>=2.32",
+    "resiliparse>=2.1,<3",
     "sentencex>=1.0.32",
     # Releases score and break ties differently, and `tokenization/unigram.py` follows this one.
     "sentencepiece==0.2.3",

@@ -1,4 +1,4 @@
-"""Tells a stream's format by its content and its name."""
+"""Recognises a file's format by its content and its name, and leaves out what is not text."""
 
 import re
 from collections.abc import Iterator
@@ -7,13 +7,14 @@ from pretrain_ops.documents import compression
 from pretrain_ops.documents.archives import read_members, wrapping_of
 from pretrain_ops.documents.decoding import ENCODING_ADVICE, UTF8, Text, encoding_of
 from pretrain_ops.documents.notes import Notes
-from pretrain_ops.documents.readers.base import PLAIN, READERS, Recognised, reader_for
+from pretrain_ops.documents.readers.base import PLAIN, READERS, Reader, Recognised, reader_for
 from pretrain_ops.documents.source_code import is_source_code
 from pretrain_ops.documents.streams import Stream, damaged
 from pretrain_ops.documents.text_settings import AUTO, RAW, TextSettings
 from pretrain_ops.errors import InputError
 
 _SUFFIX = re.compile(r"\.([a-z]+)(?:[-.]\d+(?:-of-\d+)?)?\Z")
+_TEXT_FIELD = re.compile(rb'(?i)"text"\s*:|\A[^\n]*\btext\b')
 _LFS_POINTER = b"version https://git-lfs."
 # What `datasets` saves beside its tables, each with a key that it has.
 _OF_A_DATASET = {
@@ -21,13 +22,28 @@ _OF_A_DATASET = {
     "dataset_dict.json": b'"splits"',
     "state.json": b'"_data_files"',
 }
-_NOT_TEXT = {
-    "an image": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a",
+_UNREAD = {
+    "an image": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*|RIFF.{4}WEBP",
+    "audio or video": rb"RIFF.{4}(?:WAVE|AVI )|OggS\0|fLaC\0|ID3[\2-\4]\0|\0\0\0.ftyp|\x1a\x45\xdf\xa3",
     "a PDF": rb"%PDF-\d",
     "an Office file or another kind of package": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
     "a 7z, RAR, LZ4 or .Z archive": rb"7z\xbc\xaf|Rar!\x1a|\x04\x22\x4d\x18|\x1f\x9d",
+    "an SQLite database": rb"SQLite format 3\0",
+    "an Avro file": rb"Obj\x01",
+    "an ORC file": rb"ORC[\0-\x1f].?[\0-\x08]",
+    "an HDF5 or NumPy file": rb"\x89HDF\r|\x93NUMPY",
+    "a Python pickle": rb"\x80[\4\5]\x95",
+    "an ARC web archive": rb"filedesc://",
 }
-_NOT_TEXT_START = re.compile(b"|".join(b"(%b)" % signature for signature in _NOT_TEXT.values()))
+# These are text, but more markup than content. `format: text` takes them as they are.
+_XML = rb"(?:<\?xml[^>]*>)?\s*"
+_UNREAD_MARKUP = {
+    "a MediaWiki XML dump (which WikiExtractor converts)": _XML + rb"<mediawiki[\s>]",
+    "a Stack Exchange XML dump": _XML + rb'<\w+>\s*<row Id="',
+    "a PubMed XML dump": _XML + rb"<(?:!DOCTYPE )?PubmedArticleSet",
+    "an RTF or PostScript file": rb"\{\\rtf\d|%!PS",
+    "a web page saved as MHTML": rb"From: <Saved by |MIME-Version: 1.0\s+Content-Type: multipart/related",
+}
 _TEXT_BYTES = bytes([*b"\0\t\n\v\f\r\x1b", *range(0x20, 0x100)])
 # UTF-16 and UTF-32 may be valid UTF-8 as well. They show by NULs between characters, or at each line end; a stray NUL
 # is left to the tokenizer.
@@ -36,10 +52,7 @@ _JUDGED_BYTES = 4096
 
 
 def read_files(path: str, settings: TextSettings, notes: Notes) -> Iterator[Recognised]:
-    """Yield the file, or each one in it, that has text. Each is read before the next is asked for.
-
-    A table whose name does not tell its format shows by having the column `settings.text_field`.
-    """
+    """Yield the file, or each one in it, that has text. Each is read before the next is asked for."""
     seen = set()
     for stream in read_members(path, notes.skip, unpack=settings.format != RAW):
         if found := _recognise(stream, settings, notes):
@@ -54,33 +67,56 @@ def _recognise(stream: Stream, settings: TextSettings, notes: Notes) -> Recognis
         return _as_the_originals_read(stream, settings, notes)
     if stream.head.startswith(_LFS_POINTER):
         raise InputError(f"{stream.path} is a Git LFS pointer, not the file itself. Run `git lfs pull`.")
-    suffix = _SUFFIX.search(name := compression.without_suffix(stream.name))
-    named = _by_name(name)
-    if table := _by_content(stream.head, is_binary=True):
-        return Recognised(stream, table, None, notes, settings)
+    named = _by_name(name := compression.without_suffix(stream.name))
+    if binary := _by_content(stream.head, is_binary=True):
+        return Recognised(stream, binary, None, notes, settings)
     if named and reader_for(named).is_binary:
         raise damaged(stream.path, named.title(), "it does not start as one does")
     is_code, encoding = is_source_code(name), encoding_of(stream.head, settings.encoding)
-    is_named_as_text = bool(named or is_code or (suffix and suffix[1] in ("txt", "text")))
-    other = _known_binary(stream.head)
-    if not other and (name != stream.name or not is_named_as_text) and _is_binary(stream.head, encoding):
+    other = _kind_of(stream.head, _UNREAD)
+    is_named_as_text = name == stream.name and (named or is_code or _suffix_of(name) in ("txt", "text"))
+    if not other and not is_named_as_text and _is_binary(stream.head, encoding) and not _is_wide_text(stream.head):
         other = "binary data"
-    if stream.name in _OF_A_DATASET and _OF_A_DATASET[stream.name] in stream.head:
+    if stream.name in _OF_A_DATASET and _OF_A_DATASET[stream.name] in stream.head and not _reads_files_whole(settings):
         other = "the description of a Hugging Face dataset"
     if name != stream.name:
         if other or len(stream.head) < len("BZh91AY&SY"):
             raise damaged(stream.path, stream.name.rpartition(".")[2], "it does not start as one does")
         notes.warn(f"{stream.path} is not compressed, whatever its name says. It is read as it is.")
-    if other:
-        notes.skip(other, stream.path)
+    text = None if other else _readable(Text(stream, encoding, notes.warn))
+    if text and asked != PLAIN:
+        other = _kind_of(text.head, _UNREAD_MARKUP)
+    if other or not text:
+        notes.skip(str(other), stream.path)
         return None
     if not stream.head and not is_code:
         notes.warn(f"{stream.path} is empty.")
-    text = _readable(Text(stream, encoding, notes.warn))
-    named = PLAIN if is_code else named  # A Markdown table is no CSV.
-    return Recognised(
-        stream, _text_format(text.head, named, settings) if asked == AUTO else asked, text, notes, settings
-    )
+    if asked == AUTO:
+        asked = _text_format(text.head, named or (PLAIN if is_code else None), settings)  # A Markdown table is no CSV.
+        if asked != PLAIN and reader_for(asked).may_be_source_code and _reads_files_whole(settings):
+            asked = _as_source_code(text, asked)
+    elif asked != PLAIN and reader_for(asked).is_binary:
+        raise InputError(f"{stream.path} is not {asked}. Leave it out of corpus.paths, or set `corpus.format: auto`.")
+    return Recognised(stream, asked, text, notes, settings)
+
+
+def _reads_files_whole(settings: TextSettings) -> bool:
+    """A spec that says where the text of a row is does want rows, whatever `documents` says of plain text."""
+    is_about_rows = settings.text_fields != (Reader.text_field,) or settings.rows_field or settings.header is not True
+    return settings.documents == "file" and not is_about_rows
+
+
+def _as_source_code(text: Text, found: str) -> str:
+    if not reader_for(found).is_whole_file and _TEXT_FIELD.search(text.head, 0, _JUDGED_BYTES):
+        text.warn(
+            f"{text.path} has rows with a text field, but `corpus.documents: file` reads it whole, as text. For a "
+            f"document from each row, put it in a source with `format: {found}`."
+        )
+    return PLAIN
+
+
+def _suffix_of(name: str) -> str | None:
+    return found[1] if (found := _SUFFIX.search(name)) else None
 
 
 def _by_content(head: bytes, is_binary: bool) -> str | None:
@@ -89,13 +125,21 @@ def _by_content(head: bytes, is_binary: bool) -> str | None:
 
 
 def _by_name(name: str) -> str | None:
-    suffix = _SUFFIX.search(name)
-    return next((each for each in READERS if suffix and suffix[1] in reader_for(each).suffixes), None)
+    suffix = _suffix_of(name)
+    return next((each for each in READERS if suffix in reader_for(each).suffixes), None)
 
 
-def _known_binary(head: bytes) -> str | None:
-    known = _NOT_TEXT_START.match(head)
-    return list(_NOT_TEXT)[(known.lastindex or 0) - 1] if known else None
+def _kind_of(head: bytes, signatures: dict[str, bytes]) -> str | None:
+    return next((kind for kind, signature in signatures.items() if re.match(signature, head, re.DOTALL)), None)
+
+
+def _is_wide_text(head: bytes) -> bool:
+    """Unmarked UTF-16 and UTF-32 must get their error, though in many scripts they are full of control characters."""
+    for encoding in ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"):
+        words = head[:_JUDGED_BYTES].decode(encoding, "replace")[:-1].replace("\ufffd", "\0").split()
+        if len(words) > 1 and all(map(str.isprintable, words)):
+            return True
+    return False
 
 
 def _is_binary(head: bytes, encoding: str) -> bool:

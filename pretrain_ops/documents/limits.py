@@ -1,13 +1,18 @@
-"""How large input may be. `docs/corpus.md` states these."""
+"""These are the limits on the size of input, which the documentation states."""
 
 LINE_BYTES = 8 << 20
 """A line is tokenised whole, and a worker must stay under 1 GB."""
 DOCUMENT_BYTES = 128 << 20
-"""For what has to be held whole. Plain text that only passes through may have documents of any length."""
+"""This limits what has to be held whole. Plain text that only passes through may have documents of any length."""
+HTML_DEPTH = 512
+"""Browsers nest elements no deeper than this."""
 WRAPPINGS = 6
-"""Archives and compressions inside each other."""
-EXPANSION, EXPANSION_ALLOWANCE = 250, 64 << 20
-"""Unpacking may give so many times the bytes that it has read, plus the allowance. Text gives 3 to 10 times."""
+"""This many archives and compressions may lie inside each other."""
+EXPANSION, EXPANSION_ALLOWANCE = 10_000, 64 << 20
+"""Unpacking may give so many times the bytes that it has read, plus the allowance.
+
+Text gives 3 to 10 times, and short rows that all repeat a long licence give up to a few thousand.
+"""
 
 
 def mebibytes(size: int) -> str:

@@ -76,8 +76,8 @@ class Expansion:
         self._excess += size
         if self._excess > limits.EXPANSION_ALLOWANCE:
             raise InputError(
-                f"{self._path} expands to more than the limit of {limits.EXPANSION} times its size, which real text "
-                "does not. If you trust it, unpack it yourself and name the result in corpus.paths."
+                f"{self._path} expands to more than the limit of {limits.EXPANSION:,} times its size, which real "
+                "text does not. If you trust it, unpack it yourself and name the result in corpus.paths."
             )
 
     def watching(self, parts: Iterator[bytes]) -> Iterator[bytes]:

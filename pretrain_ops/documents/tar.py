@@ -7,8 +7,9 @@ from typing import Any
 from pretrain_ops.documents.streams import READ_BYTES
 
 _ZEROS = bytes(tarfile.BLOCKSIZE)
-# A tar is padded with zeros to a whole number of records. These sizes are in use besides the usual one.
-_LARGE_RECORDS = (126 * tarfile.BLOCKSIZE, *(1 << power for power in range(14, 23)))
+# A tar is padded with zeros to a whole number of records, and `tar -b` says how many blocks a record has.
+_USUAL_BLOCKS = tarfile.RECORDSIZE // tarfile.BLOCKSIZE
+_ROUND_BLOCKS = (*range(21, 51), 60, 80, 126, *range(100, 10_001, 50), *(1 << power for power in range(6, 14)))
 
 
 class _ForwardFile:
@@ -50,15 +51,22 @@ def members(read: Callable[[int], bytes]) -> Iterator[tuple[tarfile.TarFile, tar
         while file.read(len(_ZEROS)) == _ZEROS:
             pass
         file.put_back()
-        _check_padding(start, end_of_members, file.tell())
+        _check_padding(start, end_of_members, file.tell(), is_last=not file.last)
         if not file.last:
             return
 
 
-def _check_padding(start: int, end_of_members: int, end: int) -> None:
-    """More zeros than fill up a record stand where members were, as in a copy that broke off at its full size."""
-    records = [tarfile.RECORDSIZE, *(size for size in _LARGE_RECORDS if (end - start) % size == 0)]
-    if (zeros := end - end_of_members) >= 2 * len(_ZEROS) + max(records):
+def _check_padding(start: int, end_of_members: int, end: int, is_last: bool) -> None:
+    """More zeros than fill up a record stand where members were, as in a copy that broke off at its full size.
+
+    A tar does not say how large its records are. If its size fits the usual ones, only round sizes are believed.
+    """
+    blocks, zeros = (end - start) // len(_ZEROS), end - end_of_members
+    if is_last and blocks % _USUAL_BLOCKS and (end - start) % len(_ZEROS) == 0:
+        record = blocks
+    else:
+        record = max([_USUAL_BLOCKS, *(each for each in _ROUND_BLOCKS if blocks % each == 0)])
+    if zeros >= (2 + record) * len(_ZEROS):
         raise tarfile.ReadError(
             f"{zeros:,} bytes from byte {end_of_members:,} on are all zeros; if `tar -b` put them there, "
             "pack it without that flag"

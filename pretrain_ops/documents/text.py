@@ -124,13 +124,13 @@ class TextFile:
                 yield from sentence_per_line([text]) if is_long else [text]
 
     def _row_texts(self) -> Iterator[bytes]:
-        field, is_exact = self._found.text_field, self._settings.keeps_every_character
+        fields, is_exact = self._found.text_fields, self._settings.keeps_every_character
         try:
-            for row in self._found.rows([field]):
+            for row in self._found.rows(fields):
                 if isinstance(row, Filtered):
                     self._notes.filter_out(row.reason, self._found.place(row.number), row.characters)
                     continue
-                text = row if isinstance(row, Fault) else text_of(row, field, is_exact)
+                text = row if isinstance(row, Fault) else text_of(row, fields, is_exact)
                 if isinstance(text, Fault):
                     self._refuse_or_drop(text)
                 elif len(text) > limits.LINE_BYTES and (long_line := self._settings.long_line_in(text, row.number)):

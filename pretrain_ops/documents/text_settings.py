@@ -1,5 +1,6 @@
 """How a spec and its recipe want text to be read."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pretrain_ops.documents import limits
@@ -18,7 +19,10 @@ class TextSettings:
     separator: str | None = None
     sentences: str = "line"
     format: str = AUTO
-    text_field: str = "text"
+    text_field: str | Sequence[str] = "text"
+    rows_field: str | None = None
+    header: bool | Sequence[str] = True
+    quoting: str | None = None
     encoding: str | None = None
     on_error: str = "fail"
     validation_fraction: float = 0.0
@@ -28,6 +32,10 @@ class TextSettings:
     """Whether the recipe tokenises each document as one text, as a decoder's does, and not line by line."""
     separated_files: tuple[str, ...] = ()
     """The files and members that an earlier reading found to have separators."""
+
+    @property
+    def text_fields(self) -> tuple[str, ...]:
+        return (self.text_field,) if isinstance(self.text_field, str) else tuple(self.text_field)
 
     @property
     def keeps_every_character(self) -> bool:

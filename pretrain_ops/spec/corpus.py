@@ -6,33 +6,50 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     Field,
     SerializerFunctionWrapHandler,
+    StrictBool,
+    ValidationError,
     ValidationInfo,
+    ValidatorFunctionWrapHandler,
     field_validator,
     model_serializer,
     model_validator,
 )
 
 from pretrain_ops.documents import urls
-from pretrain_ops.settings import Locations, Number, Settings, key_error
+from pretrain_ops.documents.readers.base import PLAIN, READERS
+from pretrain_ops.settings import Locations, Number, Settings, key_error, suggest
 from pretrain_ops.store.manifest import DEFAULT_SOURCE
 
 MEGABYTE = 1 << 20
-Format = Literal["auto", "text", "json", "csv", "tsv", "raw"]
 SCRIPTS_STRUCTURE = {"documents": "blank_line", "sentences": "line"}
 """How the original XLNet and BERT scripts divide text."""
 
 
+def _formats() -> list[str]:
+    return ["auto", PLAIN, *READERS, "raw"]
+
+
+def _number_as_name(name: Any) -> Any:
+    """The columns of a table without a header go by number, which YAML does not read as text."""
+    return str(name) if type(name) is int else name
+
+
+FieldName = Annotated[str, Field(min_length=1), BeforeValidator(_number_as_name, json_schema_input_type=str | int)]
+FieldNames = Annotated[list[FieldName], Field(min_length=1)]
+
+
 class Columns(Settings):
-    text: str = Field("text", min_length=1, description="The text. A row without one is dropped and counted.")
-    text_b: str | None = Field("text_b", min_length=1, description="A second text, which the `pair` layout needs.")
-    label: str | None = Field(
-        "label", min_length=1, description="A name or a number. Only a student with a teacher takes rows without one."
+    text: FieldName = Field("text", description="The text. A row without one is dropped and counted.")
+    text_b: FieldName | None = Field("text_b", description="A second text, which the `pair` layout needs.")
+    label: FieldName | None = Field(
+        "label", description="A name or a number. Only a student with a teacher takes rows without one."
     )
-    id: str | None = Field("id", min_length=1, description="Any value that no two rows share.")
-    domain: str | None = Field(
-        "domain", min_length=1, description="For a student, the row's language or source. If one row has it, all must."
+    id: FieldName | None = Field("id", description="Any value that no two rows share.")
+    domain: FieldName | None = Field(
+        "domain", description="For a student, the row's language or source. If one row has it, all must."
     )
 
 
@@ -45,13 +62,25 @@ class ReadingSettings(Settings):
         le=1024,
         description="A shard's typical size, in MiB of decoded text. A worker's memory grows with it.",
     )
-    format: Format = Field(
-        "auto", description="Overrules recognition, but for Parquet and Arrow. `raw` unpacks and converts nothing."
+    format: str = Field(
+        "auto",
+        description="Overrules the recognition of text files. `raw` unpacks and converts nothing.",
+        json_schema_extra={"enum": [*_formats(), "jsonl"]},
     )
-    text_field: str = Field(
+    text_field: FieldName | FieldNames = Field(
         "text",
-        min_length=1,
-        description="The field or column with a row's text. `a.b` and `a.0.b` lead into nested values.",
+        description="The field or column with a row's text. `a.b` and `a.0.b` lead into nested values, and `a.*.b` "
+        "through every item of a list. Those items, and a list of fields, are joined by blank lines.",
+    )
+    rows_field: FieldName | None = Field(
+        None, description='The field with a JSON file\'s list of rows: `data` for `{"data": [...]}`. It may be a path.'
+    )
+    header: StrictBool | FieldNames = Field(
+        True,
+        description="For CSV and TSV without a header, the columns' names, or `false` to name them by number from 0.",
+    )
+    quoting: Literal["none", "standard"] | None = Field(
+        None, description="Whether quotes enclose cells. By default they do in CSV, and TSV is judged by its content."
     )
     columns: Columns | None = Field(
         None, description="For `labelled`, the column or field of each part of a row; null if there is none."
@@ -87,10 +116,24 @@ class ReadingSettings(Settings):
             include=ReadingSettings.model_fields.keys() - {"shard_mb"}, exclude_defaults=only_changed
         )
 
-    @field_validator("format", mode="before", json_schema_input_type=Literal[Format, "jsonl"])
+    @field_validator("format")
     @classmethod
-    def _accept_jsonl(cls, name: Any) -> Any:
-        return "json" if name == "jsonl" else name
+    def _check_format(cls, name: str) -> str:
+        if (name := {"jsonl": "json", "wet": "warc"}.get(name, name)) not in _formats():
+            raise ValueError(f"'{name}' is unknown; {suggest(name, _formats())}")
+        return name
+
+    @field_validator("text_field", "header", mode="wrap")
+    @classmethod
+    def _check_names(cls, value: Any, parse: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+        try:
+            names = parse(value)
+        except ValidationError:
+            single = "false" if info.field_name == "header" else "a field's name"
+            raise ValueError(f"should be {single}, or a list of names") from None
+        if isinstance(names, list) and len(set(names)) < len(names):
+            raise ValueError("has a name twice")
+        return names
 
     @field_validator("separator")
     @classmethod

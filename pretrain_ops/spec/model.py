@@ -175,7 +175,9 @@ class Spec(Settings):
         if unread := [key for key in changed if key in self.recipe.unread_corpus_keys]:
             instead = "corpus.text_field" if "columns" in unread else "corpus.columns"
             yield unread[0], f"{kind} does not use this key. Remove it; it has {instead}."
-        if corpus.format == "raw" and (ignored := sorted(changed.keys() & {"encoding", "text_field"})):
+        if corpus.format == "raw" and (
+            ignored := sorted(changed.keys() & {"encoding", "text_field", "rows_field", "header", "quoting"})
+        ):
             yield ignored[0], "has no effect with `format: raw`. Set corpus.format to auto."
 
     @model_validator(mode="after")

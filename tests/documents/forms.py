@@ -58,6 +58,12 @@ def wiki(documents):
     return "".join(form.format(at, html.escape(each, quote=False)) for at, each in enumerate(documents)).encode()
 
 
+def warc_record(kind, block, **fields):
+    fields = {"Type": kind, "Record-ID": "<urn:uuid:1>", "Target-URI": "<https://example.org/a>", **fields}
+    headers = "".join(f"WARC-{name}: {value}\r\n" for name, value in fields.items())
+    return f"WARC/1.0\r\n{headers}Content-Length: {len(block)}\r\n\r\n".encode() + block + b"\r\n\r\n"
+
+
 def tar(members, *odd):
     with tarfile.open(fileobj=(written := io.BytesIO()), mode="w") as archive:
         for header in odd:
@@ -101,6 +107,7 @@ FORMS = {
     "stream.arrow": lambda each: arrow(each, pyarrow.ipc.new_stream),
     "joined-streams.arrow": lambda each: b"".join(arrow(part, pyarrow.ipc.new_stream) for part in (each[:2], each[2:])),
     "wiki_00": wiki,
+    "a.warc.wet": lambda each: b"".join(warc_record("conversion", document.encode()) for document in each),
     "json-by-content.txt": json_lines,
     "csv-by-content": delimited,
     "parquet-by-content": lambda each: parquet(rows(each)),

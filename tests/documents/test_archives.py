@@ -104,6 +104,13 @@ def test_a_tar_that_is_partly_zeros_is_an_error(read, start, end):
         read("a.tar", content)
 
 
+@pytest.mark.parametrize("blocks", [1, 20, 33, 40, 77, 100, 126, 1000, 1234, 2048])
+def test_a_tar_may_have_any_blocking_factor(read, blocks):
+    content = tar({"a.txt": b"a\n\n"})[:2048]
+
+    assert read("a.tar", content + bytes(-len(content) % (512 * blocks))).documents == ["a"]
+
+
 @pytest.mark.parametrize("record_bytes", [512, 10240, 126 * 512, 1 << 20])
 def test_a_tars_own_padding_is_no_damage(read, record_bytes):
     content = tar({"a.txt": b"a\n\n"})[:2048]
@@ -152,8 +159,19 @@ def test_an_encrypted_member_is_an_error(read):
 @pytest.mark.parametrize("pack", [*COMPRESSIONS.values(), lambda content: zipped({"a.txt": content})])
 def test_expansion_past_the_limit_is_refused(read, monkeypatch, pack):
     monkeypatch.setattr(limits, "EXPANSION_ALLOWANCE", 1 << 16)
+    monkeypatch.setattr(limits, "EXPANSION", 250)
     with pytest.raises(InputError, match="expands to more than the limit of 250 times"):
         read("a", pack(b"a\n" * 1_000_000))
+
+
+def test_the_limit_lets_rows_repeat_a_long_licence_but_stops_a_bomb(read, monkeypatch):
+    monkeypatch.setattr(limits, "EXPANSION_ALLOWANCE", 1 << 16)
+    rows = b"".join(b'{"text": "%d", "licence": "%b"}\n' % (at, b"All rights reserved. " * 1000) for at in range(200))
+    assert len(rows) > 1000 * len(packed := COMPRESSIONS["zst"](rows))
+
+    assert len(read("a.jsonl.zst", packed).documents) == 200
+    with pytest.raises(InputError, match="expands to more than the limit of 10,000 times"):
+        read("a", gzip.compress(gzip.compress(b"a\n" * 4_000_000)))
 
 
 def test_wrapping_past_the_limit_is_refused(read):

@@ -78,9 +78,10 @@ def test_utf32_and_unmarked_utf16_are_refused_until_they_are_named(read, name, e
 
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32", "utf-32-be"])
-def test_wide_text_under_any_name_is_not_skipped_as_binary(read, encoding):
+@pytest.mark.parametrize("text", [LINES, "Сегодня хорошая погода.\n" * 9, "الطقس جميل اليوم\n" * 9], ids=range(3))
+def test_wide_text_under_any_name_is_not_skipped_as_binary(read, encoding, text):
     with pytest.raises(InputError, match=r"train\.en, line 1: .*corpus\.encoding"):
-        read("train.en", LINES.encode(encoding))
+        read("train.en", text.encode(encoding))
 
 
 def test_utf16_without_a_mark_needs_its_byte_order(read):

@@ -19,7 +19,10 @@ PLAIN = "text"
 READERS = {
     "parquet": "pretrain_ops.documents.readers.columnar:Parquet",
     "arrow": "pretrain_ops.documents.readers.columnar:Arrow",
+    "warc": "pretrain_ops.documents.readers.warc:Warc",
     "wiki": "pretrain_ops.documents.readers.wiki:WikiExtractor",
+    "wikitext": "pretrain_ops.documents.readers.wikitext:WikiText",
+    "html": "pretrain_ops.documents.readers.web_page:Html",
     "json": "pretrain_ops.documents.readers.json_values:Json",
     "csv": "pretrain_ops.documents.readers.delimited:Csv",
     "tsv": "pretrain_ops.documents.readers.delimited:Tsv",
@@ -38,6 +41,10 @@ class Reader(ABC):
     """What a row's number counts, as messages call it."""
     is_whole_file: ClassVar[bool] = False
     """Whether a file holds one row only, so that its path can be the document's id."""
+    may_be_source_code: ClassVar[bool] = False
+    """Whether code repositories have such files, so that `documents: file` takes one as text."""
+    libraries: ClassVar[tuple[str, ...]] = ()
+    """The distributions whose versions may change the text, so that an upgrade reads the files again."""
     text_field: ClassVar[str] = "text"
     id_field: ClassVar[str] = "id"
     """These two apply unless the spec names other fields."""
@@ -77,8 +84,10 @@ class Recognised(NamedTuple):
         return reader_for(self.format)
 
     @property
-    def text_field(self) -> str:
-        return self.reader.text_field if self.settings.text_field == Reader.text_field else self.settings.text_field
+    def text_fields(self) -> Sequence[str]:
+        """The fields whose values, joined, are a row's text."""
+        named = self.settings.text_fields
+        return (self.reader.text_field,) if named == (Reader.text_field,) else named
 
     def id_field(self, named: str) -> str:
         """Return the field with a row's id, given `corpus.id_field`."""

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import IO, Any
 
 from pretrain_ops.documents.decoding import Fault
+from pretrain_ops.documents.readers import wikitext
 from pretrain_ops.documents.readers.base import Reader, Recognised, Rows
 from pretrain_ops.documents.readers.row import AmbiguousName, MissingColumn, Row, matching_name
 from pretrain_ops.documents.streams import READ_BYTES, Expansion, Stream, damaged
@@ -29,7 +30,7 @@ class Parquet(Reader):
         return re.match(PARQUET_MARK + rb"[\0-\x1f]", head) is not None
 
     def rows(self, file: Recognised, required: Sequence[str], optional: Sequence[str]) -> Rows:
-        return _read(file.stream, "parquet", required, optional)
+        return wikitext.as_articles(file, _read(file.stream, "parquet", required, optional))
 
 
 class Arrow(Reader):
@@ -40,7 +41,7 @@ class Arrow(Reader):
         return is_stream or head.startswith(ARROW_FILE_MARK + b"\0\0")
 
     def rows(self, file: Recognised, required: Sequence[str], optional: Sequence[str]) -> Rows:
-        return _read(file.stream, "arrow", required, optional)
+        return wikitext.as_articles(file, _read(file.stream, "arrow", required, optional))
 
 
 def _read(stream: Stream, kind: str, required: Sequence[str], optional: Sequence[str]) -> Iterator[Row | Fault]:
@@ -57,7 +58,7 @@ def _read(stream: Stream, kind: str, required: Sequence[str], optional: Sequence
         except AmbiguousName as error:
             raise InputError(f"{stream.path}: {error}") from None
         except (pyarrow.ArrowException, OSError) as error:
-            if getattr(error, "errno", None):  # The system's own, where pyarrow's have no number.
+            if getattr(error, "errno", None):  # pyarrow's own errors have no number.
                 raise
             raise damaged(stream.path, kind.title(), str(error).strip().partition("\n")[0].rstrip(".")) from error
 
@@ -116,11 +117,14 @@ def _arrow_streams(path: str, file: IO[bytes]) -> Iterator[tuple[list[str], Iter
 
 
 def _refuse_joined(path: str, file: IO[bytes], end_of_rows: int, mark: bytes) -> None:
-    """In joined files, the last one's index leads into the first one's rows. Two marks then meet after those."""
+    """In joined files, the last one's index leads into the first one's rows. Two marks then meet after those.
+
+    A column's statistics may spell the two marks too, but not after the zero that ends a footer's length.
+    """
     file.seek(max(end_of_rows, 0))
     seen = b""
     while more := file.read(READ_BYTES):
-        if mark + mark in (seen := seen[-2 * len(mark) :] + more):
+        if b"\0" + mark + mark in (seen := seen[-2 * len(mark) :] + more):
             raise InputError(f"{path} is several files joined into one, which its format does not allow. Name each.")
 
 

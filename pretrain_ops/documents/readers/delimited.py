@@ -16,6 +16,11 @@ from pretrain_ops.errors import InputError
 
 DELIMITERS = ",;\t|"
 LINES_BEFORE_HEADER = 30
+_ROWS_JUDGED = 20
+_HEADER_ADVICE = (
+    "If that line is a row, set `corpus.header: false` and name columns by number from 0, or list their names."
+)
+_NO_QUOTING = "If quotes in this file are ordinary characters, set `corpus.quoting: none`."
 _HEAD_BYTES = 1 << 16
 _NOTHING = re.compile(r"(?:sep=.)?[\s,;|]*")
 
@@ -25,6 +30,7 @@ _QUOTED_TSV = re.compile(rb'(?:(?:"(?:[^"]++|"")*+"|[^"\t\r\n]*+)[\t\r\n])*+(?:"
 
 class Header(NamedTuple):
     line: int
+    """It is 0 if the file has none, and the names come from the spec or are numbers."""
     delimiter: str
     names: list[str]
     has_spaces: bool
@@ -54,31 +60,34 @@ class Header(NamedTuple):
 
 class Csv(Reader):
     suffixes: ClassVar[tuple[str, ...]] = ("csv",)
+    may_be_source_code = True
 
     def resembles(self, head: bytes, settings: TextSettings) -> bool:
-        return looks_delimited(head, settings.text_field)
+        return settings.header is not True or _looks_delimited(head, settings.text_fields[0])
 
     def rows(self, file: Recognised, required: Sequence[str], optional: Sequence[str]) -> Rows:
         assert file.text
         if file.settings.keeps_every_character:
             file.text.keep_returns()
-        return _read(file.text, file.format, required, optional)
+        return _read(file.text, file.format, file.settings, required, optional)
 
 
 class Tsv(Csv):
     suffixes = ("tsv", "tab")
 
 
-def _read(text: Text, kind: str, required: Sequence[str], optional: Sequence[str]) -> Rows:
+def _read(text: Text, kind: str, settings: TextSettings, required: Sequence[str], optional: Sequence[str]) -> Rows:
     if not text.head.strip() and not any(chunk.strip() for chunk in text.chunks()):
         return
-    header = _header(text, kind, required)
+    csv.field_size_limit(limits.DOCUMENT_BYTES)
+    has_header = settings.header is True
+    header = _header(text, kind, required) if has_header else _given_header(text, kind, settings, required)
     _refuse_ambiguous(text.path, header, [*required, *optional])
     names, width = header.names, len(header.names)
     keys, longest_header = set(map(folded, names)), len("".join(names)) + 8 * width
-    for number, cells in _records(text, header):
+    for number, cells in _records(text, header, settings.quoting):
         joined = "".join(cells)
-        may_be_header = 0 < len(joined) <= longest_header and _key(cells[0]) in keys
+        may_be_header = settings.header is not False and 0 < len(joined) <= longest_header and _key(cells[0]) in keys
         if not joined.strip() and not len(cells) == width == 1:  # That is how a row without text is written.
             yield Filtered(number, "an empty row", len(joined))
         elif may_be_header and not "".join(cells[width:]).strip() and (reordered := header.repeated_in(cells)):
@@ -87,10 +96,14 @@ def _read(text: Text, kind: str, required: Sequence[str], optional: Sequence[str
         elif not joined.isascii() and (fault := text.fault_in(joined.encode(errors="surrogateescape"), number)):
             yield fault
         elif len(cells) < width or "".join(cells[width:]).strip():
+            standard = "corpus.header" if settings.header else "the first row"
+            standard = f"the header on line {header.line}" if header.line else standard
             message = (
-                f"it has {len(cells)} cell(s), and the header on line {header.line} has {width}. Give it as many, "
+                f"it has {len(cells)} cell(s), and {standard} has {width}. Give it as many, "
                 f"and put quotes around a cell that holds {header.delimiter!r} or a line break."
             )
+            if header.delimiter == "\t" and not settings.quoting and '"' in joined:
+                message += " If the file does quote its cells, set `corpus.quoting: standard`."
             yield Fault(number, "wrong number of cells", message, len(joined))
         else:
             yield Row(number, dict(zip(names, cells, strict=False)))
@@ -101,7 +114,7 @@ def _key(cell: str) -> str:
     return folded(cell.strip('\ufeff"'))
 
 
-def looks_delimited(head: bytes, column: str) -> bool:
+def _looks_delimited(head: bytes, column: str) -> bool:
     """Judge a file whose name does not say: a header must come first, and the rows after it be as wide."""
     for delimiter in DELIMITERS:
         if delimiter.encode() in head[: head.find(b"\n")]:
@@ -125,10 +138,35 @@ def _header(text: Text, kind: str, required: Sequence[str]) -> Header:
     header = next((each for each in candidates if not each.lacks(required)), None)
     if not header:
         likeliest = next((each for each in candidates if sum(map(bool, each.names)) > 1), candidates[0])
-        raise MissingColumn(text.path, likeliest.lacks(required)[0], likeliest.names)
+        raise MissingColumn(text.path, likeliest.lacks(required)[0], likeliest.names, _HEADER_ADVICE)
     if any(not _NOTHING.fullmatch(line) for line in lines[: header.line - 1]):
         text.warn(f"{text.path}: line {header.line} is taken for the header, and what stands above it is left out.")
     return header
+
+
+def _given_header(text: Text, kind: str, settings: TextSettings, required: Sequence[str]) -> Header:
+    """Take the delimiter that gives the first rows one width, and name the columns as the spec does or by number."""
+    names, lines = [] if isinstance(settings.header, bool) else list(settings.header), _head_lines(text.head)
+    widths = {}
+    for delimiter in "\t" if kind == "tsv" else ",\t;|":
+        is_quoted = settings.quoting == "standard" if settings.quoting else _may_be_quoted(text.head, delimiter)
+        rows = csv.reader(lines, delimiter=delimiter, quoting=csv.QUOTE_MINIMAL if is_quoted else csv.QUOTE_NONE)
+        widths[delimiter] = [len(row) for row in islice(filter(None, rows), _ROWS_JUDGED)] or [1]
+
+    def fit(delimiter: str) -> tuple[bool, bool, float, bool]:
+        first = (found := widths[delimiter])[0]
+        return first == len(names), first > 1, found.count(first) / len(found), first > 1 and delimiter == "\t"
+
+    delimiter = max(widths, key=fit)
+    names = names or [str(number) for number in range(widths[delimiter][0])]
+    header = Header(0, delimiter, names, has_spaces=False, ends_with_return=False)
+    if lacking := header.lacks(required):
+        raise MissingColumn(text.path, lacking[0], names)
+    return header
+
+
+def _may_be_quoted(content: bytes, delimiter: str) -> bool:
+    return delimiter != "\t" or _QUOTED_TSV.fullmatch(content) is not None
 
 
 def _refuse_ambiguous(path: str, header: Header, fields: Sequence[str]) -> None:
@@ -140,23 +178,42 @@ def _refuse_ambiguous(path: str, header: Header, fields: Sequence[str]) -> None:
         raise InputError(f"{path}, line {header.line}: {error}") from None
 
 
-def _records(text: Text, header: Header) -> Iterator[tuple[int, list[str]]]:
+def _records(text: Text, header: Header, quoting: str | None) -> Iterator[tuple[int, list[str]]]:
     """Yield the rows after the header, each with its first line."""
     runs = text.lines(limits.DOCUMENT_BYTES, "Divide this row.")
+    # Many writers of TSV never quote. That shows only once the text has a quote in it.
+    is_unknown = quoting is None and header.delimiter == "\t"
     for first, run in runs:
-        # Many writers of TSV never quote. That shows only once the text has a quote in it.
-        if b'"' in run:
-            is_quoted = header.delimiter != "\t" or _QUOTED_TSV.fullmatch(run)
-            quoting = csv.QUOTE_MINIMAL if is_quoted else csv.QUOTE_NONE
-            yield from _parsed(text.path, header, first, chain([run], (later for _, later in runs)), quoting)
-        else:
+        if b'"' not in run or quoting == "none":
             yield from _parsed(text.path, header, first, iter([run]), csv.QUOTE_NONE)
+            continue
+        rest = chain([run], (later for _, later in runs))
+        if not is_unknown:
+            yield from _parsed(text.path, header, first, rest, csv.QUOTE_MINIMAL)
+        elif _QUOTED_TSV.fullmatch(run):
+            yield from _refusing_merges(text.path, header, _parsed(text.path, header, first, rest, csv.QUOTE_MINIMAL))
+        else:
+            yield from _parsed(text.path, header, first, rest, csv.QUOTE_NONE)
+
+
+def _refusing_merges(
+    path: str, header: Header, records: Iterator[tuple[int, list[str]]]
+) -> Iterator[tuple[int, list[str]]]:
+    """Stop at a quotation whose lines could as well be rows of their own, since either reading may be the right one."""
+    tabs = len(header.names) - 1
+    for number, cells in records:
+        lines = "\t".join(cells).split("\n")
+        if len(lines) > 1 and sum(line.count("\t") >= tabs for line in lines if line.strip()) > 1:
+            raise InputError(
+                f"{path}, line {number}: a quote opens here and closes on line {number + len(lines) - 1}, but these "
+                f"lines could each be a row. {_NO_QUOTING} If they are one row, set `corpus.quoting: standard`."
+            )
+        yield number, cells
 
 
 def _parsed(
     path: str, header: Header, first: int, runs: Iterator[bytes], quoting: int
 ) -> Iterator[tuple[int, list[str]]]:
-    csv.field_size_limit(limits.DOCUMENT_BYTES)
     lines = (line.decode(errors="surrogateescape") for run in runs for line in _lines(run, header))
     above = max(header.line + 1 - first, 0)
     number = first = first + above
@@ -167,7 +224,8 @@ def _parsed(
             yield number, cells
             number = first + reader.line_num
     except csv.Error as error:
-        raise InputError(f"{path}, line {number}: {_explained(str(error))}") from error
+        advice = "" if quoting == csv.QUOTE_NONE else f" {_NO_QUOTING}"
+        raise InputError(f"{path}, line {number}: {_explained(str(error))}{advice}") from error
 
 
 def _lines(run: bytes, header: Header) -> Iterable[bytes]:

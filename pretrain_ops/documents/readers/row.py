@@ -1,4 +1,4 @@
-"""A row, and finding a field in it."""
+"""Defines a row, and finds its fields by name."""
 
 import functools
 import re
@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 MISSING: Any = object()
+EVERY_ITEM = "*"
 NAMES_SHOWN = 20
 _GAPS = re.compile(r"[\s_-]")
 
@@ -33,6 +34,16 @@ class Row(NamedTuple):
         for key in field.split("."):
             value = _child(value, key)
         return value
+
+    def get_all(self, field: str) -> list[Any]:
+        """Return the values that a field stands for. There may be any number if its path has a `*`."""
+        keys = field.split(".")
+        if EVERY_ITEM not in keys or (type(self.values) is dict and field in self.values):
+            return [self.get(field)]
+        values = [self.values]
+        for key in keys:
+            values = [inner for value in values for inner in _children(value, key)]
+        return values
 
 
 class Filtered(NamedTuple):
@@ -63,6 +74,10 @@ def listed(names: Iterable[object]) -> str:
     return ", ".join(shown[:NAMES_SHOWN]) + ", ..." * (len(shown) > NAMES_SHOWN) or "none"
 
 
+def _children(value: Any, key: str) -> list[Any]:
+    return value if key == EVERY_ITEM and isinstance(value, list) else [_child(value, key)]
+
+
 def _child(value: Any, key: str) -> Any:
     if isinstance(value, dict):
         return value[key] if key in value else value.get(matching_name(key, value), MISSING)
@@ -72,13 +87,13 @@ def _child(value: Any, key: str) -> Any:
 
 
 class MissingColumn(Exception):
-    """Whoever asked for it knows which setting to name."""
+    """A table lacks a required column. The caller adds which setting names that column."""
 
-    def __init__(self, path: str, column: str, found: Iterable[str]) -> None:
-        super().__init__(f"{path} has no column {column!r}. Its columns are {listed(found)}.")
+    def __init__(self, path: str, column: str, found: Iterable[str], advice: str = "") -> None:
+        super().__init__(f"{path} has no column {column!r}. Its columns are {listed(found)}. {advice}".rstrip())
 
 
 class AmbiguousName(Exception):
-    """The message follows a place."""
+    """Two columns could each be the wanted one. The caller puts the place before the message."""
 
     reason = "two such columns"

@@ -1,17 +1,25 @@
-"""WikiExtractor's output: `<doc id="1" title="A">`, the title again, a blank line, the text, `</doc>`."""
+"""Reads WikiExtractor's output. Its `<doc>` form and its JSON form give the same documents.
+
+A page of the first is `<doc id="1" title="A">`, the title again, a blank line, the text and `</doc>`.
+"""
 
 import html
 import re
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from pretrain_ops.documents import limits
 from pretrain_ops.documents.decoding import Fault, Text
 from pretrain_ops.documents.readers.base import Reader, Recognised, Rows
-from pretrain_ops.documents.readers.row import Row
+from pretrain_ops.documents.readers.json_values import json_lines
+from pretrain_ops.documents.readers.row import Filtered, Row
 from pretrain_ops.errors import InputError
 
 _START = re.compile(rb'\s*<doc (?:id|url|title)="[^\n]*>[ \t]*\n')
+# Other dumps of Wikipedia have these fields too, but no `curid` in their addresses, and no escapes.
+_JSON_START = re.compile(rb'\s*\{(?:"(?:rev)?id": ?"?\w*"?, ?)*"url": ?"[^"\n]*\?curid=')
 
+_ENTITY = re.compile(r"&#?\w+;")
 _TAG = re.compile(rb'(?m)^(<doc \w+="[^\n]{0,4096}>|</doc>)[ \t]*$\n?')
 _ATTRIBUTE = re.compile(r'(\w+)="(.*?)"(?= \w+="|\s*>\Z)')  # A title's own quotes are not escaped.
 _UNESCAPED = {"&lt;": "<", "&gt;": ">", "&amp;": "&"}
@@ -19,15 +27,21 @@ _UNESCAPED = {"&lt;": "<", "&gt;": ">", "&amp;": "&"}
 
 class WikiExtractor(Reader):
     def recognises(self, head: bytes) -> bool:
-        return _START.match(head) is not None
+        return bool(_START.match(head) or _JSON_START.match(head))
 
     def rows(self, file: Recognised, required: Sequence[str], optional: Sequence[str]) -> Rows:
         assert file.text
-        return _pages(file.text)
+        for row in json_lines(file.text) if file.text.head.lstrip().startswith(b"{") else _pages(file.text):
+            if isinstance(row, Row) and isinstance(row.values, dict) and isinstance(row.values.get("text"), str):
+                _restore(row.values)
+                if not row.values["text"].strip():  # Redirects are written as pages without text.
+                    yield Filtered(row.number, "an empty page", id=str(row.values.get("id", "")) or None)
+                    continue
+            yield row
 
 
 def _pages(text: Text) -> Iterator[Row | Fault]:
-    """Each row has the tag's attributes and `text`, which is without the title."""
+    """Each row has the tag's attributes and `text`."""
     opening, start, body, size = b"", 0, list[bytes](), 0
     for number, run in text.lines(limits.DOCUMENT_BYTES, "Divide it."):
         for index, part in enumerate(_TAG.split(run)):
@@ -64,7 +78,17 @@ def _characters(content: bytes) -> int:
 
 def _values(document: str) -> dict[str, str]:
     tag, _, body = document.partition("\n")
-    values = {name: html.unescape(value) for name, value in _ATTRIBUTE.findall(tag)}
+    return {**dict(_ATTRIBUTE.findall(tag)), "text": body}
+
+
+def _restore(values: dict[str, Any]) -> None:
+    """Undo the extractor's escapes, and remove the title that some versions repeat above the text."""
+    for name in ("title", "url"):
+        if isinstance(values.get(name), str):
+            values[name] = _ENTITY.sub(lambda entity: html.unescape(entity[0]), values[name])
+    first, _, rest = (text := values["text"]).partition("\n")
+    if rest[:1] in ("", "\n") and values.get("title") in (first, html.unescape(first)):
+        text = rest
     for escaped, character in _UNESCAPED.items():
-        body = body.replace(escaped, character)
-    return {**values, "text": body.removeprefix(f"{values.get('title')}\n\n").strip("\n")}
+        text = text.replace(escaped, character)
+    values["text"] = text.strip("\n")

@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from pretrain_ops.documents.listing import CorpusFile, current_fingerprint
 from pretrain_ops.documents.notes import Notes
+from pretrain_ops.documents.readers.base import READERS, reader_for
 from pretrain_ops.documents.text import TextReader
 from pretrain_ops.errors import RunError, ValidationError
 from pretrain_ops.pipeline.split import SPLIT_VERSION
@@ -156,6 +157,7 @@ def scans_folder(spec: Spec) -> str:
         spec.takes_text_as_is,
         [pattern for pattern in spec.corpus.paths if not workers_can_read(spec, pattern)],
         installed_version("sentencex") if spec.corpus.sentences != "line" else None,
+        [installed_version(library) for name in READERS for library in reader_for(name).libraries],
         SPLIT_VERSION,
     ]
     return Output(spec.output).in_store("scans", key_of(reading))
