@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
+import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -64,6 +65,11 @@ class Tokenizer(ABC):
     def special_tokens(self) -> dict[str, int]:
         """The ids of the tokens that its file marks as special."""
         return {}
+
+    @functools.cached_property
+    def special_spellings(self) -> re.Pattern[str]:
+        """This matches the longest special token at each place, as its one group."""
+        return re.compile(f"({'|'.join(map(re.escape, sorted(self.special_tokens, key=len, reverse=True)))})")
 
     @property
     def framing(self) -> tuple[list[str], list[str]]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -146,10 +145,9 @@ class _ParsingModel(SentencePieceModel):
     def encode(self, texts: Sequence[str]) -> Ragged:
         from pretrain_ops.tokenization.ragged import Ragged
 
-        spellings = "|".join(map(re.escape, sorted(self.special_tokens, key=len, reverse=True)))
         encoded: list[list[int]] = [[] for _ in texts]
         for ids, text in zip(encoded, texts, strict=True):
-            for index, part in enumerate(re.split(f"({spellings})", text)):
+            for index, part in enumerate(self.special_spellings.split(text)):
                 ids += [self.special_tokens[part]] if index % 2 else self.processor.Encode(part)
         return Ragged.of(encoded)
 

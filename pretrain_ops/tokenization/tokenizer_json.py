@@ -14,11 +14,10 @@ import tokenizers
 from pretrain_ops.errors import InputError
 from pretrain_ops.tokenization import unmatchable
 from pretrain_ops.tokenization.base import Loss, Tokenizer
+from pretrain_ops.tokenization.sentencepiece_file import WORD_START
 
 if TYPE_CHECKING:
     from pretrain_ops.tokenization.ragged import Ragged
-
-_METASPACE = "\u2581"
 
 
 class TokenizerJson(Tokenizer):
@@ -161,4 +160,4 @@ class TokenizerJson(Tokenizer):
 
 
 def _visible_length(text: str) -> int:
-    return len("".join(text.replace(_METASPACE, " ").split()))
+    return len("".join(text.replace(WORD_START, " ").split()))

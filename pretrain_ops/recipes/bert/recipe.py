@@ -19,7 +19,7 @@ from pretrain_ops.recipes.view import Text, View, masked_lm_targets
 from pretrain_ops.records.schema import Rows
 from pretrain_ops.sharding.passages import sample_passages
 from pretrain_ops.store.tally import Tally
-from pretrain_ops.tokenization.wordpiece_casing import Casing, casing_conflicts, casing_for_training, choose_casing
+from pretrain_ops.tokenization.wordpiece_casing import casing_for_training
 from pretrain_ops.tokenization.wordpiece_vocabulary import encoder_for
 
 if TYPE_CHECKING:
@@ -54,14 +54,11 @@ class BertRecipe(BertSettings, TrainsTokenizer, DescribesTokens, HasOriginalScri
 
     def implied_settings(self, tokenizer: WordPieceVocabulary, corpus: Mapping[str, Any]) -> dict[str, Any]:
         chosen = {
-            **self._casing(tokenizer)._asdict(),
+            **self.casing(tokenizer)._asdict(),
             "max_predictions_per_seq": self.predictions,
             "split_long_lines": corpus["sentences"] != "line",
         }
         return {name: value for name, value in chosen.items() if getattr(self, name) is None}
-
-    def _casing(self, tokenizer: WordPieceVocabulary) -> Casing:
-        return choose_casing(tokenizer, self.do_lower_case, self.strip_accents)
 
     def check_tokenizer(self, tokenizer: WordPieceVocabulary) -> SpecialIds:
         special_ids = tokenizer.require(SYMBOLS)
@@ -71,8 +68,7 @@ class BertRecipe(BertSettings, TrainsTokenizer, DescribesTokens, HasOriginalScri
                 "the model may lack. Remove the blank lines at its end.",
                 *(tokenizer.origin, tokenizer.vocab_size - 1),
             )
-        for conflict in casing_conflicts(tokenizer, self._casing(tokenizer)):
-            logger.warning("%s", conflict)
+        self.warn_of_casing(tokenizer)
         return special_ids
 
     def boundary_tokens(self) -> dict[str, str | None]:
@@ -103,7 +99,7 @@ class BertRecipe(BertSettings, TrainsTokenizer, DescribesTokens, HasOriginalScri
             long_lines.token_kinds(tokenizer)
 
     def _encoder(self, tokenizer: WordPieceVocabulary) -> WordPieceEncoder:
-        return encoder_for(tokenizer, *self._casing(tokenizer))
+        return encoder_for(tokenizer, *self.casing(tokenizer))
 
     def prepare(self, pieces: Sequence[Piece], tokenizer: WordPieceVocabulary, special_ids: SpecialIds) -> Prepared:
         from pretrain_ops.recipes.bert.documents import read_documents

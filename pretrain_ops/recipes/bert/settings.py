@@ -4,9 +4,9 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from pretrain_ops.recipes.masked_lm import most_predictions
+from pretrain_ops.recipes.wordpiece_settings import WordPieceSettings
 from pretrain_ops.records.schema import Feature, Schema
-from pretrain_ops.settings import Integer, Number, Settings
+from pretrain_ops.settings import Integer, Number
 
 SYMBOLS = ("[CLS]", "[SEP]", "[MASK]", "[UNK]")
 MARKERS = 3
@@ -14,16 +14,8 @@ MARKERS = 3
 SHORTEST, LONGEST = MARKERS + 2, 1 << 17
 
 
-class BertSettings(Settings):
+class BertSettings(WordPieceSettings):
     kind: Literal["bert"] = "bert"
-    do_lower_case: bool | None = Field(
-        None, description="Lower-case the text. Unset, it follows the vocabulary, and is true for one that is trained."
-    )
-    strip_accents: bool | None = Field(
-        None,
-        description="Remove combining marks, which ruins Korean, Hindi and German. Unset, it follows the vocabulary, "
-        "or a do_lower_case that is set. A vocabulary that is trained keeps them.",
-    )
     do_whole_word_mask: bool = Field(False, description="Mask all the pieces of a word together.")
     max_seq_length: Integer = Field(128, le=LONGEST, description="Tokens in a record. At least 5.")
     max_predictions_per_seq: Integer | None = Field(
@@ -51,11 +43,6 @@ class BertSettings(Settings):
         "num_predict": "BERT calls it max_predictions_per_seq",
         "seed": "BERT calls it random_seed",
     }
-
-    @property
-    def predictions(self) -> int:
-        """The value of max_predictions_per_seq, which is known before the settings that need a tokenizer are."""
-        return self.max_predictions_per_seq or most_predictions(self.max_seq_length, self.masked_lm_prob)
 
     def mask_quotas(self) -> list[int]:
         """For each size of a sequence, how many of its tokens are to be masked."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib import metadata
 from typing import TYPE_CHECKING, Any
@@ -18,7 +17,7 @@ from pretrain_ops.recipes.view import View
 from pretrain_ops.records.schema import Rows
 from pretrain_ops.storage import files
 from pretrain_ops.store.tally import Tally
-from pretrain_ops.tokenization.wordpiece_casing import casing_conflicts, casing_for_training, choose_casing
+from pretrain_ops.tokenization.wordpiece_casing import casing_for_training
 from pretrain_ops.tokenization.wordpiece_vocabulary import UNKNOWN, WordPieceVocabulary
 
 if TYPE_CHECKING:
@@ -29,7 +28,6 @@ if TYPE_CHECKING:
     from pretrain_ops.records.record import Record
     from pretrain_ops.tokenization.ragged import Ragged
 
-logger = logging.getLogger(__name__)
 
 _OF_TEXT = {"word_splitter", "to_simplified", "to_half_width"}
 
@@ -56,7 +54,7 @@ class LabelledRecipe(LabelledSettings, TrainsTokenizer, PreparesCorpus, Distils,
             ) from error
 
     def implied_settings(self, tokenizer: WordPieceVocabulary, corpus: Mapping[str, Any]) -> dict[str, Any]:
-        chosen: dict[str, Any] = choose_casing(tokenizer, self.do_lower_case, self.strip_accents)._asdict()
+        chosen: dict[str, Any] = self.casing(tokenizer)._asdict()
         if self.masked_lm_prob:
             chosen["max_predictions_per_seq"] = self.predictions
         return {name: value for name, value in chosen.items() if getattr(self, name) is None}
@@ -74,9 +72,8 @@ class LabelledRecipe(LabelledSettings, TrainsTokenizer, PreparesCorpus, Distils,
                 f"{tokenizer.origin} starts with {tokenizer.entries[0]!r}, but a student takes id 0 for padding. "
                 "Put [PAD] or <pad> on its first line."
             )
-        casing = choose_casing(tokenizer, self.do_lower_case, self.strip_accents)
-        for conflict in () if is_jieba else casing_conflicts(tokenizer, casing):
-            logger.warning("%s", conflict)
+        if not is_jieba:
+            self.warn_of_casing(tokenizer)
         return {UNKNOWN if name == unknown else name: index for name, index in special_ids.items()}
 
     def boundary_tokens(self) -> dict[str, str | None]:

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from pretrain_ops.recipes.labelled.class_names import NO_CLASS
-from pretrain_ops.recipes.masked_lm import most_predictions
+from pretrain_ops.recipes.wordpiece_settings import WordPieceSettings
 from pretrain_ops.records.schema import ANY_INT64, Feature, Schema
-from pretrain_ops.settings import Integer, Location, Number, Settings, key_error
+from pretrain_ops.settings import Integer, Location, Number, key_error
 
 MARKERS = 3
 """A pair is [CLS] A [SEP] B [SEP]."""
@@ -32,7 +32,7 @@ def _as_name(value: Any) -> Any:
 Name = Annotated[str, Field(min_length=1), BeforeValidator(_as_name, json_schema_input_type=str | float)]
 
 
-class LabelledSettings(Settings):
+class LabelledSettings(WordPieceSettings):
     kind: Literal["labelled"] = "labelled"
     layout: Literal["joint", "pair", "student"] = Field("joint", description="Which features a record has.")
     max_seq_length: Integer = Field(
@@ -49,14 +49,6 @@ class LabelledSettings(Settings):
     )
     label_separators: str = Field(",;|", min_length=1, description="Each of these characters divides a cell's labels.")
 
-    do_lower_case: bool | None = Field(
-        None, description="Lower-case the text. Unset, it follows the vocabulary, and is true for one that is trained."
-    )
-    strip_accents: bool | None = Field(
-        None,
-        description="Remove combining marks. Unset, it follows the vocabulary, or a do_lower_case that is set. "
-        "A vocabulary that is trained keeps them.",
-    )
     word_splitter: Literal["wordpiece", "jieba"] = Field("wordpiece", description="How text becomes tokens.")
     to_simplified: bool = Field(False, description="Convert traditional Chinese to simplified, with OpenCC.")
     to_half_width: bool = Field(False, description="Convert full-width letters, digits and signs.")
@@ -107,11 +99,6 @@ class LabelledSettings(Settings):
         "columns": "it belongs under corpus",
         "vocab_file": "name the vocabulary in tokenizer.path",
     }
-
-    @property
-    def predictions(self) -> int:
-        """The value of max_predictions_per_seq, which is known before the settings that need a tokenizer are."""
-        return self.max_predictions_per_seq or most_predictions(self.max_seq_length, self.masked_lm_prob)
 
     @property
     def is_multi_label(self) -> bool:

@@ -15,7 +15,6 @@ from pretrain_ops.kernels import Int32s, Int32Table, Int64s
 from pretrain_ops.recipes.base import SpecialIds
 from pretrain_ops.recipes.labelled.settings import LabelledSettings
 from pretrain_ops.tokenization.ragged import Ragged
-from pretrain_ops.tokenization.wordpiece_casing import choose_casing
 from pretrain_ops.tokenization.wordpiece_vocabulary import CONTINUATION, UNKNOWN, WordPieceVocabulary, encoder_for
 from pretrain_ops.tokenization.wordpiece_widths import token_widths
 
@@ -63,7 +62,7 @@ def tokenise(
     texts: Sequence[str], settings: LabelledSettings, vocabulary: WordPieceVocabulary, special_ids: SpecialIds
 ) -> Tokens:
     texts, unknown_id = [converted(text, settings) for text in texts], special_ids[UNKNOWN]
-    casing = choose_casing(vocabulary, settings.do_lower_case, settings.strip_accents)
+    casing = settings.casing(vocabulary)
     if settings.word_splitter == "jieba":
         words = [jieba_words(text, casing.do_lower_case) for text in texts]
         counts = Counter(word for each in words for word in each)

@@ -58,13 +58,9 @@ class DocumentEncoder:
                 tally.drop(NO_TOKEN, document.text.strip()[:ID_CHARACTERS])
                 tally.text.leave_out(len(document.text))
                 continue
-            kept.append(self._spellings.sub("", text) if self._parse else text)
+            kept.append(self.tokenizer.special_spellings.sub("", text) if self._parse else text)
             tally.text.characters += len(document.text) - len(kept[-1])
         count_text(tally, kept, self.tokenizer)
-
-    @functools.cached_property
-    def _spellings(self) -> re.Pattern[str]:
-        return re.compile("|".join(map(re.escape, self.tokenizer.special_tokens)))
 
 
 document_encoder = functools.lru_cache(maxsize=2)(DocumentEncoder)

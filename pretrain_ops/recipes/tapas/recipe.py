@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby, islice
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -18,7 +17,6 @@ from pretrain_ops.recipes.view import Table, Text, View, masked_lm_targets, runs
 from pretrain_ops.records.schema import Rows, Schema
 from pretrain_ops.sharding.passages import PASSAGE_BYTES
 from pretrain_ops.store.tally import Tally
-from pretrain_ops.tokenization.wordpiece_casing import Casing, casing_conflicts, choose_casing
 
 if TYPE_CHECKING:
     from pretrain_ops.recipes.tapas.pieces import CellEncoder
@@ -27,7 +25,6 @@ if TYPE_CHECKING:
     from pretrain_ops.tokenization.ragged import Ragged
     from pretrain_ops.tokenization.wordpiece_vocabulary import WordPieceVocabulary
 
-logger = logging.getLogger(__name__)
 
 _SAMPLED_TABLES = 4
 
@@ -46,16 +43,12 @@ class TapasRecipe(TapasSettings, DescribesTokens, HasOriginalScript):
     may_write_empty_files = True
 
     def implied_settings(self, tokenizer: WordPieceVocabulary, corpus: Mapping[str, Any]) -> dict[str, Any]:
-        chosen = {**self._casing(tokenizer)._asdict(), "max_predictions_per_seq": self.predictions}
+        chosen = {**self.casing(tokenizer)._asdict(), "max_predictions_per_seq": self.predictions}
         return {name: value for name, value in chosen.items() if getattr(self, name) is None}
-
-    def _casing(self, tokenizer: WordPieceVocabulary) -> Casing:
-        return choose_casing(tokenizer, self.do_lower_case, self.strip_accents)
 
     def check_tokenizer(self, tokenizer: WordPieceVocabulary) -> SpecialIds:
         special_ids = vocabulary.special_ids(tokenizer)
-        for conflict in casing_conflicts(tokenizer, self._casing(tokenizer)):
-            logger.warning("%s", conflict)
+        self.warn_of_casing(tokenizer)
         return special_ids
 
     def boundary_tokens(self) -> dict[str, str | None]:
@@ -82,7 +75,7 @@ class TapasRecipe(TapasSettings, DescribesTokens, HasOriginalScript):
     def load_writer(self, tokenizer: WordPieceVocabulary) -> None:
         from pretrain_ops.recipes.tapas import pieces, reader, sampling  # noqa: F401
 
-        pieces.cell_encoder_for(tokenizer, self._casing(tokenizer))
+        pieces.cell_encoder_for(tokenizer, self.casing(tokenizer))
 
     def prepare(
         self, pieces: Sequence[Piece], tokenizer: WordPieceVocabulary, special_ids: SpecialIds
@@ -91,7 +84,7 @@ class TapasRecipe(TapasSettings, DescribesTokens, HasOriginalScript):
         from pretrain_ops.recipes.tapas.reader import read_interactions
         from pretrain_ops.recipes.tapas.tables import prepare_tables
 
-        encoder = cell_encoder_for(tokenizer, self._casing(tokenizer))
+        encoder = cell_encoder_for(tokenizer, self.casing(tokenizer))
         cells, splits = prepare_tables(read_interactions(pieces), self, encoder, special_ids[vocabulary.EMPTY])
         return PreparedShard(cells, splits, encoder, special_ids)
 
@@ -103,7 +96,7 @@ class TapasRecipe(TapasSettings, DescribesTokens, HasOriginalScript):
         tables = islice(read_interactions(pieces), _SAMPLED_TABLES)
         groups = (group for table in tables for group in (table.texts, table.header, *table.rows[:2]))
         texts = [" ".join(" ".join(group)[:PASSAGE_BYTES].split()) for group in groups]
-        encoder = cell_encoder_for(tokenizer, self._casing(tokenizer))
+        encoder = cell_encoder_for(tokenizer, self.casing(tokenizer))
         # Neither [EMPTY] nor [UNK] gives any text back, and only the second is left out when ids are decoded.
         return texts, encoder.encode(texts, empty_id=tokenizer.ids[vocabulary.UNKNOWN])[0]
 

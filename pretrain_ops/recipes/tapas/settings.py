@@ -4,8 +4,8 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from pretrain_ops.recipes.masked_lm import most_predictions
-from pretrain_ops.settings import Integer, Number, Settings, key_error
+from pretrain_ops.recipes.wordpiece_settings import WordPieceSettings
+from pretrain_ops.settings import Integer, Number, key_error
 
 SPLITS = ("train", "test")
 MARKERS = 2
@@ -19,7 +19,7 @@ LARGEST_ID = 1 << 30
 _RUNNER_FLAGS = ("runner_type", "gc_project", "gc_region", "gc_job_name", "gc_staging_location", "gc_temp_location")
 
 
-class TapasSettings(Settings):
+class TapasSettings(WordPieceSettings):
     kind: Literal["tapas"] = "tapas"
     max_seq_length: Integer = Field(
         128, ge=1, le=LONGEST_SEQUENCE, description="Pieces in a record. At least min_question_length + 4."
@@ -47,10 +47,6 @@ class TapasSettings(Settings):
         description="The most pieces of text in a record. The last word is finished even beyond it.",
     )
     always_continue_cells: bool = Field(True, description="Mask whole cells. With false, whole words.")
-    do_lower_case: bool | None = Field(None, description="Lower-case the text. Unset, it follows the vocabulary.")
-    strip_accents: bool | None = Field(
-        None, description="Remove combining marks. Unset, it follows the vocabulary, or a do_lower_case that is set."
-    )
 
     advice = {  # noqa: RUF012
         "input_file": "name the files in corpus.paths",
@@ -63,11 +59,6 @@ class TapasSettings(Settings):
         "seq_len": "TAPAS calls it max_seq_length",
         "seed": "TAPAS calls it random_seed",
     }
-
-    @property
-    def predictions(self) -> int:
-        """The value of max_predictions_per_seq, which is known before the settings that need a tokenizer are."""
-        return self.max_predictions_per_seq or most_predictions(self.max_seq_length, self.masked_lm_prob)
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
