@@ -102,11 +102,11 @@ def _tidy_up(
 def _collect(
     spec: Spec, stages: Sequence[Owner], pins: Sequence[Pin], is_experiment: bool, spared_id: str | None = None
 ) -> Collected:
-    """An experiment removes none of the spec's own builds, since it cannot tell what the spec needs."""
+    """Remove old builds. An experiment removes none of the spec's own, since it cannot tell what the spec needs."""
     output = Output(spec.output)
     latest, published = mend_latest(output), publications(output)
     pinned = {spared_id, *(build_id for pin in pins for build_id in pin.builds)}
-    # Counted apart, so that a day of experiments does not push out the nights' builds.
+    # Experiments are counted apart, so that a day of them does not push out the nightly builds.
     own = {build: each for build, each in published.items() if not each.is_experiment}
     experiments = {build: each for build, each in published.items() if each.is_experiment}
     newest = {*_newest(own, None if is_experiment else spec.keep), *_newest(experiments, spec.keep)}
@@ -115,7 +115,7 @@ def _collect(
         for build in published
         if build in newest or build == latest or build.id in pinned or is_being_read(output, build)
     ]
-    # Before anything goes: a manifest that cannot be read must stop all of it.
+    # This comes before any removal, since a manifest that cannot be read must stop all of them.
     needed = {file.key for build in kept for file in mended_manifest(output, build).files}
     needed.update(key for pin in pins for key in pin.records)
 

@@ -1,4 +1,4 @@
-"""How a stage tells `gc` which files it owns, and how `gc` tells a stage what must stay."""
+"""A stage tells `gc` which files it owns, and `gc` tells the stage which builds and runs must stay."""
 
 import re
 import time
@@ -62,7 +62,7 @@ def _compile(name: str) -> re.Pattern[str]:
 
 @dataclass(frozen=True)
 class Needs:
-    """What must still work after `gc`."""
+    """The builds and runs that must still work after `gc`."""
 
     spec: Spec
     is_experiment: bool
@@ -80,7 +80,7 @@ class Needs:
 
 
 class Owner(Protocol):
-    """What `gc` asks of a stage. `Stage` documents each member."""
+    """The part of a stage that `gc` uses. `Stage` documents each member."""
 
     @property
     def stores(self) -> Sequence[OwnedFolder]: ...

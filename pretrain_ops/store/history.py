@@ -1,7 +1,7 @@
-"""What changes about a build after it is published. A manifest never changes, so it cannot say.
+"""A manifest never changes, so the history holds what happens to a build after it is published.
 
-A corpus that is moved or touched gives the same build again. The history therefore keeps the manifest that the last
-such run would have written: its description. That is also the copy from which a damaged manifest is restored.
+A project that is moved, or a file that is touched, gives the same build again. The history therefore keeps the manifest
+that the last such run would have written, called its description. A damaged manifest is restored from that copy.
 """
 
 import functools
@@ -25,11 +25,11 @@ logger = logging.getLogger(__name__)
 class Publication(Stored):
     published_at: float = Field(default_factory=time.time)
     corpus_read_at: float
-    """When the last run that gave this build began to read its corpus."""
+    """The time at which the last run that gave this build began to read its corpus."""
     is_experiment: bool = False
-    """Whether only experiments have published it."""
+    """True if only experiments have published this build."""
     read_at_by_settings: dict[str, float] = Field(default_factory=dict)
-    """`corpus_read_at` for each key of corpus, tokenizer and recipe settings that gave this build."""
+    """This holds `corpus_read_at` for each hash of settings that gave this build."""
     records_id: str | None = None
     """A copy of the manifest's, which may be slow to load. The first release stored none."""
     manifest_checksum: str | None = None
@@ -41,7 +41,7 @@ def history_files(output: Output, build: Build) -> list[str]:
 
 
 def last_publication(output: Output, build: Build) -> Publication:
-    """A build that was copied in, or whose history is damaged, is dated by its manifest."""
+    """Return a build's history. One that was copied in, or whose history is damaged, is dated by its manifest."""
     if publication := Publication.load_if_sound(_publication_path(output, build)):
         return publication
     manifest = Manifest.load_if_sound(build.manifest_path)
@@ -86,10 +86,10 @@ def publish(output: Output, description: Manifest, settings_key: str, read_at: f
     }
     # Neither an experiment nor a slower run may alter what the spec's own last run said of this build.
     if is_experiment == before.is_experiment:
-        speaks_for_build = not was_read_later(before, read_at)
+        updates_history = not was_read_later(before, read_at)
     else:
-        speaks_for_build = before.is_experiment
-    if speaks_for_build:
+        updates_history = before.is_experiment
+    if updates_history:
         files.write_if_different(_description_path(output, build), content)
         changes |= {"published_at": time.time(), "corpus_read_at": read_at, "is_experiment": is_experiment}
         changes |= {"description_checksum": str(checksum)}
@@ -100,7 +100,7 @@ def publish(output: Output, description: Manifest, settings_key: str, read_at: f
 
 
 def was_read_later(publication: Publication, read_at: float) -> bool:
-    """A time that is still an hour away came from a wrong clock, and must not hold back every later build."""
+    """Tell whether the build is of a later corpus. A time over an hour ahead is a wrong clock's, and is ignored."""
     return read_at < publication.corpus_read_at < time.time() + 3600
 
 
@@ -116,7 +116,7 @@ def mended_manifest(output: Output, build: Build) -> Manifest:
 
 
 def published_manifest(output: Output, build: Build) -> Manifest | None:
-    """Like `mended_manifest`, for a caller that can do without one or write a new one."""
+    """Return the build's manifest, restored if need be, or None if it has no sound one."""
     try:
         return mended_manifest(output, build) if build.is_published() else None
     except ValidationError:

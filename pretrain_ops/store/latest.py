@@ -26,13 +26,13 @@ def latest_build(output: Output) -> Build | None:
 
 
 def latest_description(output: Output) -> Manifest | None:
-    """Return what a new build is compared with."""
+    """Return the manifest that a new build is compared with."""
     latest = latest_build(output)
     return last_description(output, latest) if latest else None
 
 
 def mend_latest(output: Output) -> Build | None:
-    """Like `latest_build`, and write that into `LATEST`."""
+    """Return the latest build, and restore `LATEST` if it is missing or damaged."""
     if not (latest := _named_build(output)) and _newest_own_build(output):
         with publishing(output):
             if not (latest := _named_build(output)) and (latest := _newest_own_build(output)):

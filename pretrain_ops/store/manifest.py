@@ -17,18 +17,18 @@ DEFAULT_SOURCE = "default"
 
 class InputFile(Stored):
     path: str
-    """Where the file was when the build was first made."""
+    """The file's location when the build was first made."""
     name: str | None = None
     """Its path from the spec's folder, or its URL. A build's id covers this in place of `path`."""
     bytes: int
     content: str | None = None
-    """A key of its text as it was read."""
+    """A hash of its text as it was read."""
     documents: str | None = None
     """A hash of all else that the build says of its documents: their ids, lines and metadata."""
     url: str | None = None
-    """Where it was downloaded from, without any query."""
+    """The URL that it was downloaded from, without any query."""
     fingerprint: str | None = None
-    """What its file system said of it when it was read. That changes when the file does."""
+    """The file's version when it was read, by its file system. It changes when the file does."""
 
     def name_from(self, spec_folder: str) -> str:
         return self.url or relative(self.path, spec_folder)
@@ -75,7 +75,7 @@ class RecordFile(Stored):
     url: str | None = None
     """In a bucket this is the stored object's URL, since a build there need not have a copy."""
     fingerprint: str | None = None
-    """What the object store said of that object when it was validated."""
+    """That object's version when it was validated."""
 
 
 class SourceSummary(Stored):
@@ -102,7 +102,7 @@ class Manifest(Stored):
     versions: dict[str, str]
     inputs: list[InputFile]
     other_inputs: dict[str, str] = Field(default_factory=dict)
-    """Keys of what went in beside the corpus and the tokenizer."""
+    """Hashes of the inputs other than the corpus and the tokenizer."""
     skipped: dict[str, LeftOut] = Field(default_factory=dict)
     """Files and members of archives that are not text, by what they are."""
     shards: list[ShardSource]
@@ -117,9 +117,9 @@ class Manifest(Stored):
     files: list[RecordFile]
     """The files are ordered by pass, then by shard."""
     previous_build: str | None = None
-    """What `LATEST` named when this one was made."""
+    """The build that `LATEST` named when this one was made."""
     reasons: list[str] = []  # noqa: RUF012 - pydantic copies it
-    """What was built, and why."""
+    """These lines say which shards were built, and why."""
 
     @field_validator("tokenizer", mode="before")
     @classmethod

@@ -1,4 +1,4 @@
-"""Where everything lies in a spec's output folder."""
+"""The layout of a spec's output folder."""
 
 import functools
 import re

@@ -21,7 +21,7 @@ Activity = Literal["build", "training"]
 """Each activity has its own file, since one run may build while an earlier one still trains."""
 
 
-class _Note(Stored):
+class _Update(Stored):
     status: Status
     updated: float
     """Seconds since the epoch."""
@@ -29,13 +29,13 @@ class _Note(Stored):
 
 def read_statuses(output: Output) -> list[Status]:
     """A killed step leaves its last status behind, which then goes stale."""
-    notes = []
+    updates = []
     for activity in get_args(Activity):
         try:
-            notes.append(_Note.load(_location(output, activity)))
+            updates.append(_Update.load(_location(output, activity)))
         except (FileNotFoundError, ValidationError):
             continue  # Nothing of that kind is running.
-    return [note.status for note in notes if time.time() - note.updated < SECONDS_UNTIL_STALE]
+    return [each.status for each in updates if time.time() - each.updated < SECONDS_UNTIL_STALE]
 
 
 @contextmanager
@@ -64,7 +64,7 @@ class _Writer:
             return
         self._due = time.monotonic() + SECONDS_BETWEEN_WRITES
         try:
-            files.write_unsynced(self._location, _Note(status=status, updated=time.time()).to_json())
+            files.write_unsynced(self._location, _Update(status=status, updated=time.time()).to_json())
             self.has_written = True
         except (OSError, PretrainOpsError) as error:  # The work matters more, and names the fault if it meets it.
             logger.warning("Progress cannot be shown outside this log: %s", error)

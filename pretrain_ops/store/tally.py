@@ -1,4 +1,4 @@
-"""What a recipe notes about its input while it writes: nothing is dropped without a count and a reason."""
+"""A recipe counts its input while it writes, so that nothing is dropped without a count and a reason."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -17,7 +17,7 @@ class LeftOut(BaseModel):
 
     count: int = 0
     ids: list[str] = Field(default_factory=list)
-    """The first `MOST_IDS`."""
+    """Only the first `MOST_IDS` are listed."""
 
     def add(self, count: int, ids: Iterable[str]) -> None:
         self.count += count
@@ -30,7 +30,7 @@ def add_by_reason(total: dict[str, LeftOut], more: Mapping[str, LeftOut]) -> Non
 
 
 class TextCounts(BaseModel):
-    """What became of the corpus's characters. No character is in two of `dropped`, `unknown` and `cut`."""
+    """Counts of the corpus's characters. No character is in two of `dropped`, `unknown` and `cut`."""
 
     model_config = ConfigDict(defer_build=True)
 
@@ -50,7 +50,7 @@ class TextCounts(BaseModel):
     sampled: int = 0
     """The characters of a few passages from each shard."""
     decoded_back: int = 0
-    """Those of them that decoding the passages' ids gives back."""
+    """The sampled characters that decoding the passages' ids gives back."""
 
     @property
     def unknown_rate(self) -> float:

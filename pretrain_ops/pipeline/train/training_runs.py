@@ -1,4 +1,4 @@
-"""Trainings from one build to the next: where each lives, what it starts from, and whether a night needs one."""
+"""Decide whether a build needs a training, which folder that gets, and which earlier model it starts from."""
 
 import logging
 import time
@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 
 class Training(Stored):
-    """What `store/trainings/` holds for each training that has started."""
+    """The state of a training that has started, as `store/trainings/` holds it."""
 
     records_id: str = Field(validation_alias=AliasChoices("records_id", "build_id"))
     """The first release called this `build_id`."""
@@ -70,7 +70,7 @@ class TrainingRun:
         self._pin_name = key_of(["training", self._name_by_build])
 
     def pin_build(self) -> None:
-        """Keep it from `gc` until the training has finished."""
+        """Keep the build from `gc` until the training has finished."""
         pin = Pin(builds=[self._build.id], by_task=supervisor.get() is not None, lock=self._lock)
         pin.make(self._output, self._pin_name)
 
@@ -79,49 +79,49 @@ class TrainingRun:
 
     def reason_to_skip(self, is_rerun: bool) -> str | None:
         """Return why Airflow's task need not train, or None. A task that was cleared trains again as asked."""
-        notes = self._notes()
-        own = self._adopted(notes.pop(self._name, None))
+        trainings = self._trainings()
+        own = self._adopted(trainings.pop(self._name, None))
         if own and own.is_finished and not (is_rerun and own.airflow_run == _airflow_run()):
             return f"Build {self._build.id} has been trained on with these settings. The model is in {own.model_dir}"
         if own or self._is_experiment:
             return None
         if self._spec.schedule and self._output.latest() != self._build:
             return f"A later build has replaced {self._build.id} while this task waited. The next run trains on it."
-        if self._settings.on_new_build == "skip" and (earlier := self._earlier(notes)):
+        if self._settings.on_new_build == "skip" and (earlier := self._earlier(trainings)):
             return f"training.on_new_build is skip, and there is a model of an earlier build in {earlier.model_dir}"
         return None
 
     def has_ended(self) -> bool | None:
         """Tell whether the training has ended, or return None if it has not started."""
-        own = self._notes().get(self._name)
+        own = self._trainings().get(self._name)
         return own.finished if own else None
 
     def find_model(self) -> str:
-        notes = self._notes()
-        own = notes.pop(self._name, None)
-        note = own or (self._earlier(notes) if self._settings.on_new_build == "skip" else None)
-        return note.model_dir if note else self._new_model_dir(notes)
+        trainings = self._trainings()
+        own = trainings.pop(self._name, None)
+        training = own or (self._earlier(trainings) if self._settings.on_new_build == "skip" else None)
+        return training.model_dir if training else self._new_model_dir(trainings)
 
     def run(self, train: Callable[[str, str | None], TrainingResult]) -> TrainingResult:
-        """`train` takes the model's folder, and that of a model to start from."""
+        """Train, and record the outcome. `train` takes the model's folder, and that of a model to start from."""
         with ExitStack() as stack:
             with using(self._output):
                 self._take_lock(stack, self._lock, f"on build {self._build.id} with these settings")
                 self.pin_build()
-            notes = self._notes()
-            note = self._adopted(notes.pop(self._name, None)) or Training(
+            trainings = self._trainings()
+            training = self._adopted(trainings.pop(self._name, None)) or Training(
                 records_id=self._records_id,
-                model_dir=self._new_model_dir(notes),
+                model_dir=self._new_model_dir(trainings),
                 lineage=None if self._is_experiment else self._lineage(),
                 settings_key=self._settings_key,
             )
             if self._settings.model_dir:  # Runs with other settings would share its checkpoints.
-                self._take_lock(stack, f"trainings/{key_of(note.model_dir)}.lock", f"in {note.model_dir}")
-            if not note.is_finished:  # A second try that fails takes nothing from a model that is there.
-                self._write(note.model_copy(update={"finished": False}))
-            result = train(note.model_dir, self._start_from(notes))
+                self._take_lock(stack, f"trainings/{key_of(training.model_dir)}.lock", f"in {training.model_dir}")
+            if not training.is_finished:  # A second try that fails takes nothing from a model that is there.
+                self._write(training.model_copy(update={"finished": False}))
+            result = train(training.model_dir, self._start_from(trainings))
             ending = {"finished": True, "model_dir": result.model_dir, "left_model": files.exists(result.model_dir)}
-            self._write(note.model_copy(update={**ending, "airflow_run": _airflow_run()}))
+            self._write(training.model_copy(update={**ending, "airflow_run": _airflow_run()}))
             self.release_build()
             return result
 
@@ -147,47 +147,55 @@ class TrainingRun:
         beside = f"{given.rstrip('/')}-{self._build.id}"
         if self._is_experiment and not self._has_own_model_dir:
             return f"{beside}-{self._settings_key}"
-        is_taken = any(note.model_dir == given and note.records_id != self._records_id for note in others.values())
+        is_taken = any(
+            training.model_dir == given and training.records_id != self._records_id for training in others.values()
+        )
         return beside if is_taken else given
 
     def _start_from(self, others: dict[str, Training]) -> str | None:
         if self._settings.on_new_build != "continue":
             return None
         earlier = self._earlier(others)
-        of_other_builds = (note for note in others.values() if note.lineage and note.records_id != self._records_id)
-        if not earlier and any(note.is_finished for note in of_other_builds):
+        of_other_builds = (
+            training for training in others.values() if training.lineage and training.records_id != self._records_id
+        )
+        if not earlier and any(training.is_finished for training in of_other_builds):
             logger.warning("No earlier model fits this build's tokenizer and features, so training starts anew.")
         return earlier.model_dir if earlier else None
 
     def _earlier(self, others: dict[str, Training]) -> Training | None:
-        """The newest finished one. A trial with other settings must not take the place of the spec's own."""
+        """Return the newest finished training on other records, preferring one with the same settings."""
         lineage = self._lineage()
-        fitting = [note for note in others.values() if note.lineage == lineage and note.records_id != self._records_id]
-        finished = [note for note in fitting if note.is_finished]
-        alike = [note for note in finished if note.settings_key == self._settings_key]
+        fitting = [
+            training
+            for training in others.values()
+            if training.lineage == lineage and training.records_id != self._records_id
+        ]
+        finished = [training for training in fitting if training.is_finished]
+        alike = [training for training in finished if training.settings_key == self._settings_key]
         choice = alike if alike or self._settings.on_new_build == "skip" else finished
-        return max(choice, key=lambda note: note.started_at, default=None)
+        return max(choice, key=lambda training: training.started_at, default=None)
 
     def _lineage(self) -> str:
         manifest = mended_manifest(self._output, self._build)
         return key_of([manifest.tokenizer.key, manifest.features, self._settings.model_dump(include={"model"})])
 
-    def _notes(self) -> dict[str, Training]:
+    def _trainings(self) -> dict[str, Training]:
         folder = self._output.in_store("trainings")
         names = [name.removesuffix(".json") for name in files.list_names(folder) if name.endswith(".json")]
-        notes = files.concurrently(self._load, names, folder)
-        return dict(zip(names, notes, strict=True))
+        trainings = files.concurrently(self._load, names, folder)
+        return dict(zip(names, trainings, strict=True))
 
     def _load(self, name: str) -> Training:
-        note = Training.load(self._output.in_store("trainings", f"{name}.json"))
-        return note.model_copy(update={"model_dir": anchored(note.model_dir, self._output.path)})
+        training = Training.load(self._output.in_store("trainings", f"{name}.json"))
+        return training.model_copy(update={"model_dir": anchored(training.model_dir, self._output.path)})
 
     def _as_stored(self, model_dir: str) -> str:
         return model_dir.removeprefix(files.join(self._output.path, ""))
 
-    def _write(self, note: Training) -> None:
-        note = note.model_copy(update={"model_dir": self._as_stored(note.model_dir)})
-        files.write_bytes(self._output.in_store("trainings", f"{self._name}.json"), note.to_json())
+    def _write(self, training: Training) -> None:
+        training = training.model_copy(update={"model_dir": self._as_stored(training.model_dir)})
+        files.write_bytes(self._output.in_store("trainings", f"{self._name}.json"), training.to_json())
 
 
 def _airflow_run() -> str | None:

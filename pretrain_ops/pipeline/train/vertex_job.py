@@ -1,4 +1,4 @@
-"""What a Vertex AI job runs: the built-in trainer, on a request that lies in `model_dir`."""
+"""The entry point of a Vertex AI job. It runs the built-in trainer on a request that lies in `model_dir`."""
 
 import sys
 from typing import Any
@@ -26,7 +26,7 @@ class Request(Stored):
 
     @property
     def failure_location(self) -> str:
-        """Where the job says why it failed, since the launcher does not see its log."""
+        """The job writes here why it failed, since the launcher does not see its log."""
         return files.join(self.model_dir, "vertex", "failure.json")
 
 
