@@ -147,19 +147,15 @@ class TrainingRun:
         beside = f"{given.rstrip('/')}-{self._build.id}"
         if self._is_experiment and not self._has_own_model_dir:
             return f"{beside}-{self._settings_key}"
-        is_taken = any(
-            training.model_dir == given and training.records_id != self._records_id for training in others.values()
-        )
+        is_taken = any(each.model_dir == given and each.records_id != self._records_id for each in others.values())
         return beside if is_taken else given
 
     def _start_from(self, others: dict[str, Training]) -> str | None:
         if self._settings.on_new_build != "continue":
             return None
         earlier = self._earlier(others)
-        of_other_builds = (
-            training for training in others.values() if training.lineage and training.records_id != self._records_id
-        )
-        if not earlier and any(training.is_finished for training in of_other_builds):
+        of_other_builds = (each for each in others.values() if each.lineage and each.records_id != self._records_id)
+        if not earlier and any(each.is_finished for each in of_other_builds):
             logger.warning("No earlier model fits this build's tokenizer and features, so training starts anew.")
         return earlier.model_dir if earlier else None
 
@@ -168,13 +164,13 @@ class TrainingRun:
         lineage = self._lineage()
         fitting = [
             training
-            for training in others.values()
+            for each in others.values()
             if training.lineage == lineage and training.records_id != self._records_id
         ]
-        finished = [training for training in fitting if training.is_finished]
-        alike = [training for training in finished if training.settings_key == self._settings_key]
+        finished = [each for each in fitting if each.is_finished]
+        alike = [each for each in finished if each.settings_key == self._settings_key]
         choice = alike if alike or self._settings.on_new_build == "skip" else finished
-        return max(choice, key=lambda training: training.started_at, default=None)
+        return max(choice, key=lambda each: each.started_at, default=None)
 
     def _lineage(self) -> str:
         manifest = mended_manifest(self._output, self._build)
