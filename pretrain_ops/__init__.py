@@ -12,10 +12,12 @@ from pretrain_ops.errors import InputError, PretrainOpsError, RunError, Validati
 if TYPE_CHECKING:
     from pretrain_ops.loading.arrays import read_records
     from pretrain_ops.loading.dataset import load_dataset
+    from pretrain_ops.loading.record_dataset import RecordDataset
 
 __all__ = [
     "InputError",
     "PretrainOpsError",
+    "RecordDataset",
     "RunError",
     "ValidationError",
     "__version__",
@@ -23,7 +25,11 @@ __all__ = [
     "read_records",
 ]
 
-_IMPORTED_ON_USE = {"load_dataset": "pretrain_ops.loading.dataset", "read_records": "pretrain_ops.loading.arrays"}
+_IMPORTED_ON_USE = {
+    "RecordDataset": "pretrain_ops.loading.record_dataset",
+    "load_dataset": "pretrain_ops.loading.dataset",
+    "read_records": "pretrain_ops.loading.arrays",
+}
 
 
 def __getattr__(name: str) -> Any:

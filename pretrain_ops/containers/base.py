@@ -1,14 +1,39 @@
 """The interface of a file format for records."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
-from typing import IO, ClassVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import IO, ClassVar, NamedTuple
 
 from pretrain_ops.records.record import Record
-from pretrain_ops.records.schema import RaggedRecord, Rows, Schema
+from pretrain_ops.records.schema import Indices, RaggedRecord, Rows, Schema
 from pretrain_ops.storage import files
 from pretrain_ops.store.manifest import RecordFile
 from pretrain_ops.store.shards import Chunk
+
+
+class StoredFile(NamedTuple):
+    """A record file of a build, as its manifest describes it."""
+
+    location: str
+    records: int
+    bytes: int
+    stored: str
+    """Where the store keeps this file, with any index beside it. A build that was copied elsewhere has no store."""
+
+
+Fetched = Callable[[Indices], Rows]
+"""Records that are in memory. Called with places among them, it checks and decodes those records, in that order."""
+
+
+class Fetcher(ABC):
+    """Random access to the records of many files."""
+
+    @abstractmethod
+    def fetch(self, places: Indices, indices: Indices) -> Fetched:
+        """Bring records into memory. Each is named by its file's place in the list, and by its index in that file.
+
+        The pairs are sorted and distinct. This and the result raise `UnreadableFile` for a missing or damaged file.
+        """
 
 
 class Container(ABC):
@@ -49,6 +74,16 @@ class Container(ABC):
         Raise `NoSuchRecord` for an index outside the file, and `UnreadableRecord` for a damaged record. The schema is
         empty for a file that no build describes.
         """
+
+    def fetcher(self, stored_files: Sequence[StoredFile], schema: Schema) -> Fetcher:
+        """Return what the loader reads with. This one uses `read_at`, and a container may bring a faster one."""
+        from pretrain_ops.containers.plain_fetcher import PlainFetcher
+
+        return PlainFetcher(self, stored_files, schema)
+
+    def indexed(self, chunks: Iterable[Chunk], stored: str) -> Iterable[Chunk]:
+        """Pass `write`'s chunks on to the store, and save any index that the fetcher needs beside the stored file."""
+        return chunks
 
     def check(self, location: str) -> str | None:
         """Say what is wrong with a file as a whole, if its name and first bytes show it.

@@ -22,3 +22,11 @@ class NoSuchRecord(UnreadableRecord):
 
     def __init__(self, index: int) -> None:
         super().__init__(f"it has no record {index:,}" if index else "it has no records")
+
+
+class UnreadableFile(UnreadableRecord):
+    """One of the several files that a fetch reads is at fault. `place` says which."""
+
+    def __init__(self, place: int, fault: str) -> None:
+        super().__init__(fault)
+        self.place = place

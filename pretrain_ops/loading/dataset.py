@@ -1,17 +1,18 @@
-"""`pretrain_ops.load_dataset`"""
+"""`pretrain_ops.load_dataset` gives a build's records to TensorFlow."""
 
 import os
 import weakref
-from functools import partial
 from typing import TYPE_CHECKING
 
 from pretrain_ops.distribution import install_advice
 from pretrain_ops.errors import InputError
-from pretrain_ops.loading.selection import select
+from pretrain_ops.loading.selection import Selection
 from pretrain_ops.store.reader_lock import ReaderLock
 
 if TYPE_CHECKING:
     import tensorflow as tf
+
+PREFETCHED_BATCHES = 2
 
 
 def load_dataset(
@@ -24,29 +25,27 @@ def load_dataset(
     epochs: int | None = 1,
     shard: tuple[int, int] = (0, 1),
     drop_remainder: bool = False,
+    start_batch: int = 0,
 ) -> "tf.data.Dataset":
-    """Parsed batches of a build, or of an output folder's latest build. The arguments are `read_records`'s."""
-    selection = select(path, split, batch_size, shard, drop_remainder, epochs, seed)
+    """Return the batches that `read_records` gives for the same arguments, as a dataset of dicts of tensors."""
+    selection = Selection(path, split, batch_size, shuffle, seed, epochs, drop_remainder, start_batch)
+    plan = selection.plan(shard)
     try:
         import tensorflow as tf
     except ImportError as error:
         raise InputError(
             f"load_dataset needs TensorFlow ({error}). {install_advice('train')}, or use read_records."
         ) from error
-    from pretrain_ops.loading.record_stream import RecordStream, parse
-    from pretrain_ops.loading.serialized_examples import opener_for
+    from pretrain_ops.loading.tensors import as_dataset
 
-    shuffled = split == "train" if shuffle is None else shuffle
-    open_file = opener_for(selection.record_format, selection.schema)
-    stream = RecordStream(selection.spans, seed if shuffled else None, selection.keeps_order, open_file)
-    batches = stream.after(0, epochs).batch(selection.batch_size, drop_remainder or selection.keeps_order)
+    rows = plan.batch_size if drop_remainder or plan.keeps_rows else None
+    batches = as_dataset(lambda: selection.batches(plan, selection.start_batch), selection.split.schema, rows)
     options = tf.data.Options()
     # Under a multi-worker strategy, TensorFlow would divide this reader's share once more.
     options.experimental_distribute.auto_shard_policy = (
-        tf.data.experimental.AutoShardPolicy.OFF if shard[1] > 1 else tf.data.experimental.AutoShardPolicy.DATA
+        tf.data.experimental.AutoShardPolicy.OFF if plan.readers > 1 else tf.data.experimental.AutoShardPolicy.DATA
     )
-    parsed = batches.map(partial(parse, schema=selection.schema), num_parallel_calls=tf.data.AUTOTUNE)
-    dataset = parsed.prefetch(tf.data.AUTOTUNE).with_options(options)
+    dataset = batches.prefetch(PREFETCHED_BATCHES).with_options(options)
     # Its iterators, and the datasets that are made from it, refer to it. So the lock lasts as long as any of them.
-    weakref.finalize(dataset, ReaderLock.release, selection.lock)
+    weakref.finalize(dataset, ReaderLock.release, selection.opened.lock)
     return dataset

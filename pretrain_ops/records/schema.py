@@ -5,10 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, get_args
 
 if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
     from pretrain_ops.kernels import Int32Table
+
+Indices: TypeAlias = "NDArray[np.int64]"
 
 DataType = Literal["int64", "float32", "bytes"]
 MOST_FEATURES = 63  # The decoder keeps a bit for each.

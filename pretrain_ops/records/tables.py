@@ -16,7 +16,7 @@ class UnfitRecord(Exception):
 
 
 def as_tables(items: Iterable[Mapping[str, Any]], schema: Schema) -> Iterator[Rows]:
-    """An item is one record, or many with an axis more."""
+    """Yield the items as tables. An item is one record, or many records with one more axis."""
     names = {feature.name for feature in schema}
     gathered: list[list[NDArray[Any]]] = []
     size = 0
@@ -37,15 +37,20 @@ def as_tables(items: Iterable[Mapping[str, Any]], schema: Schema) -> Iterator[Ro
         yield _joined(gathered, schema)
 
 
+def as_table(records: Iterable[Mapping[str, Any]], schema: Schema) -> Rows:
+    """Gather single records into one table."""
+    return _joined([[_as_columns(record[feature.name], feature) for feature in schema] for record in records], schema)
+
+
 def numbers_of(feature: Feature, columns: NDArray[np.int32]) -> NDArray[Any]:
-    """A view of a numeric feature's columns in a table, as its values."""
+    """Return a view of a numeric feature's columns in a table, as its values."""
     if feature.dtype == "float32":
         return columns.view(np.float32)
     return columns.view(np.int64 if feature.is_wide else np.int32 if feature.least < 0 else np.uint32)
 
 
 def _as_columns(values: Any, feature: Feature) -> NDArray[Any]:
-    """A copy, since the caller may use its array again."""
+    """Return a copy, since the caller may use its array again."""
     try:
         array = np.array(values, object if feature.dtype == "bytes" else None)
     except ValueError as error:

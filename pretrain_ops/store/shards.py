@@ -49,6 +49,11 @@ def _read_index(location: str, fingerprint: str) -> Mapping[str, Validated]:
     return index.validated if index.version == VALIDATION_VERSION else {}
 
 
+def index_path(stored: str) -> str:
+    """Return where a container may keep the index of a stored record file."""
+    return f"{stored.removesuffix('.tfrecords')}.offsets"
+
+
 class ShardStore:
     def __init__(self, folder: str) -> None:
         self._folder, self._index_path = folder, files.join(folder, "validated.json")

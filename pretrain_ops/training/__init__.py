@@ -4,7 +4,7 @@ from importlib import metadata
 
 from pretrain_ops.distribution import install_advice
 from pretrain_ops.errors import InputError
-from pretrain_ops.loading.selection import DEFAULT_BATCH_SIZE
+from pretrain_ops.loading.batch_plan import DEFAULT_BATCH_SIZE
 from pretrain_ops.recipes.protocols import record_order_of
 from pretrain_ops.settings import HUB_PREFIX
 from pretrain_ops.spec import Spec

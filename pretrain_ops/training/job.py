@@ -1,10 +1,11 @@
 """What a trainer is given, and what it gives back."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from pretrain_ops.loading.selection import Files, files_of, schema_of
+from pretrain_ops.containers.base import StoredFile
+from pretrain_ops.loading.split import Source, Split
 from pretrain_ops.recipes import recipe_of
 from pretrain_ops.records.schema import Schema
 from pretrain_ops.storage import files
@@ -24,7 +25,7 @@ class TrainingData:
 
     records_id: str
     """This stays the same when a corpus file is renamed, so a checkpoint names it and not the build."""
-    files: Files
+    files: Sequence[StoredFile]
     vocab_size: int
     recipe: Mapping[str, Any]
     """The recipe's settings."""
@@ -32,7 +33,9 @@ class TrainingData:
     """What a reader must know of the records' order. For XLNet, `batch_size`, and a flag for each `backward_rows`."""
     schema: Schema
     record_format: str = DEFAULT_RECORD_FORMAT
-    validation_files: Files = ()
+    validation_files: Sequence[StoredFile] = ()
+    sources: Sequence[Source] = ()
+    """The train split's weighted sources, if it has weights."""
     tokenizer: TokenizerFile | None = None
     tokenizer_path: str = ""
     start_from: str | None = None
@@ -40,19 +43,29 @@ class TrainingData:
 
     @classmethod
     def of(cls, build: Build, manifest: Manifest, start_from: str | None = None) -> Self:
+        train, validation, test = (Split.of(build, manifest, name) for name in ("train", "validation", "test"))
         return cls(
             records_id=manifest.records_id,
-            files=files_of(build, manifest, "train"),
+            files=train.files,
             vocab_size=manifest.tokenizer.vocab_size,
             recipe=recipe_of(manifest).model_dump(),
             layout=manifest.layout,
-            schema=schema_of(manifest),
+            schema=train.schema,
             record_format=manifest.record_format,
-            validation_files=files_of(build, manifest, "validation") or files_of(build, manifest, "test"),
+            validation_files=validation.files or test.files,
+            sources=train.sources,
             tokenizer=manifest.tokenizer,
             tokenizer_path=files.join(build.path, manifest.tokenizer.name),
             start_from=start_from,
         )
+
+    @property
+    def train(self) -> Split:
+        return Split(self.files, self.schema, self.record_format, self.layout.get("batch_size"), self.sources)
+
+    @property
+    def validation(self) -> Split:
+        return Split(self.validation_files, self.schema, self.record_format, self.layout.get("batch_size"))
 
     @property
     def keeps_order(self) -> bool:
@@ -65,7 +78,7 @@ class TrainingData:
 
     @property
     def is_lower_cased(self) -> bool | None:
-        """None where that is up to the tokenizer."""
+        """This is None where the casing is up to the tokenizer."""
         # The TAPAS builds of 0.1.0 leave the setting open, and are lower-cased.
         return self.recipe[self.casing_key] is not False if self.casing_key else None
 

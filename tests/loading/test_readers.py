@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 import pretrain_ops
-from pretrain_ops.loading import arrays
 from tests.project import DAMAGE, read_features, record_files
 from tests.recipes.examples import set_up
 
@@ -23,13 +22,16 @@ def rows(batches, name="input_ids"):
     return [tuple(row) for batch in batches for row in batch[name].tolist()]
 
 
-def test_both_readers_give_what_tensorflow_parses_for_every_type(project):
-    set_up(project, "tapas").build()
+def test_both_readers_give_what_protobuf_parses_for_every_type(project):
+    numbers = read_features(set_up(project, "tapas").build())
 
     ours = list(pretrain_ops.read_records(project.output, batch_size=500, shuffle=False))
     parsed = list(pretrain_ops.load_dataset(project.output, batch_size=500, shuffle=False).as_numpy_iterator())
 
     assert len(ours) > 2
+    for name in ours[0].keys() - {"table_id", "question_id"}:
+        np.testing.assert_array_equal(np.concatenate([batch[name] for batch in ours]), numbers[name])
+    assert all(name.startswith(b"table-") for batch in ours for name in batch["table_id"][:, 0])
     assert ours[0]["table_id_hash"].max() > 2**31
     for batch, expected in zip(ours, parsed, strict=True):
         assert batch.keys() == expected.keys()
@@ -37,8 +39,7 @@ def test_both_readers_give_what_tensorflow_parses_for_every_type(project):
             np.testing.assert_array_equal(values, expected[name], strict=True)
 
 
-def test_shuffling_sharding_and_epochs_lose_and_repeat_nothing(project, read, monkeypatch):
-    monkeypatch.setattr(arrays, "SHUFFLED_RECORDS", 700)
+def test_shuffling_sharding_and_epochs_lose_and_repeat_nothing(project, read):
     built = set_up(project, "packed").build()
     written = rows([read_features(built)])
 
@@ -62,9 +63,10 @@ def test_xlnets_batches_stay_whole_and_in_their_files_order(project, read):
 
     shares = [read(project.output, shard=(index, 2)) for index in range(2)]
 
-    numbers = [written.index(batch["input"].tobytes()) for share in shares for batch in share]
-    assert sorted(numbers) == list(range(len(written)))
-    assert (np.diff(numbers) != 1).sum() <= len(record_files(built))
+    numbers = np.array([[written.index(batch["input"].tobytes()) for batch in share] for share in shares])
+    assert numbers.shape == (2, -(-len(written) // 2))
+    assert set(numbers.ravel()) == set(range(len(written)))
+    assert (np.diff(numbers) != 1).sum() < len(record_files(built))
     with pytest.raises(pretrain_ops.InputError, match="batches of 4"):
         read(project.output, batch_size=8)
 
@@ -76,6 +78,9 @@ def test_bad_arguments_are_refused_at_the_call(project):
         ({"shard": (2, 2)}, "an index from 0"),
         ({"shard": (0, 10**6)}, "too few"),
         ({"batch_size": 0}, "at least 1"),
+        ({"batch_size": 2.5}, "a whole number"),
+        ({"start_batch": -1}, "at least 0"),
+        ({"seed": 2**31}, "from 0 to 2,147,483,647"),
         ({"path": project.folder}, "neither a build nor an output folder"),
     ]:
         with pytest.raises(pretrain_ops.InputError, match=message):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from pretrain_ops.containers.base import StoredFile
 from pretrain_ops.recipes.xlnet.recipe import XLNetRecipe
 from pretrain_ops.training import builtin
 from pretrain_ops.training.job import TrainingData
@@ -62,7 +63,7 @@ def write_data(folder, batches=(3, 2, 4), rows=4, seq_len=16, num_predict=6, voc
         write_records(
             path, [make_record(row, n * half, seq_len, num_predict, rng) for n in range(count) for row in both_ways]
         )
-        files.append((str(path), count * rows))
+        files.append(stored_file(path, count * rows))
     recipe = {
         "kind": "xlnet",
         "bsz_per_host": rows,
@@ -74,6 +75,10 @@ def write_data(folder, batches=(3, 2, 4), rows=4, seq_len=16, num_predict=6, voc
     }
     layout = {"batch_size": rows, "backward_rows": [n >= rows // 2 for n in range(rows)]}
     return TrainingData("build-1", files, vocab_size, recipe, layout, XLNetRecipe(**recipe).features(vocab_size))
+
+
+def stored_file(path, records):
+    return StoredFile(str(path), records, Path(path).stat().st_size, str(path))
 
 
 def read_metrics(model_dir):

@@ -1,21 +1,19 @@
 import dataclasses
-import os
-import re
-from pathlib import Path
+import pkgutil
 
 import numpy as np
 import pytest
 import tensorflow as tf
 
+from pretrain_ops import read_records
+from pretrain_ops.containers.base import StoredFile
 from pretrain_ops.errors import InputError
-from pretrain_ops.loading import record_stream
-from pretrain_ops.loading.record_stream import RecordStream
-from pretrain_ops.loading.selection import whole
 from pretrain_ops.spec.training import BuiltinTraining
 from pretrain_ops.training.builtin import plan
 from pretrain_ops.training.builtin.batches import training_batches
 from pretrain_ops.training.builtin.xlnet import inputs
 from pretrain_ops.training.builtin.xlnet.objective import PermutationObjective
+from tests.training.builds import data_of
 from tests.training.builtin_records import CLS, SEP, write_data
 
 
@@ -66,71 +64,13 @@ def test_blocks_share_one_order_and_each_half_of_each_row_has_its_own():
     assert len({tuple(order) for order in orders}) == 10
 
 
-@pytest.fixture
-def files(tmp_path):
-    counts = {}
-    for name, count in zip("abcde", (4, 2, 0, 6, 2), strict=True):
-        with tf.io.TFRecordWriter(str(tmp_path / name)) as writer:
-            for index in range(count):
-                writer.write(f"{name}{index}".encode())
-        counts[str(tmp_path / name)] = count
-    return counts
-
-
-def read(files, steps_done, steps, seed=0, keeps_order=True):
-    records = RecordStream(whole(files.items()), seed, keeps_order, tf.data.TFRecordDataset).after(2 * steps_done)
-    batches = records.batch(2).enumerate(steps_done + 1).take(steps).as_numpy_iterator()
-    return [(step, b"".join(records).decode()) for step, records in batches]
-
-
-def test_each_epoch_shuffles_files_and_keeps_their_records_in_order(files):
-    whole_files = {"a": "a0a1a2a3", "b": "b0b1", "d": "d0d1d2d3d4d5", "e": "e0e1"}
-    batches = read(files, 0, 7 * 6)
-    epochs = ["".join(text for _, text in batches[start : start + 7]) for start in range(0, 7 * 6, 7)]
-    for epoch in epochs:
-        assert epoch == "".join(whole_files[name] for name in sorted(whole_files, key=epoch.index))
-    assert len(set(epochs)) > 2
-    assert [step for step, _ in batches] == list(range(1, 43))
-    assert batches != read(files, 0, 7 * 6, seed=1)
-
-
-def test_resuming_at_any_step_gives_the_same_batches(files):
-    unbroken = read(files, 0, 24)
-    for steps_done in range(1, 16):
-        assert read(files, steps_done, 9) == unbroken[steps_done : steps_done + 9]
-
-
-def test_mixed_records_come_once_an_epoch_and_the_same_after_resuming(files, monkeypatch):
-    monkeypatch.setattr(record_stream, "FILES_AT_ONCE", 3)
-    unbroken = read(files, 0, 21, keeps_order=False)
-    epochs = ["".join(text for _, text in unbroken[start : start + 7]) for start in (0, 7, 14)]
-    in_order = "a0a1a2a3b0b1d0d1d2d3d4d5e0e1"
-    assert {"".join(sorted(re.findall("..", epoch))) for epoch in epochs} == {in_order}
-    assert len(set(epochs)) == 3
-    assert not any("d0d1d2d3" in epoch for epoch in epochs)
-    for steps_done in range(1, 16, 2):
-        assert read(files, steps_done, 5, keeps_order=False) == unbroken[steps_done : steps_done + 5]
-
-
-@pytest.mark.parametrize("keeps_order", [True, False])
-def test_records_on_cloud_storage_come_in_the_same_order(files, gcs, keeps_order):
-    urls = {gcs.put(gcs.url(path[-1]), Path(path).read_bytes()): count for path, count in files.items()}
-    assert read(urls, 3, 20, keeps_order=keeps_order) == read(files, 3, 20, keeps_order=keeps_order)
-
-
-def test_resuming_does_not_open_finished_files(files):
-    last_of_second_epoch = read(files, 0, 14)[-1]
-    for path in files:
-        if not path.endswith(last_of_second_epoch[1][0]):
-            os.remove(path)
-    assert read(files, 13, 1) == [last_of_second_epoch]
-
-
 @pytest.mark.parametrize(
     ("counts", "message"), [({"a": 3}, "a has 3 records.*of 4"), ({"a": 0}, "no training records")]
 )
 def test_files_must_hold_whole_batches(tmp_path, counts, message):
-    data = dataclasses.replace(write_data(tmp_path, batches=[]), files=list(counts.items()))
+    data = dataclasses.replace(
+        write_data(tmp_path, batches=[]), files=[StoredFile(*each, 1, "") for each in counts.items()]
+    )
     with pytest.raises(InputError, match=message):
         plan(BuiltinTraining(steps=1), data, str(tmp_path))
 
@@ -145,3 +85,14 @@ def test_each_reading_draws_a_new_order_that_depends_only_on_the_step(tmp_path):
     assert (first["visible"] != second["visible"]).any()
     assert (resumed["visible"] == second["visible"]).all()
     assert first["backward"].tolist() == [False, False, True, True]
+
+
+def test_the_trainer_reads_the_loaders_order_and_resumes_in_it(project):
+    data = data_of(project, "packed")
+    run = plan(BuiltinTraining(model="tiny", steps=1, seed=3), data, str(project.folder / "model"))
+    objective = pkgutil.resolve_name(run.config.objective_class)(run.config, run.settings, data)
+    expected = np.concatenate([batch["input_ids"] for batch in read_records(project.output, seed=3, epochs=2)])
+
+    for done in (0, data.train.records - 11):
+        batches = training_batches(objective, 8, done).take(3).as_numpy_iterator()
+        assert (np.concatenate([batch["input_ids"] for batch in batches]) == expected[done : done + 24]).all()

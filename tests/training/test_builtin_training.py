@@ -208,7 +208,8 @@ def test_an_unusable_model_dir_is_refused(data, tmp_path, model_dir):
 @pytest.mark.system
 def test_a_run_on_cloud_storage_outlasts_an_outage_and_ends_as_a_local_one(data, unbroken, gcs, tmp_path, monkeypatch):
     monkeypatch.setattr(gcs_client, "RETRY_SECONDS", 0)
-    uploaded = [(gcs.put(gcs.url(Path(path).name), Path(path).read_bytes()), count) for path, count in data.files]
+    urls = [gcs.put(gcs.url(Path(file.location).name), Path(file.location).read_bytes()) for file in data.files]
+    uploaded = [file._replace(location=url, stored=url) for file, url in zip(data.files, urls, strict=True)]
     data, model_dir = dataclasses.replace(data, files=uploaded), gcs.url("model")
     outage = gcs.fail(503, "read bucket/(?!model)", times=math.inf, after=len(uploaded) + 1)
 

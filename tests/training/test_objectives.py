@@ -13,7 +13,7 @@ from pretrain_ops.training.builtin.gpt2.model import GPT2
 from pretrain_ops.training.builtin.gpt2.objective import NextTokenObjective
 from tests.project import frame_ends
 from tests.training.builds import TINY, build_of, data_of, trained
-from tests.training.builtin_records import read_metrics, train, write_data
+from tests.training.builtin_records import read_metrics, stored_file, train, write_data
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_evaluation_counts_each_held_out_record_once_whatever_the_batch(project,
     data = data_of(project, "bert")
     content, held_out = Path(data.files[0][0]).read_bytes(), tmp_path / "held-out"
     held_out.write_bytes(content[: frame_ends(content)[6]])
-    data = dataclasses.replace(data, validation_files=[(str(held_out), 7)])
+    data = dataclasses.replace(data, validation_files=[stored_file(held_out, 7)])
     frozen = TINY | {"steps": 4, "learning_rate": 1e-12, "eval_every": 3}
 
     whole, padded = (train(BuiltinTraining(**frozen, batch_size=size), data, tmp_path / str(size)) for size in (7, 3))

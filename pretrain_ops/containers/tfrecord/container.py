@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import IO, TYPE_CHECKING, cast
 
-from pretrain_ops.containers.base import Container
+from pretrain_ops.containers.base import Container, Fetcher, StoredFile
 from pretrain_ops.containers.errors import UnreadableRecord
 from pretrain_ops.containers.tfrecord.compression import compression_fault, name_fault
 from pretrain_ops.containers.tfrecord.examples import Example
@@ -28,7 +28,7 @@ class TFRecord(Container):
     suffix = ".tfrecord"
 
     def load(self, schema: Schema) -> None:
-        for module in ("ragged",) if is_ragged(schema) else ("encode", "decode"):
+        for module in ("ragged", "offsets") if is_ragged(schema) else ("encode", "decode", "offsets"):
             importlib.import_module(f"{__package__}.{module}")
 
     def write(self, records: Iterable[Rows | RaggedRecord], schema: Schema) -> Iterator[Chunk]:
@@ -61,6 +61,16 @@ class TFRecord(Container):
                     raise UnreadableRecord(f"record {index} is damaged: {error}") from error
                 record = Record({_NOT_AN_EXAMPLE: [payload]}, {_NOT_AN_EXAMPLE: "bytes"}, index)
             yield record
+
+    def fetcher(self, stored_files: Sequence[StoredFile], schema: Schema) -> Fetcher:
+        from pretrain_ops.containers.tfrecord.fetcher import FrameFetcher
+
+        return FrameFetcher(stored_files, schema)
+
+    def indexed(self, chunks: Iterable[Chunk], stored: str) -> Iterable[Chunk]:
+        from pretrain_ops.containers.tfrecord.offsets import indexed
+
+        return indexed(chunks, stored)
 
     def check(self, location: str) -> str | None:
         return name_fault(location) or compression_fault(location)

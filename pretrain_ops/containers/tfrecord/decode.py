@@ -13,7 +13,7 @@ from pretrain_ops.containers.tfrecord.crc import masked_crc
 from pretrain_ops.containers.tfrecord.vectors import keep_varint_ends
 from pretrain_ops.containers.tfrecord.wide import unpack_wide
 from pretrain_ops.containers.tfrecord.wire import FIELD_1, FIELD_2, FOOTER_BYTES, HEADER_BYTES, Layout, largest_frame
-from pretrain_ops.kernels import Bytes, Int32s, Int32Table, Int64Table, helper, inline, kernel
+from pretrain_ops.kernels import Bytes, Int32s, Int32Table, Int64s, Int64Table, helper, inline, kernel
 from pretrain_ops.records.schema import Rows, Schema
 from pretrain_ops.records.unaligned import load_4, load_8
 
@@ -67,9 +67,20 @@ def read_rows(read: Callable[[int], bytes], schema: Schema) -> Iterator[Rows]:
         raise DamagedRecord(records, offset, "the file is cut off in the middle of it")
 
 
+def decode_frames(data: Bytes, starts: Int64s, ends: Int64s, layout: Layout, schema: Schema) -> Rows:
+    """Return the records whose frames lie at these places in `data`. A fault's index counts among those records."""
+    rows = np.empty((len(starts), layout.width), np.int32)
+    count, fault, feature, found = _decode_frames(data, starts, ends, *layout, rows)
+    if fault:
+        raise DamagedRecord(count, starts[count], _FAULTS[fault].format(feature=schema[feature], found=found))
+    if all(feature.dtype != "bytes" for feature in schema):
+        return Rows(rows)
+    return Rows(rows, b"".join(data.data[start:end] for start, end in zip(starts, ends, strict=True)))
+
+
 @inline
 def _field(data: Bytes, at: int, end: int, tag: int) -> tuple[int, int]:
-    """Where the content of the field at `at` starts and ends, or (-1, -1) if it has another tag or overruns `end`."""
+    """Return where the content of the field at `at` starts and ends, or (-1, -1) for another tag or an overrun."""
     if at < 0 or at >= end or data[at] != tag:
         return -1, -1
     size = 0
@@ -120,7 +131,7 @@ def _unpack_carefully(packed: Bytes, least: int, limit: int, out: Int32s) -> tup
 
 @inline
 def _unpack_bytes(packed: Bytes, limit: int, out: Int32s) -> bool:
-    """Whether each byte is a value below the limit. Numba widens every result, so the casts multiply the speed."""
+    """Tell whether each byte is a value below the limit. Numba widens every result, so the casts make this fast."""
     highest = np.uint8(0)
     for at in range(len(packed)):
         out[at] = packed[at]
@@ -130,7 +141,7 @@ def _unpack_bytes(packed: Bytes, limit: int, out: Int32s) -> bool:
 
 @inline
 def _unpack_short(led: Bytes, limit: int, out: Int32s) -> bool:
-    """Whether it is the right number of values of up to three bytes, below the limit. `led` starts 3 bytes early.
+    """Tell whether the list has the right number of small values, below the limit. `led` starts 3 bytes before it.
 
     The lengths of token ids are not predictable. So, without branching, keep the four bytes that end with each last
     byte, and then work out all the values at once. The byte before the list ends its length, as a last byte would.
@@ -158,7 +169,7 @@ def _unpack_short(led: Bytes, limit: int, out: Int32s) -> bool:
 
 @inline
 def _unpack_integers(led: Bytes, least: int, limit: int, out: Int32s) -> tuple[int, int]:
-    """Fill `out`. Returns a fault and the number that goes with it. `led` starts 3 bytes before the list."""
+    """Fill `out`, and return a fault and the number that goes with it. `led` starts 3 bytes before the list."""
     packed = led[3:]
     if least <= 0 and (
         _unpack_bytes(packed, limit, out) if len(packed) == len(out) else _unpack_short(led, limit, out)
@@ -180,7 +191,7 @@ def _unpack_floats(packed: Bytes, out: Int32s) -> tuple[int, int]:
 def _decode_example(
     payload: Bytes, offset: int, names: Bytes, features: Int64Table, row: Int32s
 ) -> tuple[int, int, int]:
-    """Returns a fault, its feature and its number. `offset` is where the payload starts in the blob."""
+    """Return a fault, its feature and its number. `offset` is where the payload starts in the blob."""
     at, end = _field(payload, 0, len(payload), FIELD_1)
     if end != len(payload):
         return _MALFORMED, 0, 0
@@ -225,7 +236,7 @@ def _decode_example(
 def _decode_rows(
     data: Bytes, names: Bytes, features: Int64Table, largest: int, rows: Int32Table
 ) -> tuple[int, int, int, int, int]:
-    """Decode the whole records that `data` starts with. Returns their count and size, then any fault as above."""
+    """Decode the whole records that `data` starts with. Return their count and size, then any fault as above."""
     count = at = 0
     while count < len(rows) and at + HEADER_BYTES <= len(data):
         if masked_crc(data, at, at + 8) != load_4(data, at + 8):
@@ -243,3 +254,23 @@ def _decode_rows(
             return count, at, fault, feature, found
         count, at = count + 1, end + FOOTER_BYTES
     return count, at, _NO_FAULT, 0, 0
+
+
+@kernel
+def _decode_frames(
+    data: Bytes, starts: Int64s, ends: Int64s, names: Bytes, features: Int64Table, rows: Int32Table
+) -> tuple[int, int, int, int]:
+    """Return how many frames were decoded, and then any fault. The blob is taken to be the frames, joined."""
+    joined = 0
+    for count in range(len(starts)):
+        at = starts[count]
+        start, end = at + HEADER_BYTES, ends[count] - FOOTER_BYTES
+        if masked_crc(data, at, at + 8) != load_4(data, at + 8) or load_8(data, at) != end - start:
+            return count, _LENGTH_CHECKSUM, 0, 0
+        if masked_crc(data, start, end) != load_4(data, end):
+            return count, _DATA_CHECKSUM, 0, 0
+        fault, feature, found = _decode_example(data[start:end], joined + HEADER_BYTES, names, features, rows[count])
+        if fault:
+            return count, fault, feature, found
+        joined += ends[count] - at
+    return len(starts), _NO_FAULT, 0, 0

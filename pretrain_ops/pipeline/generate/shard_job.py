@@ -74,7 +74,9 @@ class ShardJob(Job[Receipts]):
             try:
                 for key in missing:
                     tally = Tally(text=sample.model_copy())
-                    receipts[key] = store.put(key, self.encode(prepared, self.parts[key], tally), tally)
+                    chunks = self.encode(prepared, self.parts[key], tally)
+                    indexed = container_for(self.record_format).indexed(chunks, store.path(key))
+                    receipts[key] = store.put(key, indexed, tally)
                     if self.validates and (found := self._validated(store.path(key), receipts[key])):
                         counts[key] = found
                     report(read=self.size // len(missing))

@@ -8,7 +8,7 @@ from pretrain_ops.retention.ownership import Needs, OwnedFile, OwnedFolder
 if TYPE_CHECKING:
     from pretrain_ops.pipeline.generate.generate_tfrecords import GeneratedRecords
 
-RECORDS = OwnedFolder("store/records", ["{prefix}/{key}.json", "{prefix}/{key}.tfrecords"])
+RECORDS = OwnedFolder("store/records", ["{prefix}/{key}.json", "{prefix}/{key}.offsets", "{prefix}/{key}.tfrecords"])
 
 
 class Generate(BuildStage["GeneratedRecords"]):

@@ -11,7 +11,7 @@ from pretrain_ops.documents.listing import CorpusFile, find_files
 from pretrain_ops.documents.notes import Notes
 from pretrain_ops.documents.text import TextReader, empty_corpus_error
 from pretrain_ops.errors import InputError
-from pretrain_ops.loading.selection import DEFAULT_BATCH_SIZE
+from pretrain_ops.loading.batch_plan import DEFAULT_BATCH_SIZE
 from pretrain_ops.pipeline.split.reading_checks import judge_reading
 from pretrain_ops.pipeline.train.launch_training import find_model_dir, newest_checkpoint
 from pretrain_ops.pipeline.train.training_runs import TrainingRun

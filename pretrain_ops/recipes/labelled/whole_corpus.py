@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from itertools import groupby, islice
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -21,8 +21,6 @@ from pretrain_ops.recipes.preparation import Preparation, WholeCorpus
 from pretrain_ops.store.keys import key_of
 
 FEW_CLASSES = 20
-LONG_RUN = 2000
-"""Rows of one label, which a reader's shuffling may not break up."""
 
 
 def prepare_corpus(settings: LabelledSettings, reader: RowReader, corpus: WholeCorpus) -> Preparation:
@@ -125,11 +123,4 @@ def _warnings(rows: Sequence[PlacedRow], settings: LabelledSettings) -> Iterator
         yield (
             f"{len(labelled):,} rows have {classes:,} different labels, and each becomes a class. If they are scores "
             "or ids, group them, or name the right column in corpus.columns.label."
-        )
-    runs = [list(run) for _, run in groupby(labelled, key=lambda each: each.row.labels)]
-    long_runs = [run for run in runs if len(run) >= LONG_RUN]
-    if sum(map(len, long_runs)) > len(labelled) / 2:
-        yield (
-            f"The corpus seems to be sorted by label: from {long_runs[0][0].place} on, {len(long_runs[0]):,} rows "
-            "have the same. Records keep that order, and readers shuffle only so far. Shuffle the rows."
         )

@@ -1,12 +1,17 @@
-"""The input pipeline: from a build's files to an objective's batches."""
+"""The input pipeline, from a build's files to an objective's batches."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
 
 import tensorflow as tf
 
-from pretrain_ops.loading.randomness import Purpose, key_for
-from pretrain_ops.loading.record_stream import RecordStream, parse
-from pretrain_ops.loading.selection import whole
-from pretrain_ops.loading.serialized_examples import opener_for
+from pretrain_ops.loading.order import order_of
+from pretrain_ops.loading.record_reader import RecordReader
+from pretrain_ops.loading.split import Split
+from pretrain_ops.loading.tensors import as_dataset
+from pretrain_ops.records.batches import Batch, as_batch
 from pretrain_ops.training.builtin.objective import Objective, Rows
+from pretrain_ops.training.builtin.randomness import Purpose, key_for
 
 PREFETCHED_BATCHES = 2
 VALIDATION_SEED = 0
@@ -14,35 +19,40 @@ VALIDATION_SEED = 0
 
 
 def training_batches(objective: Objective, batch_size: int, records_done: int) -> tf.data.Dataset:
-    """The endless batches that follow the first `records_done` records."""
-    data, seed = objective.data, objective.settings.seed
-    open_file = opener_for(data.record_format, data.schema)
-    records = RecordStream(whole(data.files), seed, data.keeps_order, open_file).after(records_done)
-    numbered = records.batch(batch_size, drop_remainder=True).enumerate(records_done // batch_size + 1)
+    """Return the endless batches that follow the first `records_done` records. A batch may span two epochs."""
+    seed = objective.settings.seed
+
+    def spans() -> Iterator[range]:
+        return (range(start, start + batch_size) for start in itertools.count(records_done, batch_size))
+
+    numbered = _read(objective, objective.data.train, seed, spans).enumerate(records_done // batch_size + 1)
     return _prepared(numbered, objective, batch_size, seed)
 
 
 def validation_batches(objective: Objective, batch_size: int) -> tf.data.Dataset:
-    """The same batches each time. Their records are kept in memory, since the files may be far away."""
-    data = objective.data
-    open_file = opener_for(data.record_format, data.schema)
-    records = RecordStream(whole(data.validation_files), VALIDATION_SEED, data.keeps_order, open_file).after(
-        0, epochs=1
-    )
-    numbered = records.batch(batch_size).take(objective.settings.eval_batches).cache().enumerate()
+    """Return the same batches each time. Their records are kept in memory, since the files may be far away."""
+    split = objective.data.validation
+    starts = range(0, split.records, batch_size)[: objective.settings.eval_batches]
+    spans = [range(start, min(start + batch_size, split.records)) for start in starts]
+    numbered = _read(objective, split, VALIDATION_SEED, lambda: spans).cache().enumerate()
     return _prepared(numbered, objective, batch_size, VALIDATION_SEED)
 
 
-def _prepared(numbered: tf.data.Dataset, objective: Objective, batch_size: int, seed: int) -> tf.data.Dataset:
-    schema = [feature for feature in objective.data.schema if feature.name in objective.features]
+def _read(objective: Objective, split: Split, seed: int, spans: Callable[[], Iterable[range]]) -> tf.data.Dataset:
+    def batches() -> Iterator[Batch]:
+        return (as_batch(rows, split.schema) for rows in RecordReader(split).batches(order_of(split, seed), spans()))
 
+    return as_dataset(batches, [feature for feature in split.schema if feature.name in objective.features])
+
+
+def _prepared(numbered: tf.data.Dataset, objective: Objective, batch_size: int, seed: int) -> tf.data.Dataset:
     def filled(values: tf.Tensor) -> tf.Tensor:
         values = tf.cast(values, tf.int32) if values.dtype == tf.int64 else values
         padded = tf.pad(values, [[0, batch_size - tf.shape(values)[0]], [0, 0]])
         return tf.ensure_shape(padded, [batch_size, values.shape[1]])
 
-    def prepare(number: tf.Tensor, records: tf.Tensor) -> Rows:
-        features = {name: filled(values) for name, values in parse(records, schema).items()}
+    def prepare(number: tf.Tensor, batch: Rows) -> Rows:
+        features = {name: filled(values) for name, values in batch.items()}
         return objective.prepare(features, key_for(seed, Purpose.BATCH, number))
 
     options = tf.data.Options()

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 import pydantic
 
 from pretrain_ops.errors import PretrainOpsError
-from pretrain_ops.loading.scratch import Scratch
 from pretrain_ops.storage import files, store_for
 from pretrain_ops.store.manifest import TokenizerFile
 from pretrain_ops.store.stored import Stored
+from pretrain_ops.training.builtin.scratch import Scratch
 from pretrain_ops.training.job import TrainingResult
 
 if TYPE_CHECKING:
@@ -39,6 +39,8 @@ class Checkpoint(Stored):
     identity: dict[str, Any]
     settings: dict[str, Any]
     records_read: int
+    order_version: int = 0
+    """The version of the order in which those records were read."""
     loss_scale: float | None = None
     validation: dict[str, float] | None = None
     model: ModelDescription | None = None

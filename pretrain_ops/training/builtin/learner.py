@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
-from pretrain_ops.loading.randomness import Purpose, key_for
 from pretrain_ops.training.builtin.config import ModelConfig
 from pretrain_ops.training.builtin.devices import Devices
 from pretrain_ops.training.builtin.dropout import NO_DROPOUT, Dropout
 from pretrain_ops.training.builtin.model import Model
 from pretrain_ops.training.builtin.objective import Objective, Outcome, Rows
 from pretrain_ops.training.builtin.optimizer import AdamW
+from pretrain_ops.training.builtin.randomness import Purpose, key_for
 
 _POLICIES = {"float32": "float32", "bfloat16": "mixed_bfloat16", "float16": "mixed_float16"}
 

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import math
+import re
 import signal
 import threading
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from collections.abc import Iterator
 import tensorflow as tf
 
 from pretrain_ops.errors import PretrainOpsError, RunError
+from pretrain_ops.loading.order import ORDER_VERSION
 from pretrain_ops.training.builtin import batches, starting_weights
 from pretrain_ops.training.builtin.checkpoints import Checkpoint
 from pretrain_ops.training.builtin.devices import Devices, choose_devices
@@ -36,9 +38,9 @@ def run(objective: Objective, plan: RunPlan) -> Checkpoint:
             f"training.model, or lower {smaller} from {plan.batch_size} and raise training.accumulation_steps."
         ) from error
     except tf.errors.OpError as error:
-        # A failed download arrives with its Python traceback appended.
-        cause = error.message.partition("\nTraceback")[0]
-        raise RunError(f"Training broke off: {cause}\nAnother try goes on from the last checkpoint.") from error
+        raise RunError(
+            f"Training broke off: {_cause_of(error)}\nAnother try goes on from the last checkpoint."
+        ) from error
 
 
 class _Run:
@@ -55,6 +57,11 @@ class _Run:
         logger.info("Training %s parameters %s", f"{learner.model.count_params():,}", devices.describe())
         if plan.saved:
             logger.info("Resuming after step %d", self._steps_done)
+            if plan.saved.order_version != ORDER_VERSION:
+                logger.warning(
+                    "An earlier release read the records in another order. The rest of this epoch may repeat some "
+                    "records and skip others, and later epochs are whole."
+                )
             learner.restore(plan.checkpoints.reader(self._steps_done))
         else:
             starting_weights.load(learner.model, plan)
@@ -129,6 +136,7 @@ class _Run:
             identity=self._plan.identity,
             settings=self._settings.run_settings(),
             records_read=self._records_done,
+            order_version=ORDER_VERSION,
             loss_scale=self._loss_scale.saved,
             validation=scores or None,
             model=self._plan.description,
@@ -149,16 +157,16 @@ class _Run:
 def _reading_records() -> Iterator[None]:
     try:
         yield
-    except (
-        tf.errors.DataLossError,
-        tf.errors.FailedPreconditionError,
-        tf.errors.InvalidArgumentError,
-        tf.errors.NotFoundError,
-    ) as error:
+    except tf.errors.InvalidArgumentError as error:
         raise PretrainOpsError(
-            f"The records are not what their manifest describes: {error.message}\n"
-            "Run `pretrain-ops validate` on the build to find the file."
+            f"The records are not what their manifest describes: {_cause_of(error)}\n"
+            "Run `pretrain-ops validate` on the build to check its other files."
         ) from error
+
+
+def _cause_of(error: tf.errors.OpError) -> str:
+    """An exception of the Python reader arrives with TensorFlow's node before it, and its traceback after it."""
+    return re.sub(r"^(\{\{.*?\}\} )*(ValueError: )?", "", str(error.message).partition("\nTraceback")[0])
 
 
 @contextlib.contextmanager

@@ -7,8 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pretrain_ops.errors import InputError
-from pretrain_ops.loading.scratch import copy
-from pretrain_ops.loading.selection import DEFAULT_BATCH_SIZE
+from pretrain_ops.loading.batch_plan import DEFAULT_BATCH_SIZE
 from pretrain_ops.spec.training import BuiltinTraining
 from pretrain_ops.storage import files
 from pretrain_ops.training.builtin.checkpoints import Checkpoint, Checkpoints, ModelDescription
@@ -16,6 +15,7 @@ from pretrain_ops.training.builtin.families import config_class
 from pretrain_ops.training.builtin.fitting import fitting_config
 from pretrain_ops.training.builtin.published import PublishedModel
 from pretrain_ops.training.builtin.schedule import check_warmup
+from pretrain_ops.training.builtin.scratch import copy
 from pretrain_ops.training.job import TrainingData
 
 logger = logging.getLogger(__name__)
@@ -71,13 +71,13 @@ class RunPlan:
 
     def _count_steps(self) -> int:
         if self.data.keeps_order:
-            for path, records in [*self.data.files, *self.data.validation_files]:
-                if records % self.batch_size:
+            for file in [*self.data.files, *self.data.validation_files]:
+                if file.records % self.batch_size:
                     raise InputError(
-                        f"{path} has {records} records, which are not whole batches of {self.batch_size}. "
-                        "Build it again."
+                        f"{file.location} has {file.records} records, which are not whole batches of "
+                        f"{self.batch_size}. Build it again."
                     )
-        if not (total := sum(records for _, records in self.data.files)):
+        if not (total := self.data.train.records):
             raise InputError("The build has no training records. Use more text.")
         rows_in_step = self.batch_size * self.settings.accumulation_steps
         return self.settings.steps or math.ceil((self.settings.epochs or 0) * total / rows_in_step)
@@ -119,6 +119,6 @@ def using_model_dir(model_dir: str) -> Iterator[None]:
 
 
 def _differences(saved: Mapping[str, Any], current: Mapping[str, Any]) -> str:
-    """Of the keys that both have, so that a later release may add some."""
+    """Compare only the keys that both have, so that a later release may add some."""
     keys = [key for key in saved if key in current and saved[key] != current[key]]
     return "; ".join(f"{key} was {saved[key]}, now {current[key]}" for key in keys)

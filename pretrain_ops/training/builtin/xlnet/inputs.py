@@ -2,9 +2,9 @@
 
 import tensorflow as tf
 
-from pretrain_ops.loading.randomness import permutations
 from pretrain_ops.recipes.xlnet.settings import CLS, SEP
 from pretrain_ops.training.builtin.objective import Rows
+from pretrain_ops.training.builtin.randomness import permutations
 
 
 def draw_ranks(rows: int, reuse_len: int, perm_size: int, key: tf.Tensor) -> tf.Tensor:

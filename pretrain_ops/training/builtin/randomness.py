@@ -6,17 +6,15 @@ import tensorflow as tf
 
 
 class Purpose(enum.IntEnum):
-    FILE_ORDER = 0
     BATCH = 1
     DROPOUT = 2
-    RECORD_ORDER = 3
 
 
 def key_for(seed: int, purpose: Purpose, index: int | tf.Tensor) -> tf.Tensor:
-    """The key of one epoch or step."""
+    """Return the key of one step."""
     return tf.stack([tf.constant(purpose << 32 | seed, tf.int64), tf.cast(index, tf.int64)])
 
 
 def permutations(shape: list[int], key: tf.Tensor) -> tf.Tensor:
-    """An independent permutation of 0..shape[-1]-1 along each last axis."""
+    """Return an independent permutation of 0..shape[-1]-1 along each last axis."""
     return tf.argsort(tf.random.stateless_uniform(shape, key, dtype=tf.float64), stable=True)
