@@ -18,7 +18,9 @@ from pretrain_ops.errors import PretrainOpsError, RunError
 from pretrain_ops.processes import SECONDS_TO_STOP, describe_exit
 
 # The child must run this copy of the package, even if it was found through Airflow's own search path.
+# As in the CLI, garbage is collected rarely, since looking for it among the imports would slow every task's start.
 _PROGRAM = (
+    "import atexit, gc; gc.set_threshold(200_000); atexit.register(gc.freeze); "
     "import sys; sys.path.insert(0, sys.argv[2]); import pretrain_ops; del sys.path[0]; "
     "from pretrain_ops.airflow.task.process import main; main(sys.argv[1])"
 )

@@ -24,7 +24,7 @@ from pretrain_ops.pipeline.split.split_corpus import SplitCorpus
 from pretrain_ops.pipeline.stage import Run
 from pretrain_ops.pipeline.stages import STAGES, check_task_ids
 from pretrain_ops.pipeline.train.launch_training import find_experiment, launch_training
-from pretrain_ops.pipeline.validate.validate_records import PublishedBuild
+from pretrain_ops.pipeline.validate.published_build import PublishedBuild
 from pretrain_ops.progress import format_size
 from pretrain_ops.recipes import KINDS, recipe_class
 from pretrain_ops.report.summary import REPORT_NAME

@@ -5,7 +5,7 @@ from typing import Any
 from pretrain_ops.airflow.task.results import TaskResults, Upstream
 from pretrain_ops.pipeline.stage import BuildStage, ModelStage, Run, Task
 from pretrain_ops.pipeline.stages import STAGES, sources_of, stage_named
-from pretrain_ops.pipeline.validate.validate_records import PublishedBuild
+from pretrain_ops.pipeline.validate.published_build import PublishedBuild
 from pretrain_ops.retention.collect import tidy_up
 from pretrain_ops.runners import check_runner
 from pretrain_ops.runners.remote.supervision import supervisor

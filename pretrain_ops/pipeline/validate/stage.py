@@ -8,7 +8,7 @@ from pretrain_ops.store.output import Build
 from pretrain_ops.store.shards import VALIDATION_VERSION
 
 if TYPE_CHECKING:
-    from pretrain_ops.pipeline.validate.validate_records import PublishedBuild
+    from pretrain_ops.pipeline.validate.published_build import PublishedBuild
 
 FAILURE_REPORTS = OwnedFolder("failed", ["{id}/report.html", "{id}/summary.json"])
 

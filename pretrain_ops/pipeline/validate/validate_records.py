@@ -10,13 +10,13 @@ from datetime import UTC, datetime
 from pretrain_ops.errors import ValidationError
 from pretrain_ops.pipeline.experiments import settings_key
 from pretrain_ops.pipeline.generate.generate_tfrecords import GeneratedRecords
-from pretrain_ops.pipeline.generate.missing_records import ShardCounts
 from pretrain_ops.pipeline.quality_thresholds import describe_left_out, rate_problems
 from pretrain_ops.pipeline.record_checks import FileCheck, check_files
 from pretrain_ops.pipeline.tokenizer.prepare_tokenizer import keep_trained_tokenizer
 from pretrain_ops.pipeline.validate.corpus_size_check import shrink_baseline, shrink_problems
 from pretrain_ops.pipeline.validate.folder_checks import folder_problems
 from pretrain_ops.pipeline.validate.link_build_files import fill, wants_records_folder
+from pretrain_ops.pipeline.validate.published_build import PublishedBuild
 from pretrain_ops.pipeline.validate.write_report import log_accounts, reporting_failure, write_report
 from pretrain_ops.recipes.protocols import record_order_of
 from pretrain_ops.retention.removal import contents_of
@@ -30,18 +30,9 @@ from pretrain_ops.store.manifest import Manifest, RecordFile
 from pretrain_ops.store.output import Output
 from pretrain_ops.store.output_locks import publishing
 from pretrain_ops.store.pins import release
-from pretrain_ops.store.stored import Stored
 from pretrain_ops.store.unfinished_builds import forget_contents
 
 logger = logging.getLogger(__name__)
-
-
-class PublishedBuild(Stored):
-    build_id: str
-    path: str
-    shards: ShardCounts
-    reasons: list[str]
-    is_latest: bool = True
 
 
 def validate_records(

@@ -1,0 +1,12 @@
+"""The result of `validate_records`. It stands apart so that a task can name it without loading the kernels."""
+
+from pretrain_ops.pipeline.generate.missing_records import ShardCounts
+from pretrain_ops.store.stored import Stored
+
+
+class PublishedBuild(Stored):
+    build_id: str
+    path: str
+    shards: ShardCounts
+    reasons: list[str]
+    is_latest: bool = True
