@@ -162,11 +162,7 @@ class TrainingRun:
     def _earlier(self, others: dict[str, Training]) -> Training | None:
         """Return the newest finished training on other records, preferring one with the same settings."""
         lineage = self._lineage()
-        fitting = [
-            training
-            for each in others.values()
-            if training.lineage == lineage and training.records_id != self._records_id
-        ]
+        fitting = [each for each in others.values() if each.lineage == lineage and each.records_id != self._records_id]
         finished = [each for each in fitting if each.is_finished]
         alike = [each for each in finished if each.settings_key == self._settings_key]
         choice = alike if alike or self._settings.on_new_build == "skip" else finished
