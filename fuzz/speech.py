@@ -11,7 +11,7 @@ from pretrain_ops.documents.notes import Notes
 from pretrain_ops.errors import InputError
 from pretrain_ops.recipes.tedlium.recipe import TedliumRecipe
 from pretrain_ops.recipes.tedlium.segments import records_of
-from pretrain_ops.sharding.items import read_blocks
+from pretrain_ops.sharding.blocks import read_blocks
 from pretrain_ops.store.tally import Tally
 from tests.media.trees import awkward_lines
 
@@ -35,10 +35,10 @@ def transcripts(folder: Path) -> Target:
 
     def check(transcript: bytes) -> None:
         rewrite(path, transcript)
-        blocks = list(read_blocks(str(path), reader, Notes(), copy=False))
+        blocks = list(read_blocks(str(path), 1, reader, Notes(), copy_text=True))
         with suppress(InputError):
             reader.items([block for block, _ in blocks])
-        _convert([Piece(bytes(content), block.path, block.first_line) for block, content in blocks], _AUDIO)
+        _convert([Piece(content, block.path, block.first_line) for block, content in blocks], _AUDIO)
 
     return Target([_LINES, "\ufeff".encode() + "\n".join(awkward_lines("b", "<F0_M>")).encode()], check)
 

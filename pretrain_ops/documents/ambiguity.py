@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from pretrain_ops.documents.blanks import DOCUMENT_END, between_line_ends, is_blank
 from pretrain_ops.documents.notes import Notes
-from pretrain_ops.documents.structure import DOCUMENT_END, between_line_ends, is_blank
 from pretrain_ops.errors import InputError
 
 _CHOICES = {

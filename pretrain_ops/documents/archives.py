@@ -6,7 +6,7 @@ import stat
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from lzma import LZMAError
 from typing import IO, cast
@@ -38,6 +38,13 @@ def read_members(path: str, skip: Skip, unpack: bool = True) -> Iterator[Stream]
     with files.open_to_read(path) as file:
         stream = Stream(path, files.base_name(path).lower(), file.read, file)
         yield from _Unpacker(path, skip).unpack(stream, depth=0) if unpack else [stream]
+
+
+def file_of(path: str, corpus_files: Container[str]) -> str:
+    """Return the corpus file that has this path, or the archive that holds the member which has it."""
+    while SEPARATOR in path and path not in corpus_files:
+        path = path.rpartition(SEPARATOR)[0]
+    return path
 
 
 def wrapping_of(stream: Stream) -> str | None:

@@ -1,14 +1,19 @@
-"""How a file is read as units, between which a shard may be cut."""
+"""How a recipe's corpus is read: each file as documents, between which a shard may be cut."""
+
+from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from typing import ClassVar, NamedTuple
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
-from pretrain_ops.documents.notes import Notes
+if TYPE_CHECKING:
+    from pretrain_ops.documents.document import Document
+    from pretrain_ops.documents.listing import CorpusFile
+    from pretrain_ops.documents.notes import Notes
+    from pretrain_ops.documents.table import DocumentTable
 
 
 class Measure(NamedTuple):
-    lines: int
     words: int
     """Each is a token or more, whatever the tokenizer."""
     least_tokens: int
@@ -19,43 +24,53 @@ class Piece(NamedTuple):
     """What one file gives to a shard."""
 
     content: bytes
+    """The contents of its documents, joined."""
     path: str = ""
     first_line: int = 1
     """The number in the file of its first line, or record."""
     goes_on: bool = False
-    """Whether its last document does, in the next shard."""
+    """Whether its last document goes on in the next shard."""
     continues: bool = False
     """Whether its first document began in an earlier shard."""
-
-
-Unit = tuple[bytes, bool, bool]
-"""Its content, never empty; whether a document ends with it; and whether it is held out for validation."""
+    tables: Sequence[DocumentTable] = ()
+    """The documents at the end of `content` that came from the store. Any before them were read from the file."""
 
 
 class Member(NamedTuple):
     """A file, or one of those in an archive."""
 
     path: str
-    units: Iterator[Unit]
+    documents: Iterator[Document]
     is_verbatim: Callable[[], bool]
-    """Whether the units so far, joined, are the file's own bytes. If not, they are kept in the store."""
+    """Whether the contents so far, joined, are the file's own bytes. If not, they are kept in the store."""
 
 
 class ReadAgain(Exception):
     """What a reader found late in a file changes how its start is read, so `reader` must start over."""
 
-    def __init__(self, reader: "CorpusReader") -> None:
+    def __init__(self, reader: CorpusReader) -> None:
         self.reader = reader
 
 
 class CorpusReader(ABC):
     reports_progress: ClassVar[bool] = False
-    """Of the file's own bytes. If not, the units' bytes are counted."""
+    """Whether it reports the bytes that it reads of a file. If not, the documents' bytes are counted."""
+    reads_media: ClassVar[bool] = False
+    """Whether its documents are recordings and the like: each is a block, and is stored only while it is needed."""
+
+    def choose_files(self, found: Sequence[CorpusFile], named: Collection[str]) -> list[CorpusFile]:
+        """Return those of the listed files that belong to the corpus. The spec spells out the `named` ones."""
+        return list(found)
 
     @abstractmethod
     def members(self, path: str, longest: int, notes: Notes) -> Iterator[Member]:
-        """Each is read before the next is asked for. A unit over `longest` should be divided."""
+        """Each is read before the next is asked for. A document over `longest` bytes should be divided."""
 
-    @abstractmethod
-    def measure(self, path: str, content: bytes) -> Measure:
-        """Of consecutive units."""
+    def measure(self, content: bytes, documents: Sequence[Document]) -> Measure:
+        """Measure consecutive documents, whose contents are also given joined."""
+        count = sum(not document.content.isspace() for document in documents)
+        return Measure(count, count)
+
+    def marks_document_ends(self) -> bool:
+        """Tell whether the contents, joined, show where each document ends. If not, keys must hold that too."""
+        return True

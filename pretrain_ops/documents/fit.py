@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from pretrain_ops.documents.blanks import has_document_end
 from pretrain_ops.documents.notes import Notes
-from pretrain_ops.documents.units import has_document_end
 
 SAMPLE_BYTES = 1 << 15
 LEAST_BYTES = 2000

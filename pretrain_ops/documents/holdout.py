@@ -4,9 +4,8 @@ from collections.abc import Iterable, Iterator
 
 import xxhash
 
-from pretrain_ops.documents.corpus_reader import Unit
-from pretrain_ops.documents.structure import KEPT_BLANK
-from pretrain_ops.documents.units import by_line, ended, whole_documents
+from pretrain_ops.documents.document import Document
+from pretrain_ops.documents.long_documents import whole_documents
 
 VALIDATION = "validation"
 """The split's name."""
@@ -14,14 +13,17 @@ VALIDATION = "validation"
 
 def is_held_out(document: bytes, fraction: float) -> bool:
     """Blanks do not count, so wrapping or splitting a document otherwise leaves it on its side."""
-    text = document.translate(None, KEPT_BLANK + b" \t\n\r\v\f\x1c\x1d\x1e\x1f")
+    text = document.translate(None, b" \t\n\r\v\f\x1c\x1d\x1e\x1f")
     if not text.isascii():
         text = "".join(text.decode().split()).encode()
     return bool(text) and xxhash.xxh3_64_intdigest(text) < fraction * 2**64
 
 
-def units_by_side(runs: Iterable[bytes], longest: int, fraction: float, path: str) -> Iterator[Unit]:
-    for document in map(ended, whole_documents(runs, path, "corpus.validation_fraction")):
-        held_out = is_held_out(document, fraction)
-        for unit, ends_document, _ in by_line(document) if len(document) > longest else [(document, True, held_out)]:
-            yield unit, ends_document, held_out
+def holding_out(parts: Iterable[Document], fraction: float, path: str) -> Iterator[Document]:
+    for document in whole_documents(parts, path, "corpus.validation_fraction"):
+        # The last document of a file may lack the blank line that must part it from the next in its split.
+        if (missing := 2 - document.content.count(b"\n", len(document.content) - document.gap)) > 0:
+            document.content += b"\n" * missing
+            document.gap += missing
+        document.held_out = is_held_out(document.content, fraction)
+        yield document

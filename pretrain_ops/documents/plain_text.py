@@ -1,19 +1,18 @@
 """A file of plain text, divided into documents as `corpus.documents` says or as the file itself shows."""
 
-import io
 import re
 from collections.abc import Callable, Iterator
 from itertools import chain
 
-from pretrain_ops.batching import batched_by_size
-from pretrain_ops.documents import fit, limits, structure
+from pretrain_ops.documents import dividing, fit, limits
 from pretrain_ops.documents.ambiguity import Choices
 from pretrain_ops.documents.decoding import Fault, Text
+from pretrain_ops.documents.document import Document
+from pretrain_ops.documents.long_documents import whole_documents
 from pretrain_ops.documents.readers.base import Recognised
 from pretrain_ops.documents.separators import Separator
 from pretrain_ops.documents.source_code import is_source_code
 from pretrain_ops.documents.text_settings import AUTO, LONG_LINE_ADVICE, RAW, SKIPPING, TextSettings
-from pretrain_ops.documents.units import too_long_for, whole_documents
 
 LOOKAHEAD_BYTES = 1 << 20
 """How much of a file is searched for a separator before any is divided. A later one costs a second reading."""
@@ -36,8 +35,8 @@ class PlainText:
         self.is_rewritten = False
         self.misfit: str | None = None
 
-    def runs(self, is_sample: bool) -> Iterator[bytes]:
-        """Yield the text in the scripts' form. Unless it is for a sample, this may raise `LateSeparator`."""
+    def documents(self, is_sample: bool) -> Iterator[Document]:
+        """Unless they are for a sample, reading them may raise `LateSeparator`."""
         is_exact = self._settings.keeps_every_character
         if is_exact and self._documents in (AUTO, "file"):
             self._text.keep_returns()
@@ -49,12 +48,23 @@ class PlainText:
         elif self._documents != _SEPARATED:
             self.misfit = fit.document_misfit(self._text.head, self._documents)
         self.is_rewritten |= self._documents != "blank_line"
-        runs = self._sound_documents(lines) if self._settings.on_error == "skip" else self._checked(lines)
+        if self._settings.on_error == "skip":
+            return self._sound(self._divided(lines))
+        return self._divided(self._checked(lines))
+
+    @property
+    def may_have_inner_blank_lines(self) -> bool:
+        return self._documents in ("file", _SEPARATED)
+
+    def _divided(self, lines: Lines) -> Iterator[Document]:
+        if self._documents == "file":
+            return dividing.per_file(lines, self._settings.keeps_every_character)
+        if self._documents == _SEPARATED or (self._settings.as_is and self._settings.format == RAW):
+            self.is_rewritten = True
+            lines = ((number, run.replace(b"\r\n", b"\n")) for number, run in lines)
         if self._documents == _SEPARATED:
-            return self._separator.divide(run.replace(b"\r\n", b"\n") for run in runs)
-        if self._documents == "line":
-            return structure.document_per_line(runs)
-        return structure.document_per_file(runs, is_exact) if self._documents == "file" else runs
+            return self._separator.divide(lines)
+        return dividing.per_line(lines) if self._documents == "line" else dividing.at_blank_lines(lines)
 
     def _lines(self) -> Lines:
         settings = self._settings
@@ -108,49 +118,21 @@ class PlainText:
         if is_unclear and choices.are_ambiguous:
             self._found.notes.note_ambiguous(self._text.path)
 
-    def _checked(self, lines: Lines) -> Iterator[bytes]:
+    def _checked(self, lines: Lines) -> Lines:
         for number, run in lines:
             if fault := self._text.fault_in(run, number):
                 self._reject(fault)
-            yield run
+            yield number, run
 
-    def _sound_documents(self, lines: Lines) -> Iterator[bytes]:
-        def sound(documents: Iterator[bytes]) -> Iterator[bytes]:
-            number = 1
-            for document in documents:
-                if fault := self._text.fault_in(document, number) or self._settings.long_line_in(document, number):
-                    self._reject(fault._replace(characters=self._characters_of(document)))
-                    self.is_rewritten = True
-                else:
-                    yield document
-                number += document.count(b"\n")
-
-        documents = self._each_document(run for _, run in lines)
-        return map(b"".join, batched_by_size(sound(documents), len, structure.RUN_BYTES))
-
-    def _characters_of(self, document: bytes) -> int:
-        """What stands between documents does not count."""
-        if self._documents == _SEPARATED:
-            document = self._separator.removed_from(document)
-        text = document.decode(errors="replace")
-        return len(text if self._documents == "file" else text.strip("\r\n"))
-
-    def _each_document(self, runs: Iterator[bytes]) -> Iterator[bytes]:
-        if self._documents == "blank_line":
-            yield from whole_documents(runs, self._text.path, SKIPPING)
-        elif self._documents == "line":
-            yield from (line for run in runs for line in io.BytesIO(run))
-        else:
-            unfinished = bytearray()
-            for run in runs:
-                start = 0
-                for end in self._separator.ends(run) if self._documents == _SEPARATED else ():
-                    yield bytes(unfinished) + run[start:end]
-                    unfinished, start = bytearray(), end
-                unfinished += run[start:]
-                if len(unfinished) > limits.DOCUMENT_BYTES:
-                    raise too_long_for(SKIPPING, self._text.path)
-            yield from filter(None, [bytes(unfinished)])
+    def _sound(self, parts: Iterator[Document]) -> Iterator[Document]:
+        for document in whole_documents(parts, self._text.path, SKIPPING):
+            content, line = document.content, document.line
+            if fault := self._text.fault_in(content, line) or self._settings.long_line_in(content, line):
+                text = content[: len(content) - document.gap].decode(errors="replace")
+                self._reject(fault._replace(characters=len(text)))
+                self.is_rewritten = True
+            else:
+                yield document
 
 
 def _without(separator: Separator, lines: Lines) -> Lines:

@@ -4,14 +4,38 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise
 
-from pretrain_ops.documents.structure import BLANK_IN_LINE, KEPT_BLANK, RUN_BYTES
+from msgspec.structs import replace
+
+from pretrain_ops.documents.blanks import BLANK_IN_LINE, is_blank, text_end
+from pretrain_ops.documents.document import Document
 
 # In characters. The splitter's time grows with the square of a stretch without spaces, so it sees a window at a time.
 WINDOW, UNSPACED_WINDOW = 2048, 256
+SLICE_BYTES = 1 << 20
 
-_PARAGRAPH_BREAK = re.compile(rb"\n((?:%b?(?:%b)*+\n)++)" % (KEPT_BLANK, BLANK_IN_LINE))
+_PARAGRAPH_BREAK = re.compile(rb"\n((?:(?:%b)*+\n)++)" % BLANK_IN_LINE)
 _BETWEEN_WORDS = re.compile(rb"[!-~] [!-~]")
 _UNSPACED = re.compile("[\u3000-\u30ff\u3400-\u9fff\uff00-\uffef]{2}")  # Chinese and Japanese
+
+
+def in_sentences(parts: Iterator[Document]) -> Iterator[Document]:
+    for first in parts:
+        held = b""
+        for lines in sentence_per_line(_contents(first, parts)):
+            if held and not is_blank(lines):
+                yield replace(first, content=held, gap=0, ends=False)
+                held = b""
+            held += lines
+        if held:
+            yield replace(first, content=held, gap=len(held) - text_end(held), ends=True)
+
+
+def _contents(part: Document, later: Iterator[Document]) -> Iterator[bytes]:
+    """Yield the content of this part, and of the later ones of the same document."""
+    yield part.content
+    while not part.ends:
+        part = next(later)
+        yield part.content
 
 
 def sentence_per_line(runs: Iterable[bytes]) -> Iterator[bytes]:
@@ -30,9 +54,9 @@ def sentence_per_line(runs: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _in_slices(run: bytes) -> Iterator[bytes]:
-    """So that a very long line is not copied whole. Joining puts back the space at each cut."""
+    """A very long line is sliced, so that it is not copied whole. Joining puts back the space at each cut."""
     start = 0
-    while cut := _BETWEEN_WORDS.search(run, start + RUN_BYTES):
+    while cut := _BETWEEN_WORDS.search(run, start + SLICE_BYTES):
         yield run[start : cut.start() + 1]
         start = cut.end() - 1
     yield run[start:]
@@ -47,7 +71,7 @@ def _joined(start: str, more: bytes) -> str:
 
 
 def _write_sentences(paragraph: str, written: list[bytes], is_whole: bool) -> str:
-    """Returns what has to wait for the rest of the paragraph."""
+    """Return what has to wait for the rest of the paragraph."""
     start = 0
     while len(paragraph) - start > (0 if is_whole else WINDOW):
         sentences, length = _first_sentences(paragraph[start : start + WINDOW + 1])
@@ -57,7 +81,7 @@ def _write_sentences(paragraph: str, written: list[bytes], is_whole: bool) -> st
 
 
 def _first_sentences(text: str) -> tuple[list[str], int]:
-    """Some that are surely whole, and how much of the text they take."""
+    """Return some sentences that are surely whole, and how much of the text they take."""
     import sentencex
 
     for size in (WINDOW,) if " " in text[:UNSPACED_WINDOW] else (UNSPACED_WINDOW, WINDOW):

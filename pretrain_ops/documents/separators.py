@@ -1,9 +1,12 @@
 """Plain text in which a certain line, usually `<|endoftext|>`, ends each document, and blank lines end none."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from itertools import chain
 
-from pretrain_ops.documents.structure import BLANK_LINES, NO_TEXT_BYTE, between_line_ends, is_blank, with_kept_blanks
+from pretrain_ops.documents.blanks import between_line_ends, is_blank, text_end, text_start
+from pretrain_ops.documents.dividing import Lines, document_of
+from pretrain_ops.documents.document import Document
 
 USUAL_SEPARATOR = "<|endoftext|>"
 
@@ -17,38 +20,21 @@ class Separator:
         # One byte is found much faster than many, and most text lacks the first of a separator.
         return self._text[:1] in run and self._text in run and self._line.search(between_line_ends(run)) is not None
 
-    def ends(self, run: bytes) -> list[int]:
-        """Return the place after each separator's line."""
-        return [match.end() for match in self._line.finditer(between_line_ends(run))]
-
-    def removed_from(self, run: bytes) -> bytes:
-        return self._line.sub(b"", between_line_ends(run))[1:]
-
-    def divide(self, runs: Iterable[bytes]) -> Iterator[bytes]:
+    def divide(self, lines: Lines) -> Iterator[Document]:
         """The blank lines next to a separator belong to no document."""
-        held_blanks, is_open = b"", False
-        for run in runs:
-            marked = self._line.sub(b"\n" + NO_TEXT_BYTE, between_line_ends(run))[1:]
-            written = []
-            for index, lines in enumerate(marked.split(NO_TEXT_BYTE + b"\n")):
-                if index and is_open:
-                    written.append(b"\n")
-                    held_blanks, is_open = b"", False
-                start = blanks.end() if not is_open and (blanks := BLANK_LINES.match(lines)) else 0
-                if end := _end_of_text(lines):
-                    written.append(with_kept_blanks(held_blanks + lines[start:end]))
-                    held_blanks, is_open = lines[end:], True
-                elif is_open:
-                    held_blanks += lines
-            if written:
-                yield b"".join(written)
-        if is_open:
-            yield b"\n"
-
-
-def _end_of_text(lines: bytes) -> int:
-    """Return the place after the last line that is not blank."""
-    end = len(lines)
-    while end and is_blank(lines[(start := lines.rfind(b"\n", 0, end - 1) + 1) : end]):
-        end = start
-    return end
+        held: list[bytes] = []
+        line = 0
+        for number, run in chain(lines, [(0, self._text)]):  # The end of the file ends a document too.
+            for index, stretch in enumerate(self._line.split(between_line_ends(run))):
+                if index and held:
+                    text, held = b"".join(held), []
+                    yield document_of(text[: text_end(text)], line)
+                if is_blank(stretch):
+                    held += [stretch[1:]] if held else []
+                elif held:
+                    yield Document(b"".join(held), line, ends=False)
+                    held = [stretch[1:]]
+                else:
+                    start = text_start(stretch)
+                    held, line = [stretch[start:]], number + stretch.count(b"\n", 1, start)
+                number += stretch.count(b"\n") + 1

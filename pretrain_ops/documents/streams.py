@@ -4,7 +4,7 @@ import io
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import IO
+from typing import IO, Any
 
 from pretrain_ops.documents import limits
 from pretrain_ops.errors import InputError
@@ -44,6 +44,10 @@ class Stream:
         while chunk := self.read(READ_BYTES):
             yield chunk
 
+    def as_file(self) -> IO[bytes]:
+        """Give a file that cannot seek, to use in place of reading."""
+        return io.BufferedReader(_RawFile(self), READ_BYTES)
+
     def drain(self) -> None:
         """Checksums come last, so damage shows only to one who reads to the end."""
         for _ in self.chunks():
@@ -60,6 +64,19 @@ class Stream:
                 copy.writelines(self.chunks())
                 copy.seek(0)
                 yield copy
+
+
+class _RawFile(io.RawIOBase):
+    def __init__(self, stream: Stream) -> None:
+        self._stream = stream
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        content = self._stream.read(len(buffer))
+        buffer[: len(content)] = content
+        return len(content)
 
 
 class Expansion:

@@ -1,28 +1,33 @@
-"""A file of any format as text in the original scripts' form: a sentence a line, a blank line after a document."""
+"""Reading a file of any format as documents of text."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby, islice
+from itertools import chain, groupby
 
-from pretrain_ops.documents import fit, limits, structure
-from pretrain_ops.documents.corpus_reader import CorpusReader, Measure, Member, ReadAgain, Unit
+import numpy as np
+
+from pretrain_ops.documents import fit, limits
+from pretrain_ops.documents.blanks import is_blank
+from pretrain_ops.documents.corpus_reader import CorpusReader, Measure, Member, ReadAgain
 from pretrain_ops.documents.decoding import Fault
 from pretrain_ops.documents.descriptions import is_description
+from pretrain_ops.documents.dividing import without_inner_blank_lines
+from pretrain_ops.documents.document import Document
 from pretrain_ops.documents.formats import read_files
-from pretrain_ops.documents.holdout import units_by_side
+from pretrain_ops.documents.holdout import holding_out
+from pretrain_ops.documents.long_documents import joined
 from pretrain_ops.documents.notes import Notes
 from pretrain_ops.documents.plain_text import LateSeparator, PlainText
 from pretrain_ops.documents.readers.base import PLAIN, Recognised
-from pretrain_ops.documents.readers.row import Filtered, MissingColumn
-from pretrain_ops.documents.readers.text_field import FIELD_ADVICE, text_of
-from pretrain_ops.documents.sentences import sentence_per_line
+from pretrain_ops.documents.row_documents import documents_of_rows
+from pretrain_ops.documents.sentences import in_sentences, sentence_per_line
 from pretrain_ops.documents.separators import Separator
 from pretrain_ops.documents.text_settings import AUTO, SKIPPING, TextSettings
-from pretrain_ops.documents.units import measure_text, units_of
 from pretrain_ops.errors import InputError
 
-NO_TEXT = "no text"
+LONGEST_PIECE = 16  # SentencePiece's default bound on the characters of a token.
+_SPACE, _FIRST_CONTINUATION_BYTE, _FIRST_LEADING_BYTE = 0x20, 0x80, 0xC0
 
 
 @dataclass(frozen=True)
@@ -30,25 +35,36 @@ class TextReader(TextSettings, CorpusReader):
     reports_progress = True
 
     def members(self, path: str, longest: int, notes: Notes) -> Iterator[Member]:
-        def units(file: TextFile) -> Iterator[Unit]:
+        def documents(file: TextFile) -> Iterator[Document]:
             try:
-                yield from file.units(longest)
+                yield from file.documents(longest)
             except LateSeparator:
                 raise ReadAgain(replace(self, separated_files=tuple(self._separated_files(path)))) from None
 
         for file in self.open(path, notes):
-            yield Member(file.path, units(file), file.is_verbatim)
+            yield Member(file.path, documents(file), file.is_verbatim)
 
     def open(self, path: str, notes: Notes) -> Iterator["TextFile"]:
-        """The file, or each one in it, that has text."""
+        """Yield the file, or each one in it, that has text."""
         for found in read_files(path, self, notes):
             is_apart = found.format == PLAIN and is_description(found.stream.name)
             own = notes.descriptions.setdefault(found.stream.path, Notes()) if is_apart else notes
             own.formats[found.format] += 1
             yield TextFile(found._replace(notes=own), self)
 
-    def measure(self, path: str, content: bytes) -> Measure:
-        return measure_text(content)
+    def measure(self, content: bytes, documents: Sequence[Document]) -> Measure:
+        if is_blank(content):
+            return Measure(0, 0)
+        codes = np.frombuffer(content, np.uint8)
+        visible = codes > _SPACE
+        words = np.count_nonzero(visible[1:] > visible[:-1]) + visible[0]
+        characters = np.count_nonzero(visible)
+        if not content.isascii():
+            characters -= np.count_nonzero((codes >= _FIRST_CONTINUATION_BYTE) & (codes < _FIRST_LEADING_BYTE))
+        return Measure(int(words), int(max(1, words, characters // LONGEST_PIECE)))
+
+    def marks_document_ends(self) -> bool:
+        return not self.as_is
 
     def _separated_files(self, path: str) -> Iterator[str]:
         """Search all of an archive's members at once, so that it is not read again for each."""
@@ -60,7 +76,7 @@ class TextReader(TextSettings, CorpusReader):
 
 
 class TextFile:
-    """It can be read once, as `sample_runs` or as `units`."""
+    """It can be read once, as `documents` or as `parts`."""
 
     def __init__(self, found: Recognised, settings: TextSettings) -> None:
         self.path = found.stream.path
@@ -73,74 +89,55 @@ class TextFile:
         text, plain = self._found.text, self._plain
         return bool(text and text.is_verbatim and plain and not plain.is_rewritten) and not self._is_rewritten
 
-    def units(self, longest: int) -> Iterator[Unit]:
-        runs = self._runs(is_sample=False)
+    def documents(self, longest: int) -> Iterator[Document]:
+        """Yield each document, but one over `longest` bytes line by line, and note how many there are."""
+        parts = self.parts(is_sample=False)
         if fraction := self._settings.validation_fraction:
-            units = units_by_side(runs, longest, fraction, self.path)
-        else:
-            units = units_of(runs, longest)
-        kept = 0
-        for unit in islice(units, 1):
-            # Blank lines belong to the document before them, so only those that start a file stand alone.
-            kept += unit[1] and not structure.is_blank(unit[0])
-            yield unit
-        for unit in units:
-            kept += unit[1]
-            yield unit
+            parts = holding_out(parts, fraction, self.path)
+        documents, misfit = self._sentence_misfit(joined(parts, longest))
+        kept = size = 0
+        for document in documents:
+            length = len(document.content)
+            kept, size = kept + (document.ends and length > document.gap), size + length
+            yield document
         self._notes.keep(kept)
+        for each in filter(None, (self._plain.misfit if self._plain else None, misfit)):
+            self._notes.misfits[each] += size
 
-    def sample_runs(self) -> Iterator[bytes]:
-        """Yield large runs of whole lines, for a use to which it does not matter where documents end."""
-        return self._runs(is_sample=True)
-
-    def _runs(self, is_sample: bool) -> Iterator[bytes]:
-        settings = self._settings
-        if self._plain:
-            runs = self._plain.runs(is_sample)
-        else:
-            runs = structure.document_per_row(self._row_texts(), settings.keeps_every_character)
+    def parts(self, is_sample: bool) -> Iterator[Document]:
+        """Yield the documents as they are read, which is in parts if they are long."""
+        settings, plain = self._settings, self._plain
+        parts = plain.documents(is_sample) if plain else documents_of_rows(self._found, self._refuse_or_drop)
         if settings.sentences == "split":
-            runs = sentence_per_line(runs)
+            parts = in_sentences(parts)
         elif settings.takes_long_lines:
-            runs = self._with_long_lines_divided(runs)
-        size, misfits = 0, [self._plain.misfit if self._plain else None]
-        for run in runs:
-            if not size and settings.sentences != "split" and not settings.as_is:
-                misfits.append(fit.sentence_misfit(run, splits_long_lines=settings.sentences == AUTO))
-            size += len(run)
-            yield run
-        for misfit in filter(None, misfits):
-            self._notes.misfits[misfit] += size
+            parts = self._with_long_lines_divided(parts)
+        if not settings.as_is and (not plain or plain.may_have_inner_blank_lines):
+            parts = without_inner_blank_lines(parts)
+        return parts
 
-    def _with_long_lines_divided(self, runs: Iterator[bytes]) -> Iterator[bytes]:
+    def _sentence_misfit(self, documents: Iterator[Document]) -> tuple[Iterator[Document], str | None]:
+        """Judge the first documents. Return all of them, and what their lines look like if not sentences."""
+        settings, start, size = self._settings, [], 0
+        if settings.sentences == "split" or settings.as_is:
+            return documents, None
+        while size < fit.SAMPLE_BYTES and (document := next(documents, None)):
+            start.append(document)
+            size += len(document.content)
+        text = b"".join(document.content for document in start)
+        return chain(start, documents), fit.sentence_misfit(text, settings.sentences == AUTO) if text.strip() else None
+
+    def _with_long_lines_divided(self, parts: Iterator[Document]) -> Iterator[Document]:
         """Only the lines that a worker could not hold are divided here. The recipe knows what else is too long."""
-        for run in runs:
-            if len(run) <= limits.LINE_BYTES:
-                yield run
-                continue
-            for is_long, lines in groupby(io.BytesIO(run), lambda line: len(line) > limits.LINE_BYTES):
-                self._is_rewritten |= is_long
-                text = b"".join(lines)
-                yield from sentence_per_line([text]) if is_long else [text]
-
-    def _row_texts(self) -> Iterator[bytes]:
-        fields, is_exact = self._found.text_fields, self._settings.keeps_every_character
-        try:
-            for row in self._found.rows(fields):
-                if isinstance(row, Filtered):
-                    self._notes.filter_out(row.reason, self._found.place(row.number), row.characters)
-                    continue
-                text = row if isinstance(row, Fault) else text_of(row, fields, is_exact)
-                if isinstance(text, Fault):
-                    self._refuse_or_drop(text)
-                elif len(text) > limits.LINE_BYTES and (long_line := self._settings.long_line_in(text, row.number)):
-                    self._refuse_or_drop(long_line._replace(number=row.number))
-                elif structure.is_blank(text):
-                    self._notes.drop(NO_TEXT, self._found.place(row.number), len(text.decode()))
-                else:
-                    yield text
-        except MissingColumn as error:
-            raise InputError(f"{error} {FIELD_ADVICE}") from error
+        for part in parts:
+            if len(part.content) > limits.LINE_BYTES:
+                written: list[bytes] = []
+                for is_long, lines in groupby(io.BytesIO(part.content), lambda line: len(line) > limits.LINE_BYTES):
+                    self._is_rewritten |= is_long
+                    text = b"".join(lines)
+                    written += sentence_per_line([text]) if is_long else [text]
+                part.content = b"".join(written)
+            yield part
 
     def _refuse_or_drop(self, fault: Fault) -> None:
         if self._settings.on_error != "skip":

@@ -20,6 +20,8 @@ class TextSettings:
     sentences: str = "line"
     format: str = AUTO
     text_field: str | Sequence[str] = "text"
+    id_field: str = "id"
+    metadata: Sequence[str] = ()
     rows_field: str | None = None
     header: bool | Sequence[str] = True
     quoting: str | None = None

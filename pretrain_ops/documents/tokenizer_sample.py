@@ -8,7 +8,6 @@ from typing import IO, NamedTuple
 
 from pretrain_ops.documents.listing import CorpusFile
 from pretrain_ops.documents.notes import Notes
-from pretrain_ops.documents.structure import KEPT_BLANK
 from pretrain_ops.documents.text import TextFile, TextReader
 from pretrain_ops.storage import files
 
@@ -24,7 +23,7 @@ _FIRST_WORD = re.compile(rf"\A\S{{1,{LONGEST_WORD}}}(?!\S)")
 class Sample(NamedTuple):
     lines: list[str]
     corpus_bytes: int | None
-    """Of the corpus's text, if the sample is all of it."""
+    """The size of the corpus's text, if the sample is all of it."""
 
 
 class _Text(NamedTuple):
@@ -57,7 +56,7 @@ def sample_lines(inputs: Sequence[CorpusFile], sample_bytes: int, reader: TextRe
 
 
 def _texts_in(file: CorpusFile, reader: TextReader, decoded: IO[bytes], most: int) -> tuple[list[_Text], bool]:
-    """And whether that is all of the file."""
+    """Return where a file's texts lie, and whether they are all of it."""
     texts, end = [], decoded.tell() + most
     for member in reader.open(file.path, Notes()):
         start = decoded.tell()
@@ -72,11 +71,11 @@ def _texts_in(file: CorpusFile, reader: TextReader, decoded: IO[bytes], most: in
 
 
 def _copy(member: TextFile, decoded: IO[bytes], end: int) -> bool:
-    """Of a file that can be read in place, only the first run is checked."""
-    for run in member.sample_runs():
+    """Return whether the text fitted. Of a file that can be read in place, only the start is checked."""
+    for part in member.parts(is_sample=True):
         if decoded.tell() >= end:
             return False
-        decoded.write(run.replace(KEPT_BLANK, b""))
+        decoded.write(part.content)
         if member.is_verbatim():
             break
     return True
@@ -96,7 +95,7 @@ def _places(texts: Iterable[_Text], total: int, sample_bytes: int) -> Iterator[t
 
 
 def _window(text: _Text, start: int, end: int) -> str:
-    """What lies between two places, without the parts of words at its edges."""
+    """Return what lies between two places, without the parts of words at its edges."""
     content = files.read_bytes(text.path, text.start + start, text.start + end) if start < end else b""
     # A bad byte is named when the corpus is split, and no tokenizer is kept before that.
     window = content.decode(errors="ignore")

@@ -1,11 +1,16 @@
-"""For a recipe that must see the whole corpus before any shard is written."""
+"""What a recipe gets and gives if it must see the whole corpus before any shard is written."""
 
-from collections.abc import Callable, Mapping, Sequence
+import heapq
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
+from pretrain_ops.documents.archives import file_of
 from pretrain_ops.documents.corpus_reader import Piece
+from pretrain_ops.documents.document import Document
 from pretrain_ops.documents.text import TextReader
+from pretrain_ops.sharding.shard_text import documents_of
 from pretrain_ops.sharding.shards import Shard
 from pretrain_ops.store.stored import Stored
 
@@ -19,7 +24,21 @@ class WholeCorpus:
     """What the recipe's `kept_settings` gave."""
     read: Callable[[Shard], list[Piece]]
     keep: Callable[[bytes], str]
-    """Stores an attachment where workers find it, and gives its name."""
+    """It stores an attachment where workers find it, and returns its name."""
+
+    def documents(self) -> Iterator[tuple[str, Document, int]]:
+        """Yield each document with its path and its shard's index, in the order of the files, whatever its split."""
+        ranks = {path: rank for rank, path in enumerate(self.paths)}
+
+        def of_split(indices: list[int]) -> Iterator[tuple[tuple[int, str, int], Document, int]]:
+            for index in indices:
+                for piece in self.read(self.shards[index]):
+                    rank = ranks[file_of(piece.path, ranks)]
+                    yield from (((rank, piece.path, each.line), each, index) for each in documents_of(piece))
+
+        splits = groupby(range(len(self.shards)), lambda index: (self.shards[index].split, self.shards[index].held_out))
+        merged = heapq.merge(*(of_split(list(indices)) for _, indices in splits), key=lambda each: each[0])
+        return ((path, document, index) for (_, path, _), document, index in merged)
 
 
 class Preparation(Stored):

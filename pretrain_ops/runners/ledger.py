@@ -11,7 +11,7 @@ from typing import Any, get_type_hints
 
 from pretrain_ops.errors import InputError, PretrainOpsError, RunError, ValidationError
 from pretrain_ops.runners.jobs import Job, Result
-from pretrain_ops.sharding.blocks import DamagedText
+from pretrain_ops.sharding.stored_blocks import DamagedText
 from pretrain_ops.storage import files, store_for
 from pretrain_ops.store.keys import key_of, key_of_bytes
 from pretrain_ops.store.stored import Stored

@@ -1,31 +1,29 @@
-"""One file to blocks: runs of whole documents, each ending at a place where a shard may be cut.
+"""Grouping a file's documents into blocks, each of which ends at a place where a shard may be cut.
 
 A block ends where the text just before it says so, so an edit moves only the ends near it.
-Each file is scanned by itself, and only the blocks' descriptions are kept.
+Each file is scanned by itself, and only the blocks' descriptions are kept in memory.
 """
 
-import hashlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import msgspec
 import xxhash
 
-from pretrain_ops.documents.corpus_reader import CorpusReader, ReadAgain, Unit
+from pretrain_ops.documents.corpus_reader import CorpusReader, Member, ReadAgain
+from pretrain_ops.documents.document import Document
+from pretrain_ops.documents.long_documents import joined
 from pretrain_ops.documents.notes import Notes
-from pretrain_ops.errors import InputError
+from pretrain_ops.documents.table import encode_table
 from pretrain_ops.progress import report
-from pretrain_ops.storage import files
+from pretrain_ops.sharding.stored_blocks import block_digest, keep_block, stored_name
 
 BLOCKS_PER_SHARD = 32
 LARGEST_SHARD_FACTOR = 2
 
 # Added to the cost of a cut inside a document, so that any cut between documents is preferred.
 _INSIDE_DOCUMENT = 1e6
-
-
-class DamagedText(InputError):
-    """A block in the store is missing, or is not what its name says. The corpus can give it again."""
 
 
 @dataclass(frozen=True)
@@ -35,16 +33,22 @@ class Block:
     end: int
     first_line: int
     digest: str
+    """A hash of its text."""
     cut_cost: float
-    """Of a cut after it. Random, but fixed by the text; among neighbours, the cheapest is taken."""
+    """The cost of a cut after it is random, but fixed by the text. Among neighbours, the cheapest is taken."""
     words: int
     least_tokens: int
-    stored: bool
+    details: str
+    """A hash of its documents' lines, lengths, ids and metadata."""
+    stored: str | None = None
+    """Its name in the store, unless it is read from its own file."""
+    document_ends: str | None = None
+    """A hash of where its documents end, if its text does not show that."""
     held_out: bool = False
-    about: tuple[str, ...] = ()
-    """What a reader of items has noted of its content."""
     continues: bool = False
     """Whether it starts inside a document."""
+    media: str | None = None
+    """The metadata of a recording, a video or a transcript. Such a block is stored as it is, not as a table."""
 
     @property
     def ends_document(self) -> bool:
@@ -54,66 +58,96 @@ class Block:
 def scan_file(
     path: str, shard_bytes: int, reader: CorpusReader, text_folder: str, copy_text: bool = False
 ) -> tuple[list[Block], Notes]:
-    """Text that is not in the file as it stands is stored in `text_folder` by digest; with `copy_text`, all is."""
-    try:
-        return _scan(path, shard_bytes, reader, text_folder, copy_text)
-    except ReadAgain as request:
-        return _scan(path, shard_bytes, request.reader, text_folder, copy_text)
-
-
-def _scan(
-    path: str, shard_bytes: int, reader: CorpusReader, text_folder: str, copy_text: bool
-) -> tuple[list[Block], Notes]:
+    """Text that is not in the file as it stands is stored in `text_folder`. With `copy_text`, all text is."""
     blocks, notes = [], Notes()
-    for member in reader.members(path, LARGEST_SHARD_FACTOR * shard_bytes, notes):
-        places = {False: (0, 1, False), True: (0, 1, False)}
-        for text, cut_cost, held_out in _runs(member.units, shard_bytes / BLOCKS_PER_SHARD):
-            digest, (lines, words, tokens) = block_digest(text), reader.measure(path, text)
-            stored = copy_text or not member.is_verbatim()
-            if stored and not files.exists(stored_block(text_folder, digest)):
-                files.write_unsynced(stored_block(text_folder, digest), text)
-            report(read=0 if reader.reports_progress else len(text), written=len(text) if stored else 0)
-            start, line, continues = places[held_out]
-            end = start + len(text)
-            block = Block(
-                member.path, start, end, line, digest, cut_cost, words, tokens, stored, held_out, (), continues
-            )
+    try:
+        for block, stored in read_blocks(path, shard_bytes, reader, notes, copy_text):
+            if block.stored:
+                keep_block(text_folder, block.stored, stored)
+            report(read=0 if reader.reports_progress else block.end - block.start, written=len(stored))
             blocks.append(block)
-            places[held_out] = end, line + lines, not block.ends_document
+    except ReadAgain as request:
+        return scan_file(path, shard_bytes, request.reader, text_folder, copy_text)
     # An archive then gives what its folder would, in whatever order it was packed.
     return sorted(blocks, key=lambda block: block.path), notes
 
 
-def block_digest(text: bytes | memoryview) -> str:
-    return hashlib.sha256(text).hexdigest()[:32]
+def read_blocks(
+    path: str, shard_bytes: int, reader: CorpusReader, notes: Notes, copy_text: bool
+) -> Iterator[tuple[Block, bytes]]:
+    """Yield each block with the bytes to store for it, if any."""
+    for member in reader.members(path, LARGEST_SHARD_FACTOR * shard_bytes, notes):
+        if reader.reads_media:
+            yield from _media_blocks(member, copy_text)
+        else:
+            yield from _text_blocks(member, shard_bytes / BLOCKS_PER_SHARD, reader, copy_text)
 
 
-def stored_block(folder: str, digest: str) -> str:
-    return files.join(folder, digest[:2], digest)
+def _media_blocks(member: Member, copy_text: bool) -> Iterator[tuple[Block, bytes]]:
+    start = 0
+    for document in member.documents:
+        digest, end = block_digest(document.content), start + len(document.content)
+        name = stored_name(digest, document.content) if copy_text or not member.is_verbatim() else None
+        block = Block(
+            member.path, start, end, document.line, digest, 0, 1, 1, "", name, media=document.metadata.decode()
+        )
+        yield block, document.content if name else b""
+        start = end
 
 
-def _runs(units: Iterator[Unit], typical: float) -> Iterator[tuple[bytes, float, bool]]:
-    """Each block's text, the cost of a cut after it, and whether it is held out."""
-    runs: tuple[list[bytes], list[bytes]] = [], []
-    sizes, ends = [0, 0], [True, True]
-    for unit, ends_document, held_out in units:
-        runs[held_out].append(unit)
-        size = sizes[held_out] = sizes[held_out] + len(unit)
-        ends[held_out] = ends_document
+def _text_blocks(
+    member: Member, typical: float, reader: CorpusReader, copy_text: bool
+) -> Iterator[tuple[Block, bytes]]:
+    # For each split, this is where its next block starts, and that block's line if it starts inside a document.
+    places: dict[bool, tuple[int, int | None]] = {False: (0, None), True: (0, None)}
+    for parts in _runs(member.documents, typical):
+        last, documents = parts[-1], list(joined(parts))
+        text = b"".join([document.content for document in documents])
+        digest, (start, line_inside) = block_digest(text), places[last.held_out]
+        stored = encode_table(documents) if copy_text or not member.is_verbatim() else b""
+        first_line = documents[0].line if stored else line_inside or documents[0].line
+        ends = _hash_of([[len(each.content), each.gap] for each in documents])
+        block = Block(
+            member.path,
+            start,
+            start + len(text),
+            first_line,
+            digest,
+            cut_cost_after(last.content, last.ends),
+            *reader.measure(text, documents),
+            details=_hash_of([ends, [[each.line, each.id, each.metadata] for each in documents]]),
+            stored=stored_name(digest, stored) if stored else None,
+            document_ends=None if reader.marks_document_ends() else ends,
+            held_out=last.held_out,
+            continues=line_inside is not None,
+        )
+        yield block, stored
+        places[last.held_out] = block.end, None if last.ends else first_line + text.count(b"\n")
+
+
+def _hash_of(values: Sequence[object]) -> str:
+    return xxhash.xxh3_64_hexdigest(msgspec.msgpack.encode(values))
+
+
+def _runs(documents: Iterator[Document], typical: float) -> Iterator[list[Document]]:
+    """Yield the documents of each block. Those that are held out form blocks of their own."""
+    runs: list[list[Document]] = [[], []]
+    sizes = [0, 0]
+    for document in documents:
+        side = document.held_out
+        runs[side].append(document)
+        size = sizes[side] = sizes[side] + len(document.content)
         # The last test is for text that repeats, whose draws all fall the same way.
-        if (size * 8 >= typical and _draw(unit) * typical < 1) or size >= 8 * typical:
-            yield b"".join(runs[held_out]), cut_cost_after(unit, ends_document), held_out
-            runs[held_out].clear()
-            sizes[held_out] = 0
-    for held_out in (False, True):
-        if runs[held_out]:
-            yield b"".join(runs[held_out]), cut_cost_after(runs[held_out][-1], ends[held_out]), held_out
+        if (size * 8 >= typical and _draw(document.content) * typical < 1) or size >= 8 * typical:
+            yield runs[side]
+            runs[side], sizes[side] = [], 0
+    yield from filter(None, runs)
 
 
-def _draw(unit: bytes) -> float:
-    """Exponential, with the unit's length as its rate: each byte is equally likely to bring a cut."""
-    return -math.log((xxhash.xxh3_64_intdigest(unit) + 1.0) / 2.0**64) / len(unit)
+def _draw(content: bytes) -> float:
+    """Draw from an exponential distribution whose rate is the length, so each byte is equally likely to bring a cut."""
+    return -math.log((xxhash.xxh3_64_intdigest(content) + 1.0) / 2.0**64) / len(content)
 
 
-def cut_cost_after(unit: bytes, ends_document: bool) -> float:
-    return _draw(unit) + (0 if ends_document else _INSIDE_DOCUMENT)
+def cut_cost_after(content: bytes, ends_document: bool) -> float:
+    return _draw(content) + (0 if ends_document else _INSIDE_DOCUMENT)

@@ -3,32 +3,23 @@
 An archive's members are kept in the store only until their records are written, and are unpacked again if needed.
 """
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import ClassVar, NamedTuple
 
 from pretrain_ops.documents import compression
 from pretrain_ops.documents.archives import SEPARATOR, read_members
-from pretrain_ops.documents.corpus_reader import Piece
+from pretrain_ops.documents.corpus_reader import CorpusReader, Member, Piece
+from pretrain_ops.documents.document import Document
 from pretrain_ops.documents.listing import CorpusFile
 from pretrain_ops.documents.notes import Notes
 from pretrain_ops.progress import report
-from pretrain_ops.sharding.blocks import Block, block_digest, cut_cost_after, stored_block
+from pretrain_ops.sharding.blocks import Block, cut_cost_after
 from pretrain_ops.sharding.shards import Shard, group_blocks, shard_of, split_order
 from pretrain_ops.sharding.trial import trial_groups
 from pretrain_ops.storage import files
 from pretrain_ops.store.keys import key_of
-
-
-class Portion(NamedTuple):
-    """Of a file. It becomes a block."""
-
-    start: int
-    end: int
-    first_line: int = 1
-    about: tuple[str, ...] = ()
-    """What `ItemReader.items` must know of its content."""
 
 
 class Item(NamedTuple):
@@ -37,27 +28,52 @@ class Item(NamedTuple):
     blocks: Sequence[Block]
 
 
-class ItemReader(ABC):
+class ItemReader(CorpusReader):
+    reports_progress = reads_media = True
     suffixes: ClassVar[tuple[str, ...]]
-    """Of the files that it reads, in lower case."""
+    """The suffixes of the files that it reads, in lower case. A file with any other is taken for an archive."""
 
     def choose(self, paths: Sequence[str]) -> list[str]:
-        """Among files with those suffixes, the ones that belong to the corpus."""
+        """Return those of the files with its suffixes that belong to the corpus."""
         return list(paths)
 
-    def divide(self, path: str, content: bytes) -> Iterator[Portion]:
-        yield Portion(0, len(content))
+    def divide(self, path: str, content: bytes) -> Iterator[Document]:
+        """Yield the parts of a file that may belong to different items. They must add up to the file."""
+        yield Document(content, 1)
 
     @abstractmethod
     def items(self, blocks: Sequence[Block]) -> list[Item]:
-        """Of the whole corpus. Raise `InputError` if there is none."""
+        """Group the whole corpus's blocks. Raise `InputError` if there is no item."""
 
+    def choose_files(self, found: Sequence[CorpusFile], named: Collection[str]) -> list[CorpusFile]:
+        """A folder may hold anything, but a file that is named was meant. One that is listed twice is used once."""
+        by_path = {file.path: file for file in found}
+        loose = set(self.choose([path for path in by_path if self._reads(path)]))
+        return [file for path, file in by_path.items() if path in named or path in loose or _is_archive(path)]
 
-def choose_sources(found: Sequence[CorpusFile], named: Collection[str], reader: ItemReader) -> list[CorpusFile]:
-    """A folder may hold anything, but a file that is named was meant. One that is listed twice is used once."""
-    by_path = {file.path: file for file in found}
-    loose = set(reader.choose([path for path in by_path if path.lower().endswith(reader.suffixes)]))
-    return [file for path, file in by_path.items() if path in named or path in loose or _is_archive(path)]
+    def members(self, path: str, longest: int, notes: Notes) -> Iterator[Member]:
+        """A member that is wanted and cannot be read, such as a link, counts as dropped."""
+        if self._reads(path):
+            report(read=len(content := files.read_bytes(path)))
+            yield Member(path, self.divide(path, content), lambda: True)
+            return
+        wanted, unread = [], {}
+
+        def skip(reason: str, place: str) -> None:
+            notes.skip(reason, place)
+            if self._reads(place):
+                unread[place] = reason
+
+        for member in read_members(path, skip):
+            if self._reads(member.path):
+                wanted.append(member.path)
+                yield Member(member.path, self.divide(member.path, b"".join(member.chunks())), lambda: False)
+        for place in self.choose([*wanted, *unread]):
+            if place in unread:
+                notes.drop(f"{unread[place]} in place of a file", place)
+
+    def _reads(self, path: str) -> bool:
+        return path.lower().endswith(self.suffixes)
 
 
 def _is_archive(path: str) -> bool:
@@ -65,57 +81,12 @@ def _is_archive(path: str) -> bool:
 
 
 def as_unpacked(path: str) -> str:
-    """A member's path, with its archive taken for a folder."""
+    """Return a member's path, with its archive taken for a folder."""
     return path.replace(SEPARATOR, "/")
 
 
 def name_of(path: str) -> str:
     return files.base_name(as_unpacked(path))
-
-
-def read_blocks(path: str, reader: ItemReader, notes: Notes, copy: bool) -> Iterator[tuple[Block, memoryview]]:
-    """A file without one of the reader's suffixes is taken for an archive."""
-    is_loose = path.lower().endswith(reader.suffixes)
-    for place, content in [(path, files.read_bytes(path))] if is_loose else _wanted_members(path, reader, notes):
-        report(read=len(content) if is_loose else 0)
-        for start, end, first_line, about in reader.divide(place, content):
-            portion = memoryview(content)[start:end]
-            digest = block_digest(portion)
-            yield Block(place, start, end, first_line, digest, 0, 1, 1, copy or not is_loose, about=about), portion
-
-
-def _wanted_members(path: str, reader: ItemReader, notes: Notes) -> Iterator[tuple[str, bytes]]:
-    """One that is wanted and cannot be read, such as a link, counts as dropped."""
-    wanted, unread = [], {}
-
-    def skip(reason: str, place: str) -> None:
-        notes.skip(reason, place)
-        if place.lower().endswith(reader.suffixes):
-            unread[place] = reason
-
-    for member in read_members(path, skip):
-        if member.path.lower().endswith(reader.suffixes):
-            wanted.append(member.path)
-            yield member.path, b"".join(member.chunks())
-    for place in reader.choose([*wanted, *unread]):
-        if place in unread:
-            notes.drop(f"{unread[place]} in place of a file", place)
-
-
-def scan_items(path: str, reader: ItemReader, text_folder: str, copy: bool) -> tuple[list[Block], Notes]:
-    blocks, notes = [], Notes()
-    for block, content in read_blocks(path, reader, notes, copy):
-        if block.stored:
-            keep(block, content, text_folder)
-        blocks.append(block)
-    return sorted(blocks, key=lambda block: block.path), notes
-
-
-def keep(block: Block, content: memoryview, text_folder: str) -> None:
-    if not files.exists(location := stored_block(text_folder, block.digest)):
-        with files.open_atomic(location) as file:
-            file.write(content)
-        report(written=len(content))
 
 
 def shards_and_sample(items: Sequence[Item], shard_bytes: int) -> tuple[list[Shard], list[Shard]]:
@@ -133,7 +104,7 @@ def shards_and_sample(items: Sequence[Item], shard_bytes: int) -> tuple[list[Sha
 
 
 def _stand_in(item: Item, index: int) -> Block:
-    """The whole item as one block, for choosing cuts. Its `first_line` is the item's index."""
+    """Describe the whole item as one block, for choosing cuts. Its `first_line` is the item's index."""
     size = sum(block.end - block.start for block in item.blocks)
     cost = cut_cost_after(key_of(item.name).encode(), ends_document=True)
     return replace(item.blocks[0], start=0, end=size, first_line=index, cut_cost=cost)

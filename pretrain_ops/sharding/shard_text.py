@@ -1,44 +1,27 @@
 """A shard's text as lines or documents, for a recipe."""
 
-import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from itertools import chain
 
 from pretrain_ops.documents.corpus_reader import Piece
-from pretrain_ops.documents.structure import BLANK_LINES, DOCUMENT_END, KEPT_BLANK
-
-_KEPT_BLANK_LINE = re.compile(KEPT_BLANK + rb".*\n?")
+from pretrain_ops.documents.dividing import at_blank_lines
+from pretrain_ops.documents.document import Document
+from pretrain_ops.documents.long_documents import joined
 
 
 def as_lines(piece: Piece) -> bytes:
-    """The text as the original scripts see it: without carriage returns, and each line ended by a newline."""
+    """Return the text as the original scripts see it: without carriage returns, and each line ended by a newline."""
     text = piece.content.replace(b"\r", b"")
-    if KEPT_BLANK in text:
-        text = _KEPT_BLANK_LINE.sub(b"", text)
     return text + b"\n" if text and not text.endswith(b"\n") else text
 
 
-class Document(NamedTuple):
-    text: str
-    ends: bool
-    """False if it is too long for one shard, and goes on in the next."""
-    begins: bool = True
-    """False if it is the rest of one that began in an earlier shard."""
-
-
 def documents_of(piece: Piece) -> Iterator[Document]:
-    """Yield each one's text. It loses its last line end, and has LF for CRLF, unless the reader marked them as kept."""
-    content = piece.content.replace(b"\r\n", b"\n") if b"\r" in piece.content else piece.content
-    first = BLANK_LINES.match(content)
-    start = first.end() if first else 0
-    begins = bool(first) or not piece.continues
-    for match in DOCUMENT_END.finditer(content, start):
-        yield Document(_decoded(content[start : match.start()]), ends=True, begins=begins)
-        start, begins = match.end(), True
-    text, _, last_line = (whole := _decoded(content[start:])).rpartition("\n")
-    if whole.strip() or KEPT_BLANK in content[start:]:
-        yield Document(whole if piece.goes_on or last_line.strip() else text, ends=not piece.goes_on, begins=begins)
-
-
-def _decoded(content: bytes) -> str:
-    return content.replace(KEPT_BLANK, b"").decode()
+    """Only text with blank lines between its documents is left in its own file, so that part is divided again here."""
+    in_file = piece.content[: len(piece.content) - sum(len(table.content) for table in piece.tables)]
+    is_whole = not (piece.tables or piece.goes_on)
+    begins = not piece.continues
+    for document in joined(chain(at_blank_lines([(piece.first_line, in_file)], is_whole), *piece.tables)):
+        if document.has_text or not begins:
+            document.begins = begins
+            yield document
+        begins = True

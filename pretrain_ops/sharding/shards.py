@@ -1,4 +1,4 @@
-"""Blocks to shards, and a shard back to its text.
+"""Grouping blocks into shards, and reading a shard's text.
 
 A cut is made where it is cheaper than every other within half a shard on both sides. That depends on nothing
 further away, so an edit disturbs only the shards around it. Shards then average the size that was asked for.
@@ -9,8 +9,10 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 
 from pretrain_ops.documents.corpus_reader import Piece
+from pretrain_ops.documents.table import DocumentTable
 from pretrain_ops.errors import InputError
-from pretrain_ops.sharding.blocks import LARGEST_SHARD_FACTOR, Block, DamagedText, block_digest, stored_block
+from pretrain_ops.sharding.blocks import LARGEST_SHARD_FACTOR, Block
+from pretrain_ops.sharding.stored_blocks import block_digest, read_block
 from pretrain_ops.storage import files
 from pretrain_ops.store.keys import key_of
 from pretrain_ops.store.manifest import DEFAULT_SOURCE, ByteRange
@@ -24,8 +26,12 @@ class ShardRange(ByteRange):
     block_ends: list[int]
     digest: str
     """A key of its blocks' digests."""
+    in_file_digest: str | None = None
+    """The same of the blocks that are read from the file, if later ones are read from the store."""
     stored_blocks: list[str]
-    """Those of the last blocks, or of all, if they are read from the store rather than from the file."""
+    """The names of the last blocks, or of all, if they are read from the store rather than from the file."""
+    table_lines: list[int]
+    """The first line of each stored block that is a table of documents, as all but audio and video are."""
 
 
 class Shard(Stored):
@@ -35,18 +41,22 @@ class Shard(Stored):
     """A key of its text and its file boundaries; not of names or places."""
     source: str = DEFAULT_SOURCE
     split: str | None = None
-    """Where the corpus itself comes in splits."""
+    """Its split, if the corpus itself comes in splits."""
     ranges: list[ShardRange]
-    """One for each file that it touches."""
+    """It has one for each file that it touches."""
     held_out: bool = False
+    document_ends: str | None = None
+    """A key of where its documents end, if its text does not show that."""
     attachment: str | None = None
     """The stored block with what its recipe found for it in the whole corpus."""
 
     @property
     def identity(self) -> str:
         """A hash of everything in this shard that affects its records."""
-        identity = key_of([self.content, self.attachment]) if self.attachment else self.content
-        return key_of([identity, "continues"]) if self.ranges[0].continues else identity
+        identity = self.content
+        for more in filter(None, (self.attachment, self.ranges[0].continues and "continues", self.document_ends)):
+            identity = key_of([identity, more])
+        return identity
 
     @property
     def size(self) -> int:
@@ -62,7 +72,7 @@ class Shard(Stored):
 
 
 def split_order(split: str | None) -> str:
-    """A key that sorts `train` first."""
+    """Return a key that sorts `train` first."""
     return "" if split in (None, "train") else str(split)
 
 
@@ -84,7 +94,7 @@ class _Cutter:
         return [0, *(cut for start, end in pairwise(cuts) for cut in self._subdivided(start, end))]
 
     def _first_after(self, cut: int) -> int:
-        """The nearest later cut that leaves a big enough shard in between."""
+        """Return the nearest later cut that leaves a big enough shard in between."""
         by_bytes = bisect_left(self._bytes, self._bytes[cut] + self._shard_bytes / 2)
         return max(by_bytes, bisect_left(self._tokens, self._tokens[cut] + self._least_tokens))
 
@@ -100,7 +110,7 @@ class _Cutter:
         return all(self._costs[cut] < self._costs[other] for other in nearby if other != cut)
 
     def _subdivided(self, start: int, end: int) -> Iterator[int]:
-        """The ends of the shards between two cuts, with more cuts wherever one would be too large."""
+        """Yield the ends of the shards between two cuts, with more cuts wherever one would be too large."""
         ends = [end]
         while ends:
             allowed = self._allowed_between(start, ends[-1])
@@ -123,61 +133,59 @@ def shard_of(blocks: Sequence[Block]) -> Shard:
         if not per_file or (block.path, block.start) != (per_file[-1][-1].path, per_file[-1][-1].end):
             per_file.append([])
         per_file[-1].append(block)
-    ranges = [
-        ShardRange(
-            path=run[0].path,
-            start=run[0].start,
-            end=run[-1].end,
-            first_line=run[0].first_line,
-            goes_on=not run[-1].ends_document,
-            continues=run[0].continues,
-            block_ends=[block.end for block in run],
-            stored_blocks=[block.digest for block in run if block.stored],
-            digest=key_of([block.digest for block in run]),
-        )
-        for run in per_file
-    ]
-    content = key_of([[each.digest, each.goes_on] for each in ranges])
-    return Shard(content=content, ranges=ranges, held_out=blocks[0].held_out)
+    ranges = list(map(_range_of, per_file))
+    ends = [block.document_ends for block in blocks]
+    return Shard(
+        content=key_of([[each.digest, each.goes_on] for each in ranges]),
+        ranges=ranges,
+        held_out=blocks[0].held_out,
+        document_ends=key_of(ends) if any(ends) else None,
+    )
+
+
+def _range_of(run: Sequence[Block]) -> ShardRange:
+    in_file = [block.digest for block in run if not block.stored]
+    return ShardRange(
+        path=run[0].path,
+        start=run[0].start,
+        end=run[-1].end,
+        first_line=run[0].first_line,
+        goes_on=not run[-1].ends_document,
+        continues=run[0].continues,
+        block_ends=[block.end for block in run],
+        digest=key_of([block.digest for block in run]),
+        in_file_digest=key_of(in_file) if 0 < len(in_file) < len(run) else None,
+        stored_blocks=[block.stored for block in run if block.stored],
+        table_lines=[block.first_line for block in run if block.stored and block.media is None],
+    )
 
 
 def read_shard(shard: Shard, text_folder: str) -> list[Piece]:
-    """The text that each file gives to a shard, checked to be what the shard's key stands for."""
+    """Return the text that each file gives to a shard, checked to be what the shard's key stands for."""
 
-    def read(part: ShardRange) -> bytes:
-        return _read_in_place(part) + read_stored(part.stored_blocks, text_folder)
+    def read(at: ShardRange) -> Piece:
+        stored = [read_block(text_folder, name) for name in at.stored_blocks]
+        tables = list(map(DocumentTable, stored, at.table_lines))
+        content = b"".join([*_read_in_file(at), *([table.content for table in tables] or stored)])
+        return Piece(content, at.path, at.first_line, at.goes_on, at.continues, tables)
 
     first = shard.ranges[0]
-    texts = files.concurrently(read, shard.ranges, place=text_folder if first.stored_blocks else first.path)
-    parts = zip(texts, shard.ranges, strict=True)
-    return [Piece(text, at.path, at.first_line, at.goes_on, at.continues) for text, at in parts]
+    return list(files.concurrently(read, shard.ranges, place=text_folder if first.stored_blocks else first.path))
 
 
-def _read_in_place(part: ShardRange) -> bytes:
-    if not (ends := part.block_ends[: len(part.block_ends) - len(part.stored_blocks)]):
-        return b""
-    text = _read_if_there(part.path, part.start, ends[-1])
-    edges = [0, *(end - part.start for end in ends)]
-    digests = [block_digest(memoryview(text)[start:end]) for start, end in pairwise(edges)]
-    if key_of([*digests, *part.stored_blocks]) != part.digest:
-        raise InputError(
-            f"{part.path} has changed or gone since the corpus was split. Build again, from split_corpus on; "
-            "finished shards are kept."
-        )
-    return text
-
-
-def read_stored(digests: Sequence[str], text_folder: str) -> bytes:
-    locations = [stored_block(text_folder, digest) for digest in digests]
-    blocks = [_read_if_there(location) for location in locations]
-    for location, digest, block in zip(locations, digests, blocks, strict=True):
-        if block_digest(block) != digest:
-            raise DamagedText(f"{location} is missing or damaged. Build again, from split_corpus on.")
-    return b"".join(blocks)
-
-
-def _read_if_there(location: str, start: int | None = None, end: int | None = None) -> bytes:
+def _read_in_file(at: ShardRange) -> list[bytes]:
+    if not (ends := at.block_ends[: len(at.block_ends) - len(at.stored_blocks)]):
+        return []
+    changed = InputError(
+        f"{at.path} has changed or gone since the corpus was split. Build again, from split_corpus on; "
+        "finished shards are kept."
+    )
     try:
-        return files.read_bytes(location, start, end)
+        text = files.read_bytes(at.path, at.start, ends[-1])
     except FileNotFoundError:
-        return b""
+        raise changed from None
+    edges = [0, *(end - at.start for end in ends)]
+    digests = [block_digest(memoryview(text)[start:end]) for start, end in pairwise(edges)]
+    if key_of(digests) != (at.in_file_digest or at.digest):
+        raise changed
+    return [text]

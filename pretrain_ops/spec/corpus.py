@@ -42,7 +42,7 @@ FieldNames = Annotated[list[FieldName], Field(min_length=1)]
 
 
 class Columns(Settings):
-    text: FieldName = Field("text", description="The text. A row without one is dropped and counted.")
+    text: FieldName = Field("text", description="The text. A row without one is left out and listed.")
     text_b: FieldName | None = Field("text_b", description="A second text, which the `pair` layout needs.")
     label: FieldName | None = Field(
         "label", description="A name or a number. Only a student with a teacher takes rows without one."
@@ -81,6 +81,14 @@ class ReadingSettings(Settings):
     )
     quoting: Literal["none", "standard"] | None = Field(
         None, description="Whether quotes enclose cells. By default they do in CSV, and TSV is judged by its content."
+    )
+    id_field: FieldName = Field(
+        "id",
+        description="The field with a row's id. Without one, a whole file goes by its path, and any other document by "
+        "a hash of its text.",
+    )
+    metadata: list[FieldName] = Field(
+        default_factory=list, description="The other fields of a row that its document keeps."
     )
     columns: Columns | None = Field(
         None, description="For `labelled`, the column or field of each part of a row; null if there is none."

@@ -15,10 +15,9 @@ import pyarrow
 import pyarrow.ipc
 import pyarrow.parquet
 
-from pretrain_ops.documents.corpus_reader import Piece
+from pretrain_ops.documents.long_documents import joined
 from pretrain_ops.documents.notes import Notes
 from pretrain_ops.documents.text import TextReader
-from pretrain_ops.sharding.shard_text import documents_of
 
 DOCUMENTS = ['One, "quoted"; and\ta tab.\nA <b> & c.', "Café crème.", "日本語 😀\n'Last' line\\n"]
 
@@ -140,12 +139,16 @@ FORMS = {
 
 
 class Reading(NamedTuple):
-    content: bytes
+    read: list
     notes: Notes
 
     @property
+    def content(self):
+        return b"".join(document.content for document in self.read)
+
+    @property
     def documents(self):
-        return [document.text for document in documents_of(Piece(self.content))]
+        return [document.text for document in self.read if document.has_text]
 
     @property
     def dropped(self):
@@ -163,4 +166,4 @@ def _places(by_reason):
 def read_text(path, content, **settings):
     path.write_bytes(content.encode() if isinstance(content, str) else content)
     members = TextReader(**settings).members(str(path), 1 << 20, notes := Notes())
-    return Reading(b"".join(unit for member in members for unit, *_ in member.units), notes)
+    return Reading([document for member in members for document in joined(member.documents)], notes)

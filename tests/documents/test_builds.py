@@ -88,9 +88,10 @@ def test_documents_in_are_those_kept_plus_those_dropped_up_to_the_limit(project,
     result = build_of(project, files, "corpus.on_error=skip", "output=other")
     tally = manifest_of(result)["tally"]
     assert contents(result.json) == clean
-    assert "204 document(s): 200 kept, 4 dropped" in result.err
+    assert "204 document(s): 200 kept, 3 dropped, 1 filtered out" in result.err
     assert tally["inputs"] == 204
-    assert {reason: each["count"] for reason, each in tally["dropped"].items()} == {"invalid JSON": 3, "no text": 1}
+    assert {reason: each["count"] for reason, each in tally["dropped"].items()} == {"invalid JSON": 3}
+    assert tally["filtered"]["no text"]["count"] == 1
 
     strict = build_of(project, files, "corpus.on_error=skip", "validation.max_dropped_rate=0.01", "output=strict")
     assert (strict.status, "a.jsonl, line 1" in strict.err) == (1, True)

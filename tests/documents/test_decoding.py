@@ -134,14 +134,14 @@ def test_zeros_without_end_are_not_taken_for_a_long_line(read, monkeypatch):
 
 def test_a_file_that_turns_to_crlf_late_gives_the_clean_files_shard(tmp_path, monkeypatch):
     monkeypatch.setattr(streams, "READ_BYTES", 1000)
-    clean = plain(f"Document {number}." for number in range(2000))
+    clean = plain(f"Document {number}." for number in range(6000))
     shards = []
-    for content in (clean, clean[:20_000] + clean[20_000:].replace(b"\n", b"\r\n")):
+    for content in (clean, clean[:60_000] + clean[60_000:].replace(b"\n", b"\r\n")):
         (tmp_path / "a.txt").write_bytes(content)
         blocks, _ = scan_file(str(tmp_path / "a.txt"), 30_000, TextReader(), str(tmp_path / "store"))
         shards.append(sharding.shard_of(blocks))
 
-    assert {block.stored for block in blocks} == {False, True}
+    assert {bool(block.stored) for block in blocks} == {False, True}
     assert shards[0].content == shards[1].content
     assert sharding.read_shard(shards[1], str(tmp_path / "store"))[0].content == clean
 

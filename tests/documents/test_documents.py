@@ -111,6 +111,7 @@ def test_a_separator_counts_however_late_it_comes(tmp_path, monkeypatch, setting
     blocks, notes = scan_file(str(tmp_path / "a.tar"), 1000, TextReader(**settings), str(tmp_path))
 
     texts = [each.text for piece in read_shard(shard_of(blocks), str(tmp_path)) for each in documents_of(piece)]
+    book = book if settings is DECODER else book.replace("\n\n", "\n")
     assert texts == [book, "Short.", "Alone.", book, "Short."]
     assert (notes.kept, notes.ambiguous) == (5, None)
 

@@ -44,8 +44,9 @@ def test_the_format_can_be_named(read):
 def test_a_row_is_one_document_whatever_blank_lines_it_has(read, name):
     documents = ["One.\n\n \nTwo. Three.", "Four."]
 
-    assert read(name, FORMS[name](documents)).documents == documents
-    assert read(name, FORMS[name](documents), sentences="split").documents == ["One.\n\n \nTwo.\nThree.", "Four."]
+    assert read(name, FORMS[name](documents), as_is=True).documents == documents
+    assert read(name, FORMS[name](documents)).content == b"One.\nTwo. Three.\n\nFour.\n\n"
+    assert read(name, FORMS[name](documents), sentences="split").content == b"One.\nTwo.\nThree.\n\nFour.\n\n"
 
 
 @pytest.mark.parametrize(
@@ -100,7 +101,7 @@ def test_only_the_same_spelling_repeats_the_header_of_a_single_column(read):
 
 
 def test_the_empty_cell_of_a_single_column_is_a_row_without_text(read):
-    assert read("a.csv", 'text\na\n""\n').dropped == {"no text": ["line 3"]}
+    assert read("a.csv", 'text\na\n""\n').filtered == {"no text": ["line 3"]}
 
 
 @pytest.mark.parametrize("name", ["a.parquet", "file.arrow"])
@@ -193,7 +194,7 @@ def test_rows_of_indented_json_keep_their_lines_and_what_python_writes(read, sta
 def test_rows_without_text_are_counted(read):
     reading = read("a.jsonl", json_lines(["", None, "a", " \n", float("nan")]))
 
-    assert (reading.documents, reading.dropped) == (["a"], {"no text": ["line 1", "line 2", "line 4", "line 5"]})
+    assert (reading.documents, reading.filtered) == (["a"], {"no text": ["line 1", "line 2", "line 4", "line 5"]})
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,10 @@ from pretrain_ops.documents import streams
 from pretrain_ops.documents.text import TextReader
 from pretrain_ops.errors import InputError
 from pretrain_ops.sharding import shards as sharding
-from pretrain_ops.sharding.blocks import DamagedText, scan_file
+from pretrain_ops.sharding.blocks import scan_file
 from pretrain_ops.sharding.shard_text import documents_of
 from pretrain_ops.sharding.shards import group_blocks, shard_of
+from pretrain_ops.sharding.stored_blocks import DamagedText
 from tests.samples import english_lines
 
 SHARD = 8000
@@ -189,5 +190,5 @@ def test_a_damaged_stored_block_is_noticed(tmp_path):
     [shard] = split(tmp_path, [b"Some words.\n"], keep_in=str(store))
     next(store.glob("*/*")).write_bytes(b"Some birds.\n")
 
-    with pytest.raises(DamagedText, match="missing or damaged"):
+    with pytest.raises(DamagedText, match="is damaged"):
         sharding.read_shard(shard, str(store))

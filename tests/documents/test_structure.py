@@ -3,8 +3,6 @@ import textwrap
 import pytest
 
 from pretrain_ops.documents import sentences, streams
-from pretrain_ops.documents.corpus_reader import Piece
-from pretrain_ops.sharding.shard_text import as_lines, documents_of
 from tests.documents.forms import read_text
 from tests.project import contents
 from tests.recipes.examples import set_up
@@ -18,7 +16,7 @@ def read(request, tmp_path, monkeypatch):
     monkeypatch.setattr(streams, "READ_BYTES", request.param)
 
     def read(content, **structure):
-        return Piece(read_text(tmp_path / "a.txt", content, **structure).content)
+        return read_text(tmp_path / "a.txt", content, **structure)
 
     return read
 
@@ -27,7 +25,7 @@ def read(request, tmp_path, monkeypatch):
     ("content", "structure", "lines", "documents"),
     [
         ("a\nb\r\n \n\nc", {"documents": "line"}, "a\n\nb\n\nc\n\n", ["a", "b", "c"]),
-        ("\na\n \n\nb\r\n\n", {"documents": "file"}, "a\nb\n\n", ["\na\n \n\nb\n"]),
+        ("\na\n \n\nb\r\n\n", {"documents": "file"}, "a\nb\n\n", ["\na\n \n\nb\r\n\n"]),
         ("a\n\nb\n ", {"documents": "file"}, "a\nb\n\n", ["a\n\nb\n "]),
         ("\n \n", {"documents": "file"}, "", []),
         ("One. Two.\nThree.\n", {"documents": "line", "sentences": "split"}, "One.\nTwo.\n\nThree.\n\n", None),
@@ -46,16 +44,14 @@ def read(request, tmp_path, monkeypatch):
     ],
 )
 def test_each_structure(read, content, structure, lines, documents):
-    piece = read(content, **structure)
-
-    assert as_lines(piece).decode() == lines
-    assert documents is None or [document.text for document in documents_of(piece)] == documents
+    assert read(content, **structure).content.decode() == lines
+    assert documents is None or read(content, **structure, as_is=True).documents == documents
 
 
 def test_splitting_loses_no_character(read):
     content = "\n\n".join(english_documents()[:3])
 
-    assert as_lines(read(content, sentences="split")).decode().split() == content.split()
+    assert read(content, sentences="split").content.decode().split() == content.split()
 
 
 @pytest.mark.parametrize(
@@ -63,7 +59,7 @@ def test_splitting_loses_no_character(read):
     [("He met Dr. Smith at the gate.", " "), ("今天天气很好，我们走吧。", ""), ("It goes\non.", "\n")],
 )
 def test_a_paragraph_of_any_length_is_split_at_its_stops(read, monkeypatch, sentence, between):
-    monkeypatch.setattr(sentences, "RUN_BYTES", 1000)
+    monkeypatch.setattr(sentences, "SLICE_BYTES", 1000)
     lines = read(between.join([sentence] * 1500), sentences="split").content.decode().splitlines()
 
     assert lines == [sentence.replace("\n", " ")] * 1500

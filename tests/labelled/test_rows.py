@@ -135,7 +135,8 @@ def test_bad_rows_can_be_dropped_and_are_counted(labelled):
     built = labelled.build("corpus.on_error=skip", "validation.max_dropped_rate=1")
 
     dropped = {reason: each["ids"][0][-6:] for reason, each in manifest(built)["tally"]["dropped"].items()}
-    assert (built["splits"]["train"]["records"], dropped) == (2, {"no label": "line 3", "no text": "line 4"})
+    assert (built["splits"]["train"]["records"], dropped) == (2, {"no label": "line 3"})
+    assert manifest(built)["tally"]["filtered"]["no text"]["ids"][0].endswith("line 4")
     assert manifest(built)["tally"]["filtered"]["an empty row"]["count"] == 1
 
 

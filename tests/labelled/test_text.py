@@ -76,7 +76,7 @@ def test_every_character_is_counted_once(labelled):
     tally = manifest(labelled.build("corpus.on_error=skip", *NO_LIMITS))["tally"]
 
     assert counted(tally) == {"characters": 67, "dropped": 14 + 6 + 2, "unknown": 12, "cut": 4, "tokens": 8 + 4 + 7}
-    assert set(tally["dropped"]) == {"no label", "no text", "no tokens"}
+    assert (set(tally["dropped"]), set(tally["filtered"])) == ({"no label", "no tokens"}, {"no text"})
 
 
 def test_a_row_without_tokens_gives_no_record_and_the_others_keep_their_ids(labelled):

@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 
 from pretrain_ops.documents.corpus_reader import Piece
-from pretrain_ops.documents.structure import document_per_row
 from pretrain_ops.recipes.base import ShardTooSmall
 from pretrain_ops.recipes.bert import sampling
 from pretrain_ops.recipes.bert.recipe import BertRecipe
-from pretrain_ops.store.tally import Tally, TextCounts
+from pretrain_ops.store.tally import TextCounts
 from pretrain_ops.tokenization import wordpiece_text
 from tests.recipes.bert_cases import make_table, text_ids
 from tests.recipes.plain_bert import plain_records
@@ -134,17 +133,6 @@ def test_the_sample_for_the_report_has_the_recipes_own_casing():
     vocabulary, pieces = vocabulary_of([*SYMBOLS, "A", "a"]), [Piece(b"A\r\na\n")]
     passages, ids = BertRecipe(do_lower_case=True).encode_sample(pieces, vocabulary)
     assert (passages, ids.values.tolist()) == (["A a"], [vocabulary.ids["a"]] * 2)
-
-
-def test_blank_lines_inside_a_document_are_among_its_characters():
-    rows = ["a\n\n \na", "a"]
-    pieces, vocabulary = (
-        [Piece(b"".join(document_per_row(map(str.encode, rows), is_exact=False)))],
-        vocabulary_of([*SYMBOLS, "a"]),
-    )
-    recipe, tally = BertRecipe(), Tally()
-    list(recipe.make_rows(recipe.prepare(pieces, vocabulary, vocabulary.ids), *recipe.parts(None), tally))
-    assert (tally.inputs, tally.text.characters) == (2, sum(map(len, rows)))
 
 
 def test_text_without_tokens_is_refused():

@@ -10,7 +10,8 @@ from pretrain_ops.errors import InputError
 from pretrain_ops.recipes.tapas import messages, text_lines
 from pretrain_ops.recipes.tapas.interaction import LARGEST_INTERACTION, Interaction
 from pretrain_ops.recipes.tapas.reader import InteractionReader, read_interactions
-from tests.project import contents, frame_ends
+from tests.documents.forms import tar, zstd
+from tests.project import contents
 from tests.recipes.tapas_cases import WRITERS, as_binary, as_txtpb, random_interactions, set_up, sound_interactions
 from tests.records.protobuf import field, frame, header
 
@@ -28,10 +29,10 @@ def read(tmp_path):
     def read(name, content):
         path = str(tmp_path / name)
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        (member,) = InteractionReader().members(path, 1 << 20, Notes())
-        units = b"".join(unit for unit, *_ in member.units)
-        assert member.is_verbatim() == (units == (tmp_path / name).read_bytes())
-        return list(read_interactions([Piece(units, path)]))
+        members = InteractionReader().members(path, 1 << 20, Notes())
+        ((read, member),) = [(b"".join(each.content for each in member.documents), member) for member in members]
+        assert member.is_verbatim() == (read == (tmp_path / name).read_bytes())
+        return list(read_interactions([Piece(read, path)]))
 
     return read
 
@@ -157,10 +158,14 @@ def test_an_unknown_suffix_is_refused(read):
         read("a.csv", "a,b\n")
 
 
-def test_records_are_counted_as_lines_are():
-    content = WRITERS["tfrecord"](sound_interactions(3))
+def test_an_archive_gives_what_its_files_do(project):
+    interactions = sound_interactions(30)
+    expected = contents(set_up(project, interactions).build())
+    members = {"a.jsonl.zst": zstd(WRITERS["jsonl"](interactions[:10])), "b.txtpb": as_txtpb(interactions[10:])}
+    project.write_corpus(tar(members), suffix="tar")
+    project.configure(corpus={"paths": ["corpus"]})
 
-    assert InteractionReader().measure("a.tfrecord", content[frame_ends(content)[0] :]).lines == 2
+    assert contents(project.build()) == expected
 
 
 def test_every_format_builds_the_same_files_and_a_bad_line_stops_all_writing(project):

@@ -7,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pretrain_ops.documents.corpus_reader import Piece
-from pretrain_ops.documents.structure import KEPT_BLANK
 from pretrain_ops.recipes.base import Part
 from pretrain_ops.recipes.xlnet.settings import CONTROLS, SYMBOLS, UNK
 from pretrain_ops.sharding.shard_text import documents_of
@@ -83,7 +82,7 @@ def test_a_document_with_no_token_is_dropped():
 @settings(max_examples=30)
 @given(corpora)
 def test_the_characters_are_those_of_the_documents(files):
-    files = [*(file.replace(b"\r", b"") for file in files), b"a\n" + KEPT_BLANK + b" \nb\n\n"]
+    files = [*(file.replace(b"\r", b"") for file in files), b"a\nb\n\n"]
     counted = small_recipe().prepare([Piece(file) for file in files], trained(), {}).stream.tally
 
     assert counted.text.characters == sum(len(each.text) for file in files for each in documents_of(Piece(file)))

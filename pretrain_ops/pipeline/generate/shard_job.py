@@ -13,7 +13,8 @@ from pretrain_ops.recipes import AnyRecipe
 from pretrain_ops.recipes.base import Part, ShardTooSmall
 from pretrain_ops.recipes.protocols import DescribesTokens, PreparesCorpus
 from pretrain_ops.runners.jobs import Job
-from pretrain_ops.sharding.shards import Shard, read_shard, read_stored
+from pretrain_ops.sharding.shards import Shard, read_shard
+from pretrain_ops.sharding.stored_blocks import read_block
 from pretrain_ops.storage import store_for
 from pretrain_ops.store.manifest import TokenizerFile
 from pretrain_ops.store.output import Output
@@ -100,7 +101,7 @@ class ShardJob(Job[Receipts]):
         sample = count_round_trip(*encoded, model) if encoded else TextCounts()
         prepared = self.recipe.prepare(pieces, model, self.tokenizer.special_ids)
         if self.shard.attachment and isinstance(self.recipe, PreparesCorpus):
-            self.recipe.attach(prepared, read_stored([self.shard.attachment], self.output.text_folder))
+            self.recipe.attach(prepared, read_block(self.output.text_folder, self.shard.attachment))
         return prepared, sample
 
     def encode(self, prepared: Any, part: Part, tally: Tally) -> Iterator[Chunk]:

@@ -87,13 +87,14 @@ def _state(inputs_key: str, path: str) -> bytes:
 
 def _read_rows(spec: Spec, recipe: LabelledRecipe, sources: Sequence[CorpusFile]) -> "list[LabelledRow]":
     from pretrain_ops.recipes.labelled import names
+    from pretrain_ops.recipes.labelled.row_index import RowIndex
 
     reader, notes = recipe.text_reader(TextReader(**spec.corpus.text_settings())), Notes()
     rows = list(replace(reader, needs_labels=False).read([source.path for source in sources], notes))
     judge_reading(spec, sources, notes, sum(source.bytes for source in sources))
     if not rows:
         raise empty_corpus_error(len(sources))
-    names.check_ids(rows)
+    RowIndex(lambda: rows).check_ids()
     names.settle_names("label", names.label_places(rows), recipe.classes, source="the teacher")
     return [each.row for each in rows]
 

@@ -11,8 +11,8 @@ from pretrain_ops.pipeline.split.scans import scans_folder
 from pretrain_ops.progress import still_working
 from pretrain_ops.recipes.preparation import Preparation, WholeCorpus
 from pretrain_ops.recipes.protocols import PreparesCorpus
-from pretrain_ops.sharding.blocks import block_digest, stored_block
 from pretrain_ops.sharding.shards import Shard, read_shard
+from pretrain_ops.sharding.stored_blocks import block_digest, keep_block, stored_block, stored_name
 from pretrain_ops.spec import Spec
 from pretrain_ops.storage import files
 from pretrain_ops.store.keys import key_of
@@ -80,9 +80,8 @@ def _whole_corpus(
     folder = Output(spec.output).text_folder
 
     def keep(attachment: bytes) -> str:
-        name = block_digest(attachment)
-        if not files.exists(stored_block(folder, name)):
-            files.write_bytes(stored_block(folder, name), attachment)
+        name = stored_name(block_digest(attachment), attachment)
+        keep_block(folder, name, attachment)
         return name
 
     return WholeCorpus(

@@ -38,8 +38,9 @@ def judge_reading(spec: Spec, sources: Sequence[CorpusFile], notes: Notes, text_
     tally = notes.documents
     dropped = sum(each.count for each in tally.dropped.values())
     formats = ", ".join(f"{count:,} {name}" for name, count in sorted(notes.formats.items())) or "no"
-    counts = (f"{count:,}" for count in (notes.kept + dropped, notes.kept, dropped))
-    logger.info("Read %s file(s) with %s document(s): %s kept, %s dropped", formats, *counts)
+    counts = (f"{count:,}" for count in (tally.inputs, notes.kept, dropped))
+    filtered = f", {count:,} filtered out" if (count := tally.inputs - notes.kept - dropped) else ""
+    logger.info("Read %s file(s) with %s document(s): %s kept, %s dropped%s", formats, *counts, filtered)
     if problems := list(rate_problems(Counter(), tally, spec.validation)):
         raise ValidationError("The corpus failed validation, and nothing was built.", problems)
     return tally

@@ -19,8 +19,8 @@ from pretrain_ops.runners import runner_for, workers_can_read
 from pretrain_ops.runners.jobs import Job, Work
 from pretrain_ops.runners.local import LocalRunner
 from pretrain_ops.runners.requirements import installed_version
-from pretrain_ops.sharding.blocks import Block, scan_file, stored_block
-from pretrain_ops.sharding.items import ItemReader, scan_items
+from pretrain_ops.sharding.blocks import Block, scan_file
+from pretrain_ops.sharding.stored_blocks import stored_block
 from pretrain_ops.spec import Spec
 from pretrain_ops.storage import files, store_for
 from pretrain_ops.store.keys import key_of, key_of_bytes
@@ -39,7 +39,7 @@ class FileScan(Stored):
     notes: Notes
 
     def stored_blocks(self, text_folder: str) -> list[str]:
-        return [stored_block(text_folder, block.digest) for block in self.blocks if block.stored]
+        return [stored_block(text_folder, block.stored) for block in self.blocks if block.stored]
 
 
 class Scans(Stored):
@@ -76,10 +76,7 @@ class ScanJob(Job[Scans]):
         text_folder = self.output.text_folder
         before = source.fingerprint if store_for(source.path).has_exact_listings else current_fingerprint(source.path)
         try:
-            if isinstance(reader, ItemReader):
-                blocks, notes = scan_items(source.path, reader, text_folder, self.copy_text)
-            else:
-                blocks, notes = scan_file(source.path, self.shard_bytes, reader, text_folder, self.copy_text)
+            blocks, notes = scan_file(source.path, self.shard_bytes, reader, text_folder, self.copy_text)
         except FileNotFoundError as error:
             if files.exists(source.path):
                 raise
@@ -133,7 +130,7 @@ def keep_scans(spec: Spec, paths: Collection[str] | None) -> set[str]:
         wanted = {path: scan for path, scan in merged.items() if path in paths}
         _join(wanted, folder)
         scans = list(wanted.values())
-    return set() if reads_items(spec) else {block for scan in scans for block in scan.stored_blocks(text_folder)}
+    return set() if reads_media(spec) else {block for scan in scans for block in scan.stored_blocks(text_folder)}
 
 
 def _merged(kept: dict[str, Scans]) -> dict[str, FileScan]:
@@ -145,8 +142,8 @@ def _join(scans: dict[str, FileScan], folder: str) -> None:
     files.concurrently(files.remove, set(_kept_files(folder)) - {joined}, folder)
 
 
-def reads_items(spec: Spec) -> bool:
-    return isinstance(spec.recipe.reader(), ItemReader)
+def reads_media(spec: Spec) -> bool:
+    return (reader := spec.recipe.reader()) is not None and reader.reads_media
 
 
 def scans_folder(spec: Spec) -> str:
@@ -188,7 +185,7 @@ def _still_true(kept: Sequence[Scans], sources: Sequence[CorpusFile], spec: Spec
     scans = {
         path: scan for each in kept for path, scan in each.by_path.items() if now.get(path, "") == scan.fingerprint
     }
-    if reads_items(spec):
+    if reads_media(spec):
         return scans  # What the store lacks of those is unpacked when it is needed.
     output = Output(spec.output)
     stored = {path: blocks for path, scan in scans.items() if (blocks := scan.stored_blocks(output.text_folder))}

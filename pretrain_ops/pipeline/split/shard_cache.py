@@ -7,8 +7,8 @@ from pretrain_ops.documents.listing import CorpusFile
 from pretrain_ops.documents.notes import Notes
 from pretrain_ops.errors import ValidationError
 from pretrain_ops.pipeline.split.scans import scans_folder
-from pretrain_ops.sharding.blocks import stored_block
 from pretrain_ops.sharding.shards import Shard
+from pretrain_ops.sharding.stored_blocks import stored_block
 from pretrain_ops.spec import Spec
 from pretrain_ops.storage import files
 from pretrain_ops.store.keys import key_of

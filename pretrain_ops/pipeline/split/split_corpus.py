@@ -26,7 +26,7 @@ from pretrain_ops.recipes.base import Part, Recipe
 from pretrain_ops.recipes.preparation import Preparation
 from pretrain_ops.recipes.protocols import HasMinimumSize
 from pretrain_ops.sharding.blocks import Block
-from pretrain_ops.sharding.items import ItemReader, choose_sources, shards_and_sample
+from pretrain_ops.sharding.items import ItemReader, shards_and_sample
 from pretrain_ops.sharding.shards import Shard, group_blocks, read_shard, shard_of, split_order
 from pretrain_ops.sharding.trial import trial_shards
 from pretrain_ops.spec import Spec
@@ -155,7 +155,7 @@ def _divide(spec: Spec, tokenizer: TokenizerFile, sources: Sequence[CorpusFile])
 def _split_items(spec: Spec, tokenizer: TokenizerFile, reader: ItemReader) -> SplitCorpus:
     found = find_files(spec.corpus.paths, spec.output, download=True, only_files=True)
     named = {file.path for file in found if file.url or file.path in spec.corpus.paths}
-    sources = choose_sources(found, named, reader)
+    sources = reader.choose_files(found, named)
     scans = scan_corpus(spec, sources)
     for path in sorted(named):
         if not path.lower().endswith(reader.suffixes) and not scans[path].blocks:
@@ -217,8 +217,14 @@ def _groups(spec: Spec, tokenizer: TokenizerFile, blocks: list[Block]) -> list[S
 
 def describe_input(source: CorpusFile, scan: FileScan) -> InputFile:
     content = key_of_bytes("".join(block.digest for block in scan.blocks).encode())
+    documents = key_of_bytes("".join(block.details for block in scan.blocks).encode())
     return InputFile(
-        path=source.path, bytes=source.bytes, content=content, url=source.url, fingerprint=source.fingerprint
+        path=source.path,
+        bytes=source.bytes,
+        content=content,
+        documents=documents,
+        url=source.url,
+        fingerprint=source.fingerprint,
     )
 
 

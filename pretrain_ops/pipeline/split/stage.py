@@ -42,9 +42,9 @@ class Split(BuildStage["SplitCorpus"]):
 
     def temporary_files(self, spec: Spec) -> list[OwnedFile]:
         """Return unpacked audio and video. Any run unpacks them again, except a remote job that is under way."""
-        from pretrain_ops.pipeline.split.scans import reads_items
+        from pretrain_ops.pipeline.split.scans import reads_media
 
-        if not reads_items(spec):
+        if not reads_media(spec):
             return []
         output = Output(spec.output)
         is_awaited = spec.runner.kind != "local" and any(pin.text for pin in all_pins(output).values())

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from pretrain_ops.progress import still_working
-from pretrain_ops.sharding.blocks import DamagedText, block_digest
+from pretrain_ops.sharding.stored_blocks import DamagedText, is_sound
 from pretrain_ops.storage import files
 from pretrain_ops.store.output import Output
 
@@ -35,7 +35,7 @@ def _remove_damaged_blocks(folder: str) -> int:
     def remove_if_damaged(name: str) -> bool:
         location = files.join(folder, name)
         try:
-            is_damaged = block_digest(files.read_bytes(location)) != files.base_name(name)
+            is_damaged = not is_sound(files.base_name(name), files.read_bytes(location))
         except FileNotFoundError:  # Another run has just removed it.
             return False
         if is_damaged:

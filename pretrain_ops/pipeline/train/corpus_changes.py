@@ -7,7 +7,6 @@ from pretrain_ops.documents.urls import is_on_web
 from pretrain_ops.pipeline.generate.rebuild_reasons import file_changes
 from pretrain_ops.pipeline.split.scans import scan_corpus
 from pretrain_ops.pipeline.split.split_corpus import describe_input
-from pretrain_ops.sharding.items import ItemReader, choose_sources
 from pretrain_ops.spec import Spec
 from pretrain_ops.spec.corpus import CorpusSettings
 from pretrain_ops.spec.runner import LocalRunnerSettings
@@ -36,10 +35,10 @@ def corpus_changes(spec: Spec, built: Manifest, read_at: float) -> list[str]:
 
 def _list_files(spec: Spec) -> Sequence[CorpusFile]:
     patterns = [pattern for pattern in spec.corpus.paths if not is_on_web(pattern)]
-    if not isinstance(reader := spec.recipe.reader(), ItemReader):
+    if not (reader := spec.recipe.reader()) or not reader.reads_media:
         return find_files(patterns, spec.output, spec.tokenizer_path)
     found = find_files(patterns, spec.output, only_files=True)
-    return choose_sources(found, set(patterns), reader) if found else []
+    return reader.choose_files(found, set(patterns)) if found else []
 
 
 def _is_untouched(source: CorpusFile, built: InputFile | None, read_at: float) -> bool:

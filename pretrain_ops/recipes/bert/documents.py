@@ -34,7 +34,6 @@ def read_documents(pieces: Sequence[Piece], encoder: WordPieceEncoder, counter: 
     size = sentences = 0
     for part in _parts(pieces):
         text = as_lines(part)
-        counter.add_inner_blank_lines(part.content)
         for lines in encoder.encode_stretches(text):
             ids, starts = lines.ids
             is_sentence = starts[1:] > starts[:-1]
@@ -51,7 +50,7 @@ def read_documents(pieces: Sequence[Piece], encoder: WordPieceEncoder, counter: 
 
 
 def _parts(pieces: Sequence[Piece]) -> Iterator[Piece]:
-    """A stretch of lines at a time, since `as_lines` may copy what it is given."""
+    """Yield a stretch of lines at a time, since `as_lines` may copy what it is given."""
     for piece in pieces:
         start = 0
         while start < len(piece.content):

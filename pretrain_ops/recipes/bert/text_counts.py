@@ -1,17 +1,14 @@
 """Counting what becomes of a shard's characters: dropped, unknown, cut off, or in the records."""
 
-import re
 from collections import Counter
 
 import numpy as np
 
-from pretrain_ops.documents.structure import KEPT_BLANK
 from pretrain_ops.kernels import Bytes, Flags, Int32s, Int64s, allocating_kernel, kernel
 from pretrain_ops.store.tally import Tally
 from pretrain_ops.tokenization.wordpiece import EncodedLines
 
 NO_TOKENS = "no tokens"
-_INNER_BLANK_LINE = re.compile(KEPT_BLANK + rb"(.*\n?)")
 
 
 class TextCounter:
@@ -24,11 +21,6 @@ class TextCounter:
         self._documents_with_tokens: list[Int64s] = []
         self._tokenless_characters: Counter[int] = Counter()
         self._paths: dict[int, str] = {}
-
-    def add_inner_blank_lines(self, content: bytes) -> None:
-        """A blank line inside a document never reaches the encoder, but is a part of the document's length."""
-        if KEPT_BLANK in content:
-            self._characters += len(b"".join(_INNER_BLANK_LINE.findall(content)).replace(b"\r", b"").decode())
 
     def add_lines(self, text: bytes, lines: EncodedLines, path: str) -> None:
         characters = _characters_by_line(np.frombuffer(text, np.uint8), lines.line_starts)

@@ -1,4 +1,4 @@
-"""What rows go by: the label map, the domains, and ids."""
+"""The names of a corpus's labels and domains, and their order."""
 
 import json
 import re
@@ -7,12 +7,10 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from pretrain_ops.errors import InputError
+from pretrain_ops.recipes.labelled.row_index import INTEGER
 from pretrain_ops.recipes.labelled.rows import PlacedRow
-from pretrain_ops.records.schema import ANY_INT64
 
-_INTEGER = re.compile(r"[+-]?[0-9]{1,30}")
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
-_AS_TEXT = "To number the rows instead, put a letter before the ids, or set `corpus.columns: {id: null}`."
 _LIKE_A_GAP = {"nan", "na", "n/a", "#n/a", "null", "\\n"}
 
 _Name = TypeVar("_Name")
@@ -30,7 +28,7 @@ def label_places(rows: Iterable[PlacedRow]) -> dict[str, str]:
 
 
 def settle_names(noun: str, places: Mapping[str, str], known: Sequence[str] | None, source: str) -> list[str]:
-    """The labels or domains in the order of their ids. `places` has where each is first used; `source` gave `known`."""
+    """Order the labels or domains by their ids. `places` has each one's first use; `source` gave `known`."""
     if known is None:
         _refuse_slips(noun, places)
         return _in_order(places)
@@ -84,7 +82,7 @@ def _number(name: str) -> float | None:
 
 
 def _in_order(names: Collection[str]) -> list[str]:
-    return sorted(names, key=int) if all(map(_INTEGER.fullmatch, names)) else sorted(names)
+    return sorted(names, key=int) if all(map(INTEGER.fullmatch, names)) else sorted(names)
 
 
 def _shown(names: Sequence[str]) -> str:
@@ -93,7 +91,7 @@ def _shown(names: Sequence[str]) -> str:
 
 
 def _refuse_slips(noun: str, places: Mapping[str, str]) -> None:
-    """Each would become a class of its own."""
+    """Stop at a mistyped name, which would become a class of its own."""
     spellings: dict[str, str] = {}
     way_out = f"If it is meant, list all {noun}s in recipe.{noun}s."
     for name, place in places.items():
@@ -107,27 +105,3 @@ def _refuse_slips(noun: str, places: Mapping[str, str]) -> None:
             raise InputError(
                 f"{place}: the label {name!r} looks like several. Set recipe.label_type to multi_label. {way_out}"
             )
-
-
-def check_ids(rows: Iterable[PlacedRow]) -> None:
-    seen: dict[str, PlacedRow] = {}
-    for each in rows:
-        if each.row.id and (first := seen.setdefault(each.row.id, each)) is not each:
-            raise InputError(
-                f"{each.place}: duplicate id {each.row.id!r:.80}, which {first.place} has too. Give each row an id of "
-                "its own, or do without ids: `corpus.columns: {id: null}`."
-            )
-
-
-def integer_ids(rows: Sequence[PlacedRow]) -> list[int] | None:
-    """If every row has one."""
-    if not all(_INTEGER.fullmatch(each.row.id or "") for each in rows):
-        return None
-    places: dict[int, str] = {}
-    for each in rows:
-        if (number := int(each.row.id or "")) not in ANY_INT64:
-            raise InputError(f"{each.place}: its id {number} does not fit in the 64 bits of qas_id. {_AS_TEXT}")
-        if number in places:
-            raise InputError(f"{each.place}: its id is the number {number}, as in {places[number]}. {_AS_TEXT}")
-        places[number] = each.place
-    return list(places)

@@ -5,21 +5,26 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from operator import itemgetter
 from typing import Any
 
+import msgspec
+
 from pretrain_ops.documents import limits
-from pretrain_ops.documents.corpus_reader import CorpusReader, Measure, Member, Unit
+from pretrain_ops.documents.corpus_reader import CorpusReader, Member
 from pretrain_ops.documents.decoding import Fault, Text
+from pretrain_ops.documents.document import Document
 from pretrain_ops.documents.formats import read_files
 from pretrain_ops.documents.holdout import is_held_out
 from pretrain_ops.documents.notes import Notes
 from pretrain_ops.documents.readers.base import PLAIN, Recognised
 from pretrain_ops.documents.readers.row import MISSING, AmbiguousName, Filtered, MissingColumn, Row, folded, listed
-from pretrain_ops.documents.text import NO_TEXT, TextReader
+from pretrain_ops.documents.row_documents import NO_TEXT
+from pretrain_ops.documents.text import TextReader
 from pretrain_ops.errors import InputError
 from pretrain_ops.recipes.labelled.cells import COLUMN_ADVICE, BadRow, row_from, text_length
 from pretrain_ops.recipes.labelled.class_names import class_names
-from pretrain_ops.recipes.labelled.rows import PlacedRow
+from pretrain_ops.recipes.labelled.rows import FileFacts, PlacedRow, placed_rows
 from pretrain_ops.recipes.labelled.settings import LabelledSettings
 
 ROLES = ("text", "text_b", "label", "id", "domain")
@@ -28,7 +33,7 @@ _OPTIONAL = ("text_b", "id", "domain")
 _LEADING_LABEL = re.compile(r"\s*__label__(\S+)")
 _MISSPELT_LABEL = re.compile(r"\s*_+label_", re.IGNORECASE)
 _LIKENESS = 0.8
-"""Of a slip to the name that was meant. `lable` has just this."""
+"""How like the name that was meant a slip must be. `lable` is just this like `label`."""
 
 
 @dataclass(frozen=True)
@@ -47,20 +52,15 @@ class RowReader(CorpusReader):
                 )
 
     def members(self, path: str, longest: int, notes: Notes) -> Iterator[Member]:
-        for member, rows in self._files(path, notes):
-            units: Iterator[Unit] = ((each.row.line(), True, each.held_out) for each in rows)
-            yield Member(member, units, lambda: False)
-
-    def measure(self, path: str, content: bytes) -> Measure:
-        rows = content.count(b"\n")
-        return Measure(rows, rows, rows)
+        for found in read_files(path, replace(self.corpus, text_field=self._required()[0]), notes):
+            notes.formats["__label__" if found.format == PLAIN else found.format] += 1
+            yield Member(found.stream.path, self._documents(found, notes), lambda: False)
 
     def read(self, paths: Iterable[str], notes: Notes) -> Iterator[PlacedRow]:
-        """In the order of the shards, in which an archive's members are sorted."""
+        """Yield the rows in the order of the shards, in which an archive's members are sorted."""
         for path in paths:
-            members = [(member, list(rows)) for member, rows in self._files(path, notes)]
-            for _, rows in sorted(members, key=lambda member: member[0]):
-                yield from rows
+            documents = ((member.path, each, 0) for member in self.members(path, 0, notes) for each in member.documents)
+            yield from placed_rows(sorted(documents, key=itemgetter(0)))
 
     def column(self, role: str) -> str | None:
         """With `{text: text_b}`, that column is not the second text as well."""
@@ -76,15 +76,11 @@ class RowReader(CorpusReader):
         roles |= {"text_b"} if self.settings.layout == "pair" else set()
         return [column for role in ROLES if role in roles and (column := self.column(role))]
 
-    def _files(self, path: str, notes: Notes) -> Iterator[tuple[str, Iterator[PlacedRow]]]:
-        for found in read_files(path, replace(self.corpus, text_field=self._required()[0], as_is=False), notes):
-            notes.formats["__label__" if found.format == PLAIN else found.format] += 1
-            yield found.stream.path, self._rows(found, notes)
-
-    def _rows(self, found: Recognised, notes: Notes) -> Iterator[PlacedRow]:
+    def _documents(self, found: Recognised, notes: Notes) -> Iterator[Document]:
         roles = [role for role in ROLES if role != "domain" or self.settings.layout == "student"]
         columns = _Columns(found, {role: name for role in roles if (name := self.column(role))}, self._required())
         fraction, label_column = self.corpus.validation_fraction, self.column("label")
+        is_first = True
         for raw in columns.rows():
             place = found.place(raw.number)
             try:
@@ -99,17 +95,19 @@ class RowReader(CorpusReader):
                 notes.drop(reason, place, columns.text_length(raw))
                 continue
             if row is None:
-                notes.drop(NO_TEXT, place, text_length(cells))
+                notes.filter_out(NO_TEXT, place, text_length(cells))
             elif row.labels is None and self.needs_labels:
                 notes.filter_out(UNLABELLED, place, text_length(cells))
             else:
                 notes.keep(1)
                 held_out = bool(fraction) and is_held_out((row.text + row.text_b).encode(), fraction)
-                yield PlacedRow(row, place, held_out, names)
+                facts = FileFacts("line" if found.format == PLAIN else found.reader.numbered_by, names)
+                metadata, is_first = msgspec.json.encode(facts) if is_first else b"", False
+                yield Document(row.line(), raw.number, metadata=metadata, held_out=held_out)
 
 
 class _Columns:
-    """Of one file."""
+    """Finds the cells of one file's rows."""
 
     def __init__(self, found: Recognised, by_role: dict[str, str], required: list[str]) -> None:
         self._found, self._by_role, self._required = found, by_role, required
@@ -135,7 +133,7 @@ class _Columns:
             raise InputError(f"{error} {COLUMN_ADVICE}") from error
 
     def cells_of(self, row: Row | Fault) -> dict[str, Any]:
-        """By role."""
+        """Return the row's cells by their roles."""
         if isinstance(row, Fault):
             raise BadRow(row.reason, row.message)
         if not isinstance(row.values, dict):

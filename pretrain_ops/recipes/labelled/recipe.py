@@ -37,7 +37,7 @@ class LabelledRecipe(LabelledSettings, TrainsTokenizer, PreparesCorpus, Distils,
     repeat_setting = "dupe_factor"
     tokenizer_kinds = ("vocab.txt",)
     reads_sentences = False
-    unread_corpus_keys = ("text_field", "documents")
+    unread_corpus_keys = ("text_field", "id_field", "metadata", "documents")
     found_settings = ("labels", "domains", "feature_size", "has_text_b")
 
     @property
@@ -140,7 +140,7 @@ class LabelledRecipe(LabelledSettings, TrainsTokenizer, PreparesCorpus, Distils,
     def prepare_corpus(self, corpus: WholeCorpus) -> Preparation:
         from pretrain_ops.recipes.labelled.whole_corpus import prepare_corpus
 
-        return prepare_corpus(self, self.text_reader(corpus.text), corpus)
+        return prepare_corpus(self, self.text_reader(corpus.text).column("label"), corpus)
 
     def parts(self, shard_content: str | None) -> list[Part]:
         return [Part("train", 0, shard_seed(self.random_seed, shard_content) if self.masked_lm_prob else 0)]

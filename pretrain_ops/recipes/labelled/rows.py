@@ -1,11 +1,12 @@
 """A labelled row. A shard holds each as a line of JSON, which is the same from any format."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import msgspec
 
 from pretrain_ops.documents.corpus_reader import Piece
+from pretrain_ops.documents.document import Document
 from pretrain_ops.sharding.passages import PASSAGE_BYTES, PASSAGES
 from pretrain_ops.store.keys import key_of
 
@@ -36,9 +37,26 @@ class PlacedRow(NamedTuple):
     row: LabelledRow
     place: str
     """Its file and line."""
-    held_out: bool
     class_names: tuple[str, ...] = ()
     """The names that its file gives to the labels 0, 1 and so on."""
+    shard: int = 0
+
+
+class FileFacts(msgspec.Struct):
+    """What holds for all rows of a file. It is the metadata of the first."""
+
+    numbered_by: str
+    class_names: tuple[str, ...]
+
+
+def placed_rows(documents: Iterable[tuple[str, Document, int]]) -> Iterator[PlacedRow]:
+    """Decode documents that come in their files' order, each with its file's path and its shard's index."""
+    decoder, facts = msgspec.json.Decoder(LabelledRow), FileFacts("line", ())
+    for path, document, shard in documents:
+        if document.metadata:
+            facts = msgspec.json.decode(document.metadata, type=FileFacts)
+        place = f"{path}, {facts.numbered_by} {document.line}"
+        yield PlacedRow(decoder.decode(document.content), place, facts.class_names, shard)
 
 
 def rows_of(pieces: Iterable[Piece]) -> list[LabelledRow]:

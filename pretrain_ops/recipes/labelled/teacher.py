@@ -2,7 +2,8 @@
 
 import json
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from itertools import islice
 from typing import cast
 
 import numpy as np
@@ -20,8 +21,7 @@ from pretrain_ops.recipes.labelled.export_format import (
     unsound_probabilities,
 )
 from pretrain_ops.recipes.labelled.layouts import Array
-from pretrain_ops.recipes.labelled.names import integer_ids
-from pretrain_ops.recipes.labelled.rows import PlacedRow
+from pretrain_ops.recipes.labelled.row_index import RowIndex, hashes_of
 from pretrain_ops.recipes.labelled.settings import LabelledSettings
 from pretrain_ops.records.record import Record
 from pretrain_ops.records.schema import ANY_INT64, DataType, Feature, Rows, Schema, column_starts
@@ -37,52 +37,59 @@ def _any_values(name: str, length: int, dtype: DataType) -> Feature:
     return Feature(name, length, dtype=dtype)
 
 
+def _ids_in(record: Record, name: str) -> list[str]:
+    return [each.decode(errors="replace") if isinstance(each, bytes) else str(each) for each in record.get(name, [])]
+
+
 class Export:
     """Its numbers are kept in a temporary file, since the vectors of many rows outgrow memory."""
 
-    def __init__(self, path: str, settings: LabelledSettings, rows: Sequence[PlacedRow]) -> None:
+    def __init__(self, path: str, settings: LabelledSettings, rows: RowIndex) -> None:
         self._path, self._settings, self._rows = path, settings, rows
         self.warnings: list[str] = []
         schema = self._schema()
         starts = column_starts(schema)
         spans = {feature.name: slice(*starts[at : at + 2]) for at, feature in enumerate(schema)}
-        self._texts: dict[str, list[str]] = {feature.name: [] for feature in schema if feature.dtype == "bytes"}
+        hashes: dict[str, list[Array]] = {feature.name: [] for feature in schema if feature.dtype == "bytes"}
         with files.open_to_read(path) as file, tempfile.TemporaryFile() as spill:
             try:
                 for table, blob in cast(Iterator[Rows], container_for(EXPORT_FORMAT).read(file, schema)):
                     spill.write(table.tobytes())
-                    for name, texts in self._texts.items():
-                        texts += [blob[start:end].decode(errors="replace") for start, end in table[:, spans[name]]]
+                    for name, found in hashes.items():
+                        texts = (blob[start:end].decode(errors="replace") for start, end in table[:, spans[name]])
+                        found.append(hashes_of(texts))
             except DamagedRecord as damage:
                 raise InputError(f"{path}: {damage}.{self._whose(damage.index)} {_AGAIN}") from damage
             spill.flush()
             numbers = np.memmap(spill, np.int32, "r").reshape(-1, starts[-1])
+        self._hashes = {name: np.concatenate(found) for name, found in hashes.items()}
         self._numbers = {
             each.name: numbers_of(each, numbers[:, spans[each.name]]) for each in schema if each.dtype != "bytes"
         }
         self.probabilities, self.features = self._numbers["prob"], self._numbers["feature"]
 
     def join(self) -> Array:
-        """The index of each row's record."""
-        if set(self._texts.get("labels_key", ())) - {labels_key(self._settings)}:
+        """Return the index of each row's record."""
+        if "labels_key" in self._hashes and any(self._hashes["labels_key"] != hashes_of([labels_key(self._settings)])):
             raise InputError(
                 f"{self._path} is from a teacher with other labels than this student's "
                 f"{json.dumps(self._settings.classes, ensure_ascii=False):.200}, or another label_type. Set "
                 "recipe.labels and recipe.label_type to the teacher's, which are in its build's manifest.json."
             )
         is_by_position = False
-        if "id" in self._texts or "id" in self._numbers:
-            records = self._by_id("id", [each.row.export_id for each in self._rows])
+        if "id" in self._hashes or "id" in self._numbers:
+            records = self._by_id("id", self._rows.ids)
         elif "qas_id" in self._numbers:
-            ids = integer_ids(self._rows)
-            records, is_by_position = self._by_id("qas_id", list(map(str, ids or range(len(self._rows))))), not ids
+            ids = self._rows.integer_ids()
+            is_by_position = ids is None
+            records = self._by_id("qas_id", np.arange(len(self._rows)) if ids is None else ids)
         else:
             records, is_by_position = self._by_position(), True
-        if keys := self._texts.get("text_key"):
-            changed = np.array([keys[at] != each.row.text_key for at, each in zip(records, self._rows, strict=True)])
+        if "text_key" in self._hashes:
+            changed = self._hashes["text_key"][records] != self._rows.text_keys
             self._refuse(changed, records, "is for another text with this id")
         else:
-            ours = gold_labels([each.row for each in self._rows], self._settings)
+            ours = gold_labels([each.row for each in self._rows.examples], self._settings)[self._rows.kinds]
             theirs = self._numbers["label_id"][records]
             compared = ((ours != NO_LABEL) & (theirs != NO_LABEL)).any(axis=1)
             differs = compared & (ours != theirs).any(axis=1)
@@ -117,20 +124,27 @@ class Export:
                 f"{fault}.{more} {_AGAIN}"
             )
 
-    def _by_id(self, name: str, wanted: Sequence[str]) -> Array:
-        ids = self._texts[name] if name in self._texts else map(str, self._numbers[name][:, 0])
-        found: dict[str, int] = {}
-        for index, each in enumerate(ids):
-            if (first := found.setdefault(each, index)) != index and not self._are_equal(first, index):
+    def _by_id(self, name: str, wanted: Array) -> Array:
+        """`wanted` has each row's number for `qas_id`, and the hash of its id for `id`."""
+        ids = self._hashes[name] if name in self._hashes else self._numbers[name][:, 0]
+        if name == "id" and name in self._numbers:
+            ids = hashes_of(map(str, ids))
+        distinct, firsts, groups = np.unique(ids, return_index=True, return_inverse=True)
+        for index in np.flatnonzero(firsts[groups] != np.arange(len(ids))).tolist():
+            if not self._are_equal(first := int(firsts[groups[index]]), index):
                 raise InputError(
-                    f"{self._path}: records {first} and {index} have the duplicate id {each!r}, and differ. {_AGAIN}"
+                    f"{self._path}: records {first} and {index} have the duplicate id "
+                    f"{_ids_in(self._record(index), name)[0]!r}, and differ. {_AGAIN}"
                 )
-        if missing := [at for at, each in enumerate(wanted) if each not in found]:
+        places = np.minimum(np.searchsorted(distinct, wanted), len(distinct) - 1)
+        if len(missing := np.flatnonzero(distinct[places] != wanted)):
+            row = self._rows[int(missing[0])]
             raise InputError(
-                f"{self._rows[missing[0]].place}: {self._path} has no teacher output for its id "
-                f"{wanted[missing[0]]!r}. {len(missing):,} of {len(wanted):,} rows have none. {_AGAIN}"
+                f"{row.place}: {self._path} has no teacher output for its id "
+                f"{row.row.export_id if name == 'id' else str(wanted[missing[0]])!r}. "
+                f"{len(missing):,} of {len(wanted):,} rows have none. {_AGAIN}"
             )
-        return np.array([found[each] for each in wanted])
+        return np.asarray(firsts[places])
 
     def _are_equal(self, one: int, other: int) -> bool:
         return all(np.array_equal(self._numbers[name][one], self._numbers[name][other]) for name in ("prob", "feature"))
@@ -146,7 +160,7 @@ class Export:
         return np.arange(rows)
 
     def _schema(self) -> Schema:
-        """That of the first record, which all others must share."""
+        """Return the schema of the first record, which all others must share."""
         try:
             first = self._record(0)
             lengths = {name: len(first[name]) for name in first}
@@ -173,11 +187,11 @@ class Export:
             return next(container_for(EXPORT_FORMAT).read_at(file, [index], schema))
 
     def _whose(self, index: int) -> str:
-        """A sentence that names the row of a faulty record, if that can still be told."""
+        """Return a sentence that names the row of a faulty record, if that can still be told."""
         try:
             record = self._record(index)
-            ids = [each.decode() if isinstance(each, bytes) else str(each) for each in record.get("id", [])]
+            ids = _ids_in(record, "id")
         except (UnreadableRecord, ValueError):
             return ""
-        rows = [each for each in self._rows if each.row.export_id in ids] if ids else self._rows[index : index + 1]
-        return f" It is for {rows[0].place}." if rows and "qas_id" not in record else ""
+        rows = (each for each in self._rows if each.row.export_id in ids) if ids else islice(self._rows, index, None)
+        return f" It is for {row.place}." if (row := next(rows, None)) and "qas_id" not in record else ""

@@ -2,18 +2,16 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from pretrain_ops.documents.notes import Notes
-from pretrain_ops.errors import InputError, RunError
+from pretrain_ops.errors import InputError
 from pretrain_ops.recipes.labelled import names
 from pretrain_ops.recipes.labelled.class_names import NO_CLASS
 from pretrain_ops.recipes.labelled.layouts import Columns
-from pretrain_ops.recipes.labelled.reader import RowReader
-from pretrain_ops.recipes.labelled.rows import PlacedRow
+from pretrain_ops.recipes.labelled.row_index import RowIndex
+from pretrain_ops.recipes.labelled.rows import PlacedRow, placed_rows
 from pretrain_ops.recipes.labelled.settings import USUAL_FEATURE_SIZE, LabelledSettings
 from pretrain_ops.recipes.labelled.teacher import Export
 from pretrain_ops.recipes.labelled.writing import as_attachment
@@ -23,21 +21,20 @@ from pretrain_ops.store.keys import key_of
 FEW_CLASSES = 20
 
 
-def prepare_corpus(settings: LabelledSettings, reader: RowReader, corpus: WholeCorpus) -> Preparation:
-    # From the files, since the shards hold neither line numbers nor the order of rows across splits.
-    rows = list(reader.read(corpus.paths, Notes()))
-    names.check_ids(rows)
-    found = {"labels": _labels(settings, reader, rows, corpus)}
+def prepare_corpus(settings: LabelledSettings, label_column: str | None, corpus: WholeCorpus) -> Preparation:
+    rows = RowIndex(lambda: placed_rows(corpus.documents()), hashes_texts=bool(settings.teacher))
+    rows.check_ids()
+    found = {"labels": _labels(settings, label_column, rows.examples, corpus)}
     if settings.layout == "student":
-        found |= _of_student(settings, rows, corpus)
+        found |= _of_student(settings, rows.examples, corpus)
     export = Export(settings.teacher, settings.model_copy(update=found), rows) if settings.teacher else None
     records = export.join() if export else np.arange(0)
     sizes = {"feature_size": export.features.shape[1] if export else settings.feature_size or USUAL_FEATURE_SIZE}
 
     has_qas_ids, attachments = settings.layout != "student", []
-    own_ids = names.integer_ids(rows) if has_qas_ids else None
-    qas_ids = np.array(own_ids or range(len(rows)), np.int64)[:, None]
-    for numbers in _rows_by_shard(rows, corpus):
+    own_ids = rows.integer_ids() if has_qas_ids else None
+    qas_ids = (np.arange(len(rows), dtype=np.int64) if own_ids is None else own_ids)[:, None]
+    for numbers in np.split(np.argsort(rows.shards, kind="stable"), np.cumsum(np.bincount(rows.shards))[:-1]):
         columns: Columns = {"qas_id": qas_ids[numbers]} if has_qas_ids else {}
         if export:
             own = records[numbers]
@@ -51,9 +48,9 @@ def prepare_corpus(settings: LabelledSettings, reader: RowReader, corpus: WholeC
     )
 
 
-def _labels(settings: LabelledSettings, reader: RowReader, rows: Sequence[PlacedRow], corpus: WholeCorpus) -> Any:
+def _labels(settings: LabelledSettings, column: str | None, rows: Sequence[PlacedRow], corpus: WholeCorpus) -> Any:
     places = names.label_places(rows)
-    if not places and (column := reader.column("label")):
+    if not places and column:
         raise InputError(
             f"No row has a label in a column {column!r}. Name the right one in corpus.columns.label. For a student "
             "that learns from its teacher alone, set that to null, and list the teacher's labels in recipe.labels."
@@ -99,28 +96,14 @@ def _of_student(settings: LabelledSettings, rows: Sequence[PlacedRow], corpus: W
     return {"domains": domains, "has_text_b": has_text_b}
 
 
-def _rows_by_shard(rows: Sequence[PlacedRow], corpus: WholeCorpus) -> Iterator[list[int]]:
-    """The numbers of each shard's rows, checked against its text."""
-    sides = [iter([at for at, each in enumerate(rows) if each.held_out == side]) for side in (False, True)]
-    changed = RunError("The corpus changed while it was read. Run again once it is whole; finished work is kept.")
-    for shard in corpus.shards:
-        content = b"".join(piece.content for piece in corpus.read(shard))
-        numbers = list(islice(sides[shard.held_out], content.count(b"\n")))
-        if content != b"".join(rows[at].row.line() for at in numbers):
-            raise changed
-        yield numbers
-    if any(list(side) for side in sides):
-        raise changed
-
-
-def _warnings(rows: Sequence[PlacedRow], settings: LabelledSettings) -> Iterator[str]:
-    if any(each.row.id for each in rows) and (lacking := next((each for each in rows if not each.row.id), None)):
+def _warnings(rows: RowIndex, settings: LabelledSettings) -> Iterator[str]:
+    examples = rows.examples
+    if any(each.row.id for each in examples) and (lacking := next((e for e in examples if not e.row.id), None)):
         yield f"{lacking.place}: it has no id, though other rows have, so no record's qas_id can be its id. Add one."
-    labelled = [each for each in rows if each.row.labels]
-    classes = len(names.label_places(labelled))
-    are_named = settings.labels or any(each.class_names for each in rows)
-    if classes > max(len(labelled) / 2, FEW_CLASSES) and not are_named:
+    labelled, classes = len(rows.where(lambda each: each.row.labels)), len(names.label_places(examples))
+    are_named = settings.labels or any(each.class_names for each in examples)
+    if classes > max(labelled / 2, FEW_CLASSES) and not are_named:
         yield (
-            f"{len(labelled):,} rows have {classes:,} different labels, and each becomes a class. If they are scores "
+            f"{labelled:,} rows have {classes:,} different labels, and each becomes a class. If they are scores "
             "or ids, group them, or name the right column in corpus.columns.label."
         )

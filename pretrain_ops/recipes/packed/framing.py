@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pretrain_ops.documents.document import Document
 from pretrain_ops.kernels import Int32s, Int64s
-from pretrain_ops.sharding.shard_text import Document
 from pretrain_ops.store.tally import Tally
 from pretrain_ops.tokenization.base import Tokenizer
 from pretrain_ops.tokenization.lost_text import count_text
@@ -27,13 +27,14 @@ class DocumentEncoder:
 
     def encode(self, documents: Sequence[Document], tally: Tally) -> tuple[Int32s, Int64s]:
         """Return the documents' ids, joined, and the places of their end tokens."""
-        texts = list(map(self._between_frame, documents))
+        wholes = [document.text for document in documents]
+        texts = list(map(self._between_frame, wholes, documents))
         ids, starts = self.tokenizer.bulk_encoder(texts)
         framed = np.array([(each.begins, each.ends) for each in documents], np.bool_)
         is_dropped = framed.all(axis=1) & (np.diff(starts) == 0)
         tally.inputs += int(framed[:, 1].sum())
         tally.text.tokens += len(ids)
-        self._count_characters(documents, texts, is_dropped.tolist(), tally)
+        self._count_characters(wholes, texts, is_dropped.tolist(), tally)
 
         framed[is_dropped] = False
         framed[:, 0] &= self._start is not None
@@ -42,24 +43,21 @@ class DocumentEncoder:
         ends = (places + added_so_far - 1)[framed[:, 1], 1]
         return np.insert(ids, places[framed], np.broadcast_to(self._frame, framed.shape)[framed]), ends
 
-    def _between_frame(self, document: Document) -> str:
+    def _between_frame(self, text: str, document: Document) -> str:
         """A text that ends with the end token's spelling has its end token already."""
-        text = document.text
         if document.ends and self._end in text and (trimmed := text.rstrip()).endswith(self._end):
             text = trimmed.removesuffix(self._end)
         return text.removeprefix(self._start) if self._parse and self._start and document.begins else text
 
-    def _count_characters(
-        self, documents: Sequence[Document], texts: list[str], is_dropped: list[bool], tally: Tally
-    ) -> None:
+    def _count_characters(self, wholes: list[str], texts: list[str], is_dropped: list[bool], tally: Tally) -> None:
         kept = []
-        for document, text, dropped in zip(documents, texts, is_dropped, strict=True):
+        for whole, text, dropped in zip(wholes, texts, is_dropped, strict=True):
             if dropped:
-                tally.drop(NO_TOKEN, document.text.strip()[:ID_CHARACTERS])
-                tally.text.leave_out(len(document.text))
+                tally.drop(NO_TOKEN, whole.strip()[:ID_CHARACTERS])
+                tally.text.leave_out(len(whole))
                 continue
             kept.append(self.tokenizer.special_spellings.sub("", text) if self._parse else text)
-            tally.text.characters += len(document.text) - len(kept[-1])
+            tally.text.characters += len(whole) - len(kept[-1])
         count_text(tally, kept, self.tokenizer)
 
 

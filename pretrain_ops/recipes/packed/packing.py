@@ -18,7 +18,7 @@ from pretrain_ops.recipes.packed.framing import DocumentEncoder
 from pretrain_ops.sharding.shard_text import documents_of
 from pretrain_ops.store.tally import Tally
 
-BATCH_CHARACTERS = 1 << 24  # The more text at once, the fewer words are new.
+BATCH_BYTES = 1 << 24  # The more text at once, the fewer words are new.
 TABLE_TOKENS = 1 << 15  # So that its rows are encoded while they are still in the processor's cache.
 
 
@@ -26,7 +26,7 @@ def pack(pieces: Sequence[Piece], encoder: DocumentEncoder, seq_len: int, tally:
     tokens, is_last = np.empty(0, np.int32), np.empty(0, np.bool_)
     documents = (document for piece in pieces for document in documents_of(piece))
     table_tokens = max(1, TABLE_TOKENS // seq_len) * seq_len
-    for batch in batched_by_size(documents, lambda document: len(document.text), BATCH_CHARACTERS):
+    for batch in batched_by_size(documents, lambda document: len(document.content), BATCH_BYTES):
         ids, ends = encoder.encode(batch, tally)
         is_last = np.concatenate([is_last, np.zeros(len(ids), np.bool_)])
         is_last[len(tokens) + ends] = True

@@ -2,27 +2,26 @@
 
 import codecs
 import functools
-import gzip
 import io
 import re
-import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from typing import IO, NamedTuple, cast
+from typing import IO, NamedTuple
 
 from pretrain_ops.containers.errors import UnreadableRecord
 from pretrain_ops.containers.tfrecord.frames import is_header, read_rest, size_in
 from pretrain_ops.containers.tfrecord.wire import FOOTER_BYTES, HEADER_BYTES
-from pretrain_ops.documents.corpus_reader import CorpusReader, Measure, Member, Piece, Unit
+from pretrain_ops.documents.archives import read_members
+from pretrain_ops.documents.corpus_reader import CorpusReader, Member, Piece
+from pretrain_ops.documents.document import Document
 from pretrain_ops.documents.notes import Notes
+from pretrain_ops.documents.streams import damaged
 from pretrain_ops.errors import InputError
 from pretrain_ops.recipes.tapas import json_lines, text_lines
 from pretrain_ops.recipes.tapas.interaction import LARGEST_INTERACTION, Interaction, Malformed
 from pretrain_ops.storage import files
 
-_NAME = re.compile(r"\.(\w+?)(?:\.gz|-\d+-of-\d+)*\Z", re.IGNORECASE)
+_NAME = re.compile(r"\.(\w+?)(?:\.(?:gz|zst|bz2|xz)|-\d+-of-\d+)*\Z", re.IGNORECASE)
 _LIMIT = f"{LARGEST_INTERACTION >> 20} MiB"
-_GZIP_START = b"\x1f\x8b\x08"
 _CARRIAGE_RETURNS = "it holds carriage returns. End each line with a line feed"
 
 
@@ -30,7 +29,7 @@ class _Format(NamedTuple):
     unit: str
     split: Callable[[IO[bytes]], Iterator[bytes]]
     parse: Callable[[bytes], Interaction | None]
-    """None for a blank line."""
+    """It gives None for a blank line."""
 
 
 def _lines(file: IO[bytes]) -> Iterator[bytes]:
@@ -87,19 +86,17 @@ _FORMATS = {
 
 
 class InteractionReader(CorpusReader):
+    reports_progress = True
+
     def members(self, path: str, longest: int, notes: Notes) -> Iterator[Member]:
-        yield Member(path, self._units(path), functools.cache(lambda: not _is_gzip(path)))
-
-    def _units(self, path: str) -> Iterator[Unit]:
-        kind = _format_of(path)
-        with _opened(path) as file:
-            for unit, _ in _parsed(file, kind, path, 1):
-                yield unit, True, False
-
-    def measure(self, path: str, content: bytes) -> Measure:
-        units = list(_format_of(path).split(io.BytesIO(content)))
-        written = sum(not unit.isspace() for unit in units)
-        return Measure(len(units), written, written)
+        # A record's length can have the same bytes as the start of a gzip file.
+        is_records = is_header(files.read_bytes(path, 0, HEADER_BYTES))
+        for stream in read_members(path, notes.skip, unpack=not is_records):
+            if stream.file and re.search(r"\.gz(-\d+-of-\d+)?\Z", stream.name):
+                raise damaged(stream.path, "gzip", "it does not start as one does")
+            parsed = _parsed(stream.as_file(), _format_of(stream.path), stream.path, 1)
+            documents = (Document(content, number) for number, (content, _) in enumerate(parsed, 1))
+            yield Member(stream.path, documents, functools.partial(bool, stream.file))
 
 
 def read_interactions(pieces: Iterable[Piece]) -> Iterator[Interaction]:
@@ -115,10 +112,6 @@ def _parsed(file: IO[bytes], kind: _Format, path: str, number: int) -> Iterator[
             number += 1
     except Malformed as error:
         raise InputError(f"{path}, {kind.unit} {number}: {error}.") from error
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise InputError(
-            f"{path}, {kind.unit} {number}: it is not a whole, sound gzip file ({error}). Fetch or write it again."
-        ) from error
 
 
 def _format_of(path: str) -> _Format:
@@ -126,25 +119,5 @@ def _format_of(path: str) -> _Format:
         return kind
     raise InputError(
         f"{path}: its name does not tell its format. Tables are read from .txtpb, .tfrecord and .jsonl files, "
-        "plain or with .gz added. Rename it, or leave it out of corpus.paths."
+        "plain or compressed. Rename it, or leave it out of corpus.paths."
     )
-
-
-def _is_gzip(path: str) -> bool:
-    """TensorFlow compresses without changing the name, so the content counts too."""
-    start = files.read_bytes(path, 0, HEADER_BYTES)
-    if re.search(r"\.gz(-\d+-of-\d+)?\Z", path, re.IGNORECASE):
-        if not start:
-            raise InputError(f"{path} is empty, which no whole gzip file is. Fetch or write it again.")
-        return True
-    # A record's length can have those same bytes.
-    return start.startswith(_GZIP_START) and not (_format_of(path) is _RECORDS and is_header(start))
-
-
-@contextmanager
-def _opened(path: str) -> Iterator[IO[bytes]]:
-    compressed = _is_gzip(path)
-    with files.open_to_read(path) as file:
-        # Not all of fsspec's files take a limit in `readline`.
-        source = gzip.GzipFile(fileobj=file) if compressed else file
-        yield io.BufferedReader(cast(io.RawIOBase, source), 1 << 20)

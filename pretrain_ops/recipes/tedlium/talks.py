@@ -1,26 +1,28 @@
 """From files to talks: each recording with the lines of a transcript that name it."""
 
+import json
 import logging
 import operator
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import groupby, takewhile
+from itertools import groupby, pairwise, takewhile
 
 import numpy as np
 import xxhash
 
+from pretrain_ops.documents.document import Document
 from pretrain_ops.errors import InputError
 from pretrain_ops.recipes.media import Unusable
 from pretrain_ops.recipes.tedlium.layout import home_of, may_belong_to, release_of, split_of, without_repeats
 from pretrain_ops.recipes.tedlium.transcripts import Line, lines_of, parse
 from pretrain_ops.sharding.blocks import Block
-from pretrain_ops.sharding.items import Item, ItemReader, Portion, as_unpacked, name_of
+from pretrain_ops.sharding.items import Item, ItemReader, as_unpacked, name_of
 
 logger = logging.getLogger(__name__)
 
 AUDIO_SUFFIXES = (".sph", ".wav", ".flac")
-"""In the order in which they are preferred."""
+"""These are in the order in which they are preferred."""
 _NO_ID = "0" * 16
 
 
@@ -39,15 +41,17 @@ class TalkReader(ItemReader):
     def choose(self, paths: Sequence[str]) -> list[str]:
         return without_repeats(paths)
 
-    def divide(self, path: str, content: bytes) -> Iterator[Portion]:
+    def divide(self, path: str, content: bytes) -> Iterator[Document]:
         if not is_transcript(path):
-            yield Portion(0, len(content))
+            yield Document(content, 1)
             return
         runs = [list(run) for _, run in groupby(lines_of(content), key=lambda line: line.recording)]
-        for run, end in zip(runs, [*(run[0].offset for run in runs[1:]), len(content)], strict=False):
+        starts = [(0, 1), *((run[0].offset, run[0].number) for run in runs[1:]), (len(content), 0)]
+        for run, ((start, first_line), (end, _)) in zip(runs, pairwise(starts), strict=False):
             hashes = {line.number: self._hash_of_id(line) for line in run}
-            by_line = "".join(hashes.get(number, _NO_ID) for number in range(run[0].number, run[-1].number + 1))
-            yield Portion(run[0].offset, end, run[0].number, about=(run[0].recording, by_line))
+            by_line = "".join(hashes.get(number, _NO_ID) for number in range(first_line, run[-1].number + 1))
+            metadata = json.dumps({"recording": run[0].recording, "ids": by_line})
+            yield Document(content[start:end], first_line, metadata=metadata.encode())
 
     def _hash_of_id(self, line: Line) -> str:
         try:
@@ -61,7 +65,7 @@ class TalkReader(ItemReader):
         lines, recordings = defaultdict[tuple[str, str], list[Block]](list), defaultdict[str, list[Block]](list)
         for block in (block for block in blocks if block.path in chosen):
             if is_transcript(block.path):
-                lines[block.path, _stem(block.about[0])].append(block)
+                lines[block.path, _stem(_about(block, "recording"))].append(block)
             else:
                 recordings[_stem(block.path)].append(block)
         if not lines:
@@ -74,7 +78,7 @@ class TalkReader(ItemReader):
             for (path, name), runs in lines.items()
         ]
         for split in {talk.split for talk in talks}:
-            _refuse_repeated_ids([run for talk in talks if talk.split == split for run in talk.blocks if run.about])
+            _refuse_repeated_ids([run for talk in talks if talk.split == split for run in talk.blocks if run.media])
         if unused := sorted(recordings.keys() - {name for _, name in lines}):
             logger.warning(
                 "No transcript names %d audio file(s), such as %s.", len(unused), recordings[unused[0]][0].path
@@ -84,13 +88,17 @@ class TalkReader(ItemReader):
         return talks
 
 
+def _about(block: Block, name: str) -> str:
+    return str(json.loads(block.media or "")[name])
+
+
 def _stem(path: str) -> str:
     stem, suffix = os.path.splitext(name := name_of(path))
     return stem if suffix.lower() in AUDIO_SUFFIXES else name
 
 
 def _nearest(recordings: Sequence[Block], transcript: str) -> list[Block]:
-    """The one of these that a transcript means, if any. Another split's may have the same name."""
+    """Return the one of these that a transcript means, if any. Another split's may have the same name."""
     folders = as_unpacked(transcript).split("/")[:-1]
 
     def distance(recording: Block) -> tuple[bool, int, int]:
@@ -110,11 +118,12 @@ def _nearest(recordings: Sequence[Block], transcript: str) -> list[Block]:
 
 
 def _refuse_repeated_ids(runs: Sequence[Block]) -> None:
-    hashes = np.frombuffer(b"".join(bytes.fromhex(run.about[1]) for run in runs), np.uint64)
+    ids = [_about(run, "ids") for run in runs]
+    hashes = np.frombuffer(bytes.fromhex("".join(ids)), np.uint64)
     distinct, counts = np.unique(hashes[hashes != 0], return_counts=True)
     if not len(repeated := distinct[counts > 1]):
         return
-    starts = np.cumsum([0, *(len(run.about[1]) // len(_NO_ID) for run in runs)])
+    starts = np.cumsum([0, *(len(each) // len(_NO_ID) for each in ids)])
     places = []
     for index in np.flatnonzero(hashes == repeated[0])[:2]:
         at = int(np.searchsorted(starts, index, side="right")) - 1

@@ -1,12 +1,10 @@
 """Counting what becomes of a shard's characters. Only the lines that have <unk> are read again."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
 
 from pretrain_ops.documents.corpus_reader import Piece
-from pretrain_ops.documents.structure import KEPT_BLANK
 from pretrain_ops.kernels import Bytes, Int32s, Int64s, kernel
 from pretrain_ops.recipes.xlnet.lines import EncodedLines, normalise
 from pretrain_ops.recipes.xlnet.settings import EOD, UNK, Normalisation
@@ -14,8 +12,6 @@ from pretrain_ops.store.tally import Tally
 from pretrain_ops.tokenization.lost_text import count_text
 from pretrain_ops.tokenization.sentencepiece_file import PieceType
 from pretrain_ops.tokenization.sentencepiece_model import SentencePieceModel
-
-_INNER_BLANK_LINE = re.compile(KEPT_BLANK + rb"(.*\n?)")
 
 
 def count_documents(pieces: Sequence[Piece], first_lines: Int64s, lines: EncodedLines) -> Tally:
@@ -31,19 +27,13 @@ def count_documents(pieces: Sequence[Piece], first_lines: Int64s, lines: Encoded
     _count_characters(np.frombuffer(lines.text, np.uint8), lines.offsets[firsts], lines.offsets[ends] - 1, lengths)
 
     tally = Tally()
-    tally.text.characters = int(lengths.sum()) + sum(_inner_blanks(piece.content) for piece in pieces)
+    tally.text.characters = int(lengths.sum())
     tally.text.tokens = len(lines.ids.values)
     is_tokenless = lines.ids.starts[firsts] == lines.ids.starts[ends]
     tally.text.dropped = int(lengths[is_tokenless].sum())
     for index in np.searchsorted(first_lines, firsts[is_tokenless], side="right").tolist():
         tally.drop("no tokens", pieces[index - 1].path)
     return tally
-
-
-def _inner_blanks(content: bytes) -> int:
-    """A blank line inside a document never reaches the encoder, but it is a part of the document's length."""
-    found = _INNER_BLANK_LINE.findall(content) if KEPT_BLANK in content else []
-    return len(b"".join(found).replace(b"\r", b"").decode())
 
 
 def count_unknown(tally: Tally, lines: EncodedLines, model: SentencePieceModel, rules: Normalisation) -> None:

@@ -1,0 +1,35 @@
+"""A document, as every reader gives it and every recipe gets it."""
+
+import msgspec
+
+BETWEEN_DOCUMENTS = b"\n\n"
+"""A line end and a blank line, as the original scripts want after each document."""
+
+
+class Document(msgspec.Struct, gc=False):
+    """A whole document or, if it is very long, some of its lines. All bytes are UTF-8, except those of media."""
+
+    content: bytes
+    line: int
+    """The line, row or record of its file at which it starts."""
+    gap: int = 0
+    """How many of the last bytes of `content` stand between documents, and so are not part of its text."""
+    id: bytes = b""
+    """The value of its row's `corpus.id_field`, if it has one."""
+    metadata: bytes = b""
+    """A JSON object, if it has any."""
+    is_file: bool = False
+    ends: bool = True
+    """False if more of it follows."""
+    begins: bool = True
+    """False if it is the rest of one that began in an earlier shard."""
+    held_out: bool = False
+
+    @property
+    def text(self) -> str:
+        return self.content[: len(self.content) - self.gap].decode()
+
+    @property
+    def has_text(self) -> bool:
+        """The blank lines at the start of a file pass as a document that is all gap, so that no byte is missing."""
+        return len(self.content) > self.gap

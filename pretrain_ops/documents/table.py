@@ -1,0 +1,75 @@
+"""Documents as an Arrow record batch, which is the form in which a block is stored."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pretrain_ops.documents.document import Document
+
+if TYPE_CHECKING:
+    import pyarrow
+
+# Columns are made from buffers and read as buffers, since pyarrow's conversions import pandas, which takes a second.
+_NUMBERS = {"line": np.int64, "gap": np.int32, "is_file": np.int8, "ends": np.int8}
+
+
+def encode_table(documents: Sequence[Document]) -> bytes:
+    """Lines count from the first document's, so that an edit earlier in the file leaves these bytes as they are."""
+    import pyarrow
+
+    def numbers(name: str, values: list[int]) -> pyarrow.Array:
+        array = np.array(values, _NUMBERS[name])
+        kind = pyarrow.from_numpy_dtype(array.dtype)
+        return pyarrow.Array.from_buffers(kind, len(values), [None, pyarrow.py_buffer(array)])
+
+    def texts(values: list[bytes]) -> pyarrow.Array:
+        offsets = np.cumsum([0, *map(len, values)], dtype=np.int64)
+        buffers = [None, pyarrow.py_buffer(offsets), pyarrow.py_buffer(b"".join(values))]
+        return pyarrow.Array.from_buffers(pyarrow.large_binary(), len(values), buffers)
+
+    first_line = documents[0].line
+    columns = {
+        "content": texts([each.content for each in documents]),
+        "id": texts([each.id for each in documents]),
+        "metadata": texts([each.metadata for each in documents]),
+        "line": numbers("line", [each.line - first_line for each in documents]),
+        "gap": numbers("gap", [each.gap for each in documents]),
+        "is_file": numbers("is_file", [each.is_file for each in documents]),
+        "ends": numbers("ends", [each.ends for each in documents]),
+    }
+    batch, sink = pyarrow.RecordBatch.from_arrays(list(columns.values()), list(columns)), pyarrow.BufferOutputStream()
+    with pyarrow.ipc.new_stream(sink, batch.schema) as writer:
+        writer.write_batch(batch)
+    return bytes(sink.getvalue())
+
+
+class DocumentTable:
+    def __init__(self, stored: bytes, first_line: int) -> None:
+        import pyarrow
+
+        self._batch, self._first_line = pyarrow.ipc.open_stream(stored).read_next_batch(), first_line
+
+    @property
+    def content(self) -> memoryview:
+        """The contents of all its documents, joined."""
+        return memoryview(self._batch["content"].buffers()[2])[: self._offsets("content")[-1]]
+
+    def __iter__(self) -> Iterator[Document]:
+        lines = (self._numbers("line") + self._first_line).tolist()
+        are_files, ends = (self._numbers(name).astype(bool).tolist() for name in ("is_file", "ends"))
+        contents, ids, metadata = map(self._texts, ("content", "id", "metadata"))
+        return map(Document, contents, lines, self._numbers("gap").tolist(), ids, metadata, are_files, ends)
+
+    def _numbers(self, name: str) -> np.ndarray[Any, Any]:
+        return np.frombuffer(self._batch[name].buffers()[1], _NUMBERS[name], len(self._batch))
+
+    def _offsets(self, name: str) -> np.ndarray[Any, Any]:
+        return np.frombuffer(self._batch[name].buffers()[1], np.int64, len(self._batch) + 1)
+
+    def _texts(self, name: str) -> list[bytes]:
+        joined = bytes(self._batch[name].buffers()[2] or b"")
+        return [joined[start:end] for start, end in pairwise(self._offsets(name).tolist())]

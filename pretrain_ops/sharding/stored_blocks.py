@@ -1,0 +1,46 @@
+"""The files of `store/text`. Each one's name ends with its checksum, so damage shows whenever it is read."""
+
+import hashlib
+
+import xxhash
+
+from pretrain_ops.errors import InputError
+from pretrain_ops.storage import files
+
+_HALF = 16
+
+
+class DamagedText(InputError):
+    """A block in the store is missing, or is not what its name says. The corpus can give it again."""
+
+
+def block_digest(text: bytes | memoryview) -> str:
+    return hashlib.sha256(text).hexdigest()[: 2 * _HALF]
+
+
+def stored_name(digest: str, stored: bytes) -> str:
+    """`digest` is that of the block's text, so a second cryptographic hash is not needed."""
+    return digest[:_HALF] + xxhash.xxh3_64_hexdigest(stored)
+
+
+def is_sound(name: str, stored: bytes) -> bool:
+    return stored_name(name, stored) == name
+
+
+def stored_block(folder: str, name: str) -> str:
+    return files.join(folder, name[:2], name)
+
+
+def keep_block(folder: str, name: str, stored: bytes) -> None:
+    if not files.exists(location := stored_block(folder, name)):
+        files.write_unsynced(location, stored)
+
+
+def read_block(folder: str, name: str) -> bytes:
+    location = stored_block(folder, name)
+    try:
+        if is_sound(name, stored := files.read_bytes(location)):
+            return stored
+    except FileNotFoundError:
+        raise DamagedText(f"{location} is missing. Build again, from split_corpus on.") from None
+    raise DamagedText(f"{location} is damaged. Build again, from split_corpus on.")
