@@ -9,7 +9,7 @@ _NAME = "pretrain-ops"
 
 
 def cache_folder(name: str, root: str | None = None) -> Path | None:
-    """A folder that exists and can be written to: under `root`, in the user's cache, or among the temporary files."""
+    """Return a folder that exists and is writable: under `root`, in the user's cache, or among the temporary files."""
     home_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     # A user without a home keeps the `~`, which would become a folder in the current one.
     for each in filter(None, (root, None if home_cache.startswith("~") else home_cache)):

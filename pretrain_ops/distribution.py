@@ -74,7 +74,7 @@ def install_advice(extra: str) -> str:
 
 
 def provider_info() -> dict[str, object]:
-    """For Airflow's list of providers."""
+    """Describe the package for Airflow's list of providers."""
     return {
         "package-name": NAME,
         "name": NAME,

@@ -45,7 +45,7 @@ def kernel(function: Function) -> Function:
 
 
 def allocating_kernel(function: Function) -> Function:
-    """Like `kernel`, for a function that makes arrays."""
+    """Compile as `kernel` does, for a function that makes arrays."""
     return _compile(function, {"error_model": "numpy"})
 
 
@@ -55,7 +55,7 @@ def helper(function: Function) -> Function:
 
 
 def inline(function: Function) -> Function:
-    """Like `helper`, for a function so small that a call would cost more than its work."""
+    """Compile as `helper` does, for a function so small that a call would cost more than its work."""
     return cast(Function, numba.njit(**_BORROWING, forceinline=True, **NO_PYTHON_WRAPPER)(function))
 
 

@@ -22,7 +22,7 @@ _first_signal = 0
 
 
 def usable_cores() -> int:
-    """The cores that this process may use, which in a container are fewer than the machine's."""
+    """Count the cores that this process may use, which in a container are fewer than the machine's."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     if CPU_QUOTA.exists():
         quota, period = CPU_QUOTA.read_text().split()
@@ -96,7 +96,7 @@ def when_orphaned(parent_pid: int, action: Callable[[], object]) -> None:
 
 
 def describe_exit(status: int) -> str:
-    """How a child ended, from a status that is negative for a signal."""
+    """Say how a child ended, from a status that is negative for a signal."""
     if status >= 0:
         return f"exited with status {status}"
     if status == -signal.SIGKILL:

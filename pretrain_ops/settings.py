@@ -47,7 +47,7 @@ class Settings(BaseModel):
 
 
 def key_error(key: str, message: str) -> PydanticCustomError:
-    """For a validator of a whole block, a fault that is reported at one of its keys."""
+    """Return a fault that a validator of a whole block reports at one of its keys."""
     return PydanticCustomError("key", "{message}", {"key": key, "message": message})
 
 
@@ -107,4 +107,4 @@ Locations = Annotated[
 ]
 """One may stand without brackets."""
 ModelLocation = Annotated[str, Field(min_length=1), AfterValidator(_anchor_unless_on_hub)]
-"""Also `hf:NAME`."""
+"""This is a location, or `hf:NAME`."""

@@ -39,7 +39,7 @@ def recipe_params(spec: Spec) -> dict[str, Param]:
 
 
 def apply_params(spec: Spec, params: Mapping[str, Any], declared: Collection[str]) -> Spec:
-    """`spec` itself, unless a value differs from its own.
+    """Return the spec with a trigger's values, or `spec` itself if none differs from its own.
 
     A key that is neither a field nor `declared` by the DAG is an error; Airflow would let a misspelt one pass.
     """
@@ -83,7 +83,7 @@ def _fields_of(block: Settings, keys: tuple[str, ...], names: Collection[str]) -
 
 
 def _rules(name: str, block: Mapping[str, Any], value: Any) -> dict[str, Any] | None:
-    """A JSON schema as flat as Airflow's form needs it, or None for a setting that a trigger may not change."""
+    """Return a JSON schema as flat as Airflow's form needs, or None for a setting that a trigger may not change."""
     schema, definitions = block["properties"].get(name, {}), block.get("$defs", {})
     options = schema.get("anyOf", [schema])
     own, *others = [option for option in options if option.get("type") != "null"] or [{}]

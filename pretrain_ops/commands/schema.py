@@ -26,7 +26,7 @@ class _Generator(GenerateJsonSchema):
 
 
 def blocks_by_kind() -> dict[str, Mapping[str, type[Settings]]]:
-    """The blocks whose keys depend on their `kind`."""
+    """Return the blocks whose keys depend on their `kind`."""
     return {"recipe": {kind: recipe_class(kind) for kind in KINDS}, **BLOCK_KINDS}
 
 

@@ -73,7 +73,7 @@ class RecipeTokenizer:
         return found
 
     def encode(self, texts: Sequence[str]) -> list[NDArray[np.int32]]:
-        """Each text's ids, with no special token added. Many texts a call are faster than one."""
+        """Return each text's ids, with no special token added. Many texts a call are faster than one."""
         import numpy as np
 
         if isinstance(texts, str):
@@ -106,7 +106,7 @@ class CustomRecipe(DescribesTokens, HasOwnCode):
     def make_records(
         self, documents: list[str], tokenizer: RecipeTokenizer, random: np.random.RandomState
     ) -> Iterable[Mapping[str, Any]]:
-        """One shard's records. Each item maps every feature's name to its values, for one record or for many."""
+        """Yield one shard's records. Each item maps every feature's name to its values, for one record or many."""
 
     def check_tokenizer(self, tokenizer: Tokenizer) -> SpecialIds:
         try:

@@ -72,14 +72,14 @@ def _output(state: UInt32s) -> int:
 
 @inline
 def real(state: UInt32s) -> float:
-    """`random()`, in both."""
+    """Draw as `random()` does, in both Python and NumPy."""
     high = _output(state) >> 5
     return ((high << 26) + (_output(state) >> 6)) / 2.0**53
 
 
 @inline
 def python_below(state: UInt32s, bound: int) -> int:
-    """`randrange(bound)`, for a bound from 1 to 2**32 - 1."""
+    """Draw as `randrange(bound)` does, for a bound from 1 to 2**32 - 1."""
     spare_bits: int = leading_zeros(np.int64(bound)) - 32
     while True:
         value = _output(state) >> spare_bits
@@ -89,13 +89,13 @@ def python_below(state: UInt32s, bound: int) -> int:
 
 @inline
 def python_shuffle(state: UInt32s, items: NDArray[Any]) -> None:
-    """`shuffle(items)`, in place, for a flat array of any type."""
+    """Shuffle a flat array of any type in place, as Python's `shuffle` does."""
     python_shuffle_first(state, items, len(items))
 
 
 @helper
 def python_shuffle_first(state: UInt32s, items: NDArray[Any], wanted: int) -> None:
-    """The same draws, but only the first `wanted` items come out right, which halves the moves."""
+    """Make the same draws, but put only the first `wanted` items right, which halves the moves."""
     last = len(items) - 1
     while last > 0:
         if state[_PLACE] >= WORDS:
@@ -117,7 +117,7 @@ def python_shuffle_first(state: UInt32s, items: NDArray[Any], wanted: int) -> No
 
 @inline
 def numpy_below(state: UInt32s, bound: int) -> int:
-    """`randint(bound)`, for a bound from 1 to 2**32."""
+    """Draw as NumPy's `randint(bound)` does, for a bound from 1 to 2**32."""
     mask = bound - 1
     if not mask:
         return 0

@@ -36,7 +36,7 @@ def load_class(kind: str, folder: str | None, base: type) -> type:
 
 @functools.cache
 def source_files(module_name: str) -> dict[str, bytes]:
-    """The module's whole top-level package, and those beside it that it imports, by their paths from there.
+    """Return the files of the module's top-level package and of those beside it that it imports, by their paths.
 
     They are read once, as they are imported once. Installed neighbours are libraries, which are not followed.
     """

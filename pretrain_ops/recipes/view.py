@@ -46,7 +46,7 @@ class View:
     targets: Mapping[int, int] | None = None
     """By place, the id that the model must predict. None if the recipe masks nothing."""
     padding: int | None = None
-    """In tokens. None if it is not known."""
+    """The number of padding tokens, if it is known."""
     label: str | None = None
     media: Sequence[Media] = ()
     values: Mapping[str, Sequence[Any]] = field(default_factory=dict)
@@ -54,13 +54,13 @@ class View:
 
 
 def runs(values: Sequence[Any], first: int = 0) -> list[range]:
-    """The places of each run of equal values, counted from `first`."""
+    """Return the places of each run of equal values, counted from `first`."""
     starts = [at for at in range(len(values)) if not at or values[at] != values[at - 1]]
     return [range(first + start, first + end) for start, end in zip(starts, [*starts[1:], len(values)], strict=False)]
 
 
 def masked_lm_targets(record: Record) -> dict[int, int]:
-    """From the features that BERT and its descendants share."""
+    """Read the masked tokens from the features that BERT and its descendants share."""
     predictions = zip(record["masked_lm_positions"], record["masked_lm_ids"], record["masked_lm_weights"], strict=True)
     return {place: target for place, target, weight in predictions if weight}
 

@@ -6,7 +6,7 @@ _VARINT, _FIXED_64, _SIZED, _FIXED_32 = 0, 1, 2, 5
 
 
 def fields(message: bytes | int) -> Iterator[tuple[int, bytes | int]]:
-    """Each field's number and value: a varint as a number, any other as its bytes. Raises `ValueError` on junk."""
+    """Yield each field's number and value: a varint as a number, any other as bytes. Junk raises `ValueError`."""
     if isinstance(message, int):
         raise ValueError("a number stands where a message should")
     at = 0

@@ -43,7 +43,7 @@ def check_runner(spec: Spec) -> None:
 
 
 def check_output(spec: Spec) -> None:
-    """The part that needs nothing but the spec."""
+    """Make the checks that need nothing but the spec."""
     if _is_dataflow(spec) and not is_in_bucket(spec.output):
         raise InputError(
             f"output: Dataflow's workers cannot write to {spec.output}. Name a gs:// URL, like gs://my-bucket/"

@@ -30,15 +30,15 @@ class Job(Stored, Generic[Result]):
         return 1
 
     def input_fingerprint(self) -> str | None:
-        """Of what it reads that its description does not pin down. A result is kept only while this stays the same."""
+        """Fingerprint the inputs that the job's description does not fix. A result is kept while this is the same."""
         return None
 
     def still_holds(self, result: Result) -> bool:
-        """Whether what an earlier call wrote is still there."""
+        """Tell whether what an earlier call wrote is still there."""
         return True
 
     def counters(self, result: Result) -> dict[str, int]:
-        """What a runner that has counters adds to them."""
+        """Return what a runner that has counters adds to them."""
         return {}
 
 
@@ -56,4 +56,4 @@ class Work(Generic[Result]):
 
 class Runner(Protocol):
     def run(self, work: Work[Result]) -> list[Result]:
-        """The jobs' results, in their order."""
+        """Return the jobs' results, in their order."""

@@ -39,7 +39,7 @@ class Launch:
         self._process, self._folder = process, folder
 
     def has_ended(self, seconds: float | None) -> bool:
-        """Waits for that long at most."""
+        """Wait for the end for that long at most, and tell whether it has come."""
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(seconds)
         return self._process.returncode is not None

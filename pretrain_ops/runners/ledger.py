@@ -55,7 +55,7 @@ class Failure(Stored):
 
 class Ledger(Stored):
     folder: str
-    """Of one step's work."""
+    """The folder that holds one step's results."""
     results: str
 
     def write_list(self, jobs: Sequence[tuple[str, Job[Any]]]) -> tuple[str, list[Span]]:
@@ -94,7 +94,7 @@ class Ledger(Stored):
         return next((Failure.load(self._failure_path(key)) for key in keys if key in failed), None)
 
     def lasting_failure(self) -> Failure | None:
-        """One that no retry would mend. Its job may have another key by now, if what was left has been regrouped."""
+        """Find a failure that no retry would mend. Its job may have another key now, if the rest was regrouped."""
         failures = (Failure.load(self._failure_path(key)) for key in self._failed_keys())
         return next((failure for failure in failures if not failure.retryable), None)
 

@@ -91,7 +91,7 @@ class _Worker:
             )
 
     def give(self, job_index: int | None) -> None:
-        """None lets the worker go."""
+        """Send the worker a job, or None to let it end."""
         self.job_index = job_index
         self._meter[0] = self._meter[1] = 0
         self._seen, self._moved_at, self._patience = (0, 0), time.monotonic(), SECONDS_UNTIL_STALLED
@@ -121,7 +121,7 @@ class _Worker:
 
 @contextmanager
 def _garbage_left_alone() -> Iterator[None]:
-    """So that a new worker collects nothing before it reaches `_serve`."""
+    """Pause garbage collection, so that a new worker collects nothing before it reaches `_serve`."""
     was_collecting = gc.isenabled()
     gc.disable()
     try:

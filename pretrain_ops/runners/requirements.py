@@ -12,12 +12,12 @@ _NEVER = re.compile(r"apache-airflow(-.*)?|tensorflow(-cpu|-gpu)?")
 
 
 def name_of(requirement: str) -> str:
-    """In the one spelling that installers compare."""
+    """Return a requirement's name in the one spelling that installers compare."""
     return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", requirement)[0]).lower()
 
 
 def installed_version(name: str) -> str:
-    """Without a local part such as `+cpu`, which an index does not have."""
+    """Return the version without a local part such as `+cpu`, which an index does not have."""
     return metadata.version(name).partition("+")[0]
 
 
@@ -36,7 +36,7 @@ def worker_requirements(spec: Spec) -> list[str]:
 
 
 def pinned_versions(spec: Spec) -> dict[str, str]:
-    """Of all that may affect the records. A recipe's own requirements always may."""
+    """Return the versions of all that may affect the records. A recipe's own requirements always may."""
     free = set(distribution.ANY_VERSION_ON_WORKERS) - set(map(name_of, spec.recipe.requirements))
     pins = {}
     for name in sorted(_needed(spec).keys() - free):
@@ -56,7 +56,7 @@ def pinned_versions(spec: Spec) -> dict[str, str]:
 
 
 def _needed(spec: Spec) -> dict[str, str]:
-    """By name. Workers have the launcher's Python, so a requirement's marker means the same to both."""
+    """Return the requirements by name. Workers have the launcher's Python, so a marker means the same to both."""
     from packaging.requirements import Requirement
 
     backends = map(backend_for, [spec.output, *spec.corpus.paths])

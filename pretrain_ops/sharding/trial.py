@@ -17,7 +17,7 @@ def trial_shards(groups: Sequence[Sequence[Block]], least_tokens: int) -> list[S
 
 
 def trial_groups(groups: Sequence[Sequence[Block]], least_tokens: int) -> list[Sequence[Block]]:
-    """Whole shards if they are small, since their ends then matter. Else one that is made of scattered blocks."""
+    """Choose whole shards if they are small, since their ends then matter, or else one of scattered blocks."""
     total = sum(map(_size, groups))
     wanted = min(max(LEAST_BYTES, total * SHARE), MOST_BYTES)
     if total <= wanted or total / len(groups) * LEAST_SHARDS <= wanted:
@@ -39,7 +39,7 @@ def _scattered(runs: Sequence[Sequence[Block]], size: float, tokens: int) -> lis
 
 
 def _evenly(count: int) -> Iterator[int]:
-    """Every index, in an order of which each start is spread over the whole: 1/2, 1/4, 3/4, 1/8 and so on."""
+    """Yield every index, in an order of which each start is spread over the whole: 1/2, 1/4, 3/4, 1/8 and so on."""
     bits, seen = count.bit_length() + 1, set()
     for number in range(1, 1 << bits):
         index = int(f"{number:0{bits}b}"[::-1], 2) * count >> bits

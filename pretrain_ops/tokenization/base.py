@@ -115,8 +115,8 @@ class Tokenizer(ABC):
 
     @abstractmethod
     def spell(self, ids: Sequence[int]) -> str:
-        """For people to read: a stretch of a text, with special tokens, and with the blank that a word starts with."""
+        """Show ids as text for people to read, with special tokens, and with the blank that a word starts with."""
 
     @abstractmethod
     def versions(self) -> dict[str, str]:
-        """Of the libraries that decide its output. They are part of every key."""
+        """Return the versions of the libraries that decide its output. They are part of every key."""

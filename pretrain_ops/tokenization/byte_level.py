@@ -26,7 +26,7 @@ _PATTERNS = [
 
 
 def word_ends(settings: Mapping[str, Any]) -> str:
-    """The blanks before which a text may be cut, if a visible character precedes them, with no change to its ids.
+    """Return the blanks before which, after a visible character, a text may be cut with no change to its ids.
 
     `settings` is the file as the library writes it.
     """
@@ -65,7 +65,7 @@ def encode_by_word(tokenizer: Tokenizer, ends: str, texts: Sequence[str]) -> Rag
 
 
 def _may_end_blank() -> Flags:
-    """For each two bytes, as one number."""
+    """Flag each pair of bytes, taken as one number, that may be the end of a blank."""
     table = np.zeros((256, 256), np.bool_)
     for blank in (each.encode() for each in BLANKS):
         table[blank[-2] if len(blank) > 1 else slice(None), blank[-1]] = True
@@ -75,7 +75,7 @@ def _may_end_blank() -> Flags:
 
 @allocating_kernel
 def _mark_words(text: Bytes, newline_ends_word: bool, may_end_blank: Flags) -> Buffer:
-    """A line for each text, with a space at each cut."""
+    """Write a line for each text, with a space at each cut."""
     out, size, before = np.empty(2 * len(text), np.uint8), 0, _TEXT_END
     for byte in text:
         is_space, is_newline = byte == _SPACE, byte == _NEWLINE

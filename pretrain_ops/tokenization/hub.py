@@ -16,7 +16,7 @@ def download(model: str, name: str) -> bytes | None:
 
 
 def fetch(model: str, name: str, key: str) -> str | None:
-    """The path of a cached file, or None if there is no such file.
+    """Return the path of a cached file, or None if there is no such file.
 
     `model` is `owner/name` or `owner/name@revision`, and `key` is where the spec names it.
     """

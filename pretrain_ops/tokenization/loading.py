@@ -1,4 +1,4 @@
-"""From a file, a model hub or the store to a tokenizer of the right kind."""
+"""Loading a tokenizer of the right kind from a file, a model hub or the store."""
 
 import functools
 import pkgutil

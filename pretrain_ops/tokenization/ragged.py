@@ -29,7 +29,7 @@ class Ragged(NamedTuple):
         return cls(np.concatenate([np.empty(0, np.int32), *(part.values for part in parts)]), np.cumsum(lengths))
 
     def expanded(self, table: "Ragged") -> "Ragged":
-        """Each value replaced by the table's list of that number."""
+        """Replace each value by the table's list of that number."""
         return Ragged(*_expand(*self, *table))
 
 

@@ -29,7 +29,7 @@ class EncodedLines(NamedTuple):
     unknown_words: Counter[str]
     """The commonest unknown words, with their counts. A count may fall short if some stretches rarely have it."""
     unknown_characters: Int64s
-    """For each line, how many of its characters became [UNK]. Those that normalisation removes do not count."""
+    """The number of each line's characters that became [UNK]. Those that normalisation removes do not count."""
     line_starts: Int64s
     """Where each line starts in the text's bytes, and where the last ends."""
 

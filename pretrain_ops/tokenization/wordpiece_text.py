@@ -29,7 +29,7 @@ _classes = np.zeros(0x110000, np.uint8)  # Filled as characters turn up: all of 
 
 
 def stretches(text: bytes) -> Iterator[Stretch]:
-    """Of valid UTF-8 that ends with a newline. Each is short, so that working on it takes little memory."""
+    """Divide valid UTF-8 that ends with a newline into short stretches, so that working on one takes little memory."""
     return find_words(text, _BREAKS, STRETCH_BYTES)
 
 
@@ -42,7 +42,7 @@ def blank_lines(stretch: Stretch) -> Flags:
 
 
 def normalise(words: str, lower_case: bool, strip_accents: bool) -> Int32s:
-    """The code points of words that have a newline between them.
+    """Return the code points of words that have a newline between them.
 
     Each word is followed by `END_OF_WORD`, and has a `GAP` on both sides of its punctuation: `It's` is `it ' s`.
     """

@@ -20,7 +20,7 @@ _WORDS_AT_ONCE = 1000
 
 
 def count_words(lines: Iterable[str], lower_case: bool, strip_accents: bool) -> Counter[str]:
-    """The words as the encoder will look them up."""
+    """Count the words as the encoder will look them up."""
     words: Counter[str] = Counter()
     for stretch in wordpiece_text.stretches("".join(f"{line}\n" for line in lines).encode()):
         normalised = wordpiece_text.text_of(wordpiece_text.normalise(stretch.words, lower_case, strip_accents))
@@ -32,7 +32,7 @@ def count_words(lines: Iterable[str], lower_case: bool, strip_accents: bool) -> 
 
 
 def train_vocabulary(words: Counter[str], vocab_size: int, character_coverage: float) -> bytes:
-    """A `vocab.txt`: the symbols, the characters, and then pieces in the order in which BPE merged them."""
+    """Return a `vocab.txt`: the symbols, the characters, and then pieces in the order in which BPE merged them."""
     if not words:
         raise InputError(
             f"tokenizer.train: the text has no word of 1 to {LONGEST_WORD} characters, and WordPiece takes no others. "

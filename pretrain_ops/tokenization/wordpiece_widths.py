@@ -10,7 +10,7 @@ from pretrain_ops.tokenization.wordpiece_vocabulary import CONTINUATION, UNKNOWN
 
 @functools.lru_cache(maxsize=2)
 def token_widths(vocabulary: WordPieceVocabulary) -> Int32s:
-    """For each id, the characters that it stands for, with the blank before a word. [UNK]'s are counted as unknown."""
+    """Count the characters that each id stands for, with the blank before a word. [UNK]'s count as unknown."""
     widths = np.zeros(vocabulary.vocab_size, np.int32)
     widths[list(vocabulary.ids.values())] = [
         len(entry) - len(CONTINUATION) if entry[:2] == CONTINUATION else len(entry) + 1 for entry in vocabulary.entries

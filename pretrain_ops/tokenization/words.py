@@ -32,9 +32,9 @@ class WordBreaks(NamedTuple):
     """Where words end."""
 
     kinds: Buffer
-    """For each code point."""
+    """The kind of each code point."""
     may_break: Buffer
-    """For each first byte of a character."""
+    """Whether a character that starts with each byte may end a word."""
     number_every_word: bool
     """Once the table is full, each new word gets a number of its own instead of `UNNUMBERED`."""
 
@@ -81,7 +81,7 @@ def find_words(text: bytes, breaks: WordBreaks = AT_BLANKS, stretch_bytes: int =
 
 @inline
 def _character(text: Bytes, at: int, kinds: Buffer, may_break: Buffer) -> tuple[int, int]:
-    """The kind and the bytes of the character at `at`. One that cannot end a word is passed a byte at a time."""
+    """Return the kind and size of the character at `at`. One that cannot end a word is passed a byte at a time."""
     first = text[np.uint64(at)]
     if not may_break[first]:
         return _IN_WORD, 1
@@ -108,14 +108,14 @@ def _is_same_word(text: Bytes, start: int, end: int, words: Buffer, at: int) -> 
 
 @inline
 def _up_to_a_gap(eight_bytes: int) -> tuple[int, int]:
-    """A mask of the bytes up to and with the first that is a space or below, and its place, or 8."""
+    """Return a mask of the bytes up to and with the first that is a space or below, and its place, or 8."""
     gaps = (eight_bytes - 0x2121212121212121) & ~eight_bytes & 0x0101010101010101 << 7
     return gaps ^ gaps - 1, trailing_zeros(gaps) >> 3
 
 
 @inline
 def _key_at(text: Bytes, at: int) -> tuple[int, int, int]:
-    """The text from `at` to the first gap and with it, as two numbers, and that gap's distance, at most 16."""
+    """Return the text from `at` through the first gap, as two numbers, and that gap's distance, at most 16."""
     if at + _KEY_BYTES > len(text):
         return 0, 0, _KEY_BYTES
     low, high = load_8(text, at), load_8(text, at + 8)

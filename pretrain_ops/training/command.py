@@ -31,7 +31,7 @@ _STANDARD_ERROR = 2
 class Command:
     arguments: list[str]
     shown: str
-    """For the log: without the user's own arguments, which may hold secrets."""
+    """The command as the log shows it: without the user's own arguments, which may hold secrets."""
     cwd: str
     model_dir: str
 
@@ -56,7 +56,7 @@ class Command:
 
 
 def check_command(settings: CommandTraining, recipe: Recipe, record_format: str) -> None:
-    """What can be told before there is a build: not flags that name files."""
+    """Check what can be told before there is a build, which leaves out the flags that name files."""
     own = [word for word in settings.command[1:] if "flagfile" not in word]
     report = compare_build_flags(recipe, record_format, TrainerCall(own, settings.cwd, complete=False), folder=None)
     _refuse(report.problems)

@@ -8,6 +8,6 @@ PREFIX = "/pretraining"
 
 
 def address(*names: str) -> str:
-    """From the server's root, since Airflow may be served under a path."""
+    """Return the address from the server's root, since Airflow may be served under a path."""
     root = urlsplit(conf.get("api", "base_url", fallback="")).path.rstrip("/")
     return f"{root}{PREFIX}/" + "/".join(quote(name, safe="") for name in names)

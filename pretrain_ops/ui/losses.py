@@ -71,7 +71,7 @@ def _curve(name: str, info: FileInfo) -> Curve | None:
 
 
 def _point(line: bytes) -> Point | None:
-    """None for a line that is torn, by the ends of a stretch or by a trainer that is writing it."""
+    """Return None for a line that is torn, by the ends of a stretch or by a trainer that is writing it."""
     try:
         found = json.loads(line)
         return int(found["step"]), float(found["loss"])

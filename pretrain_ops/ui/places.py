@@ -17,7 +17,7 @@ class Places(NamedTuple):
 
     @classmethod
     def from_json(cls, text: str | None) -> "Places | None":
-        """None for the `doc_json` of any other task."""
+        """Return None for the `doc_json` of any other task."""
         if not text or not text.startswith(f'{{"{_KEY}":'):
             return None
         found = json.loads(text)[_KEY]

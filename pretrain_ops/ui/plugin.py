@@ -27,6 +27,6 @@ class PretrainingPlugin(AirflowPlugin):
 
 
 def is_installed() -> bool:
-    """Whether Airflow finds the plugin by itself, through the package's entry point."""
+    """Tell whether Airflow finds the plugin by itself, through the package's entry point."""
     # Like Airflow, and unlike `metadata.entry_points`, look behind a checkout's leftover egg-info too.
     return any(each.entry_points.select(module=__name__) for each in metadata.distributions(name=NAME))

@@ -30,7 +30,7 @@ def file_inside(root: str, *names: str) -> str | None:
 
 
 def history(output: str) -> list[Entry]:
-    """The newest first."""
+    """Return the builds, with the newest first."""
     folders = [
         (shelf, name)
         for shelf in SHELVES
@@ -42,7 +42,7 @@ def history(output: str) -> list[Entry]:
 
 
 def _entry(output: str, shelf: Shelf, build_id: str) -> Entry | None:
-    """None for a build that is being written or removed. The next build restores a summary that is missing."""
+    """Return None for a build that is being written or removed. The next build restores a summary that is missing."""
     load = _remembered_summary if shelf != "failed" and store_for(output).has_latency else _summary
     try:
         summary = load(output, shelf, build_id)

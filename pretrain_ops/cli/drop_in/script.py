@@ -33,18 +33,18 @@ class Script(ABC):
 
     @abstractmethod
     def blocks(self, settings: dict[str, Any]) -> dict[str, Any]:
-        """The equivalent spec's blocks, given the recipe's settings that were flags."""
+        """Return the equivalent spec's blocks, given the recipe's settings that were flags."""
 
     @abstractmethod
     def outputs(self, spec: Spec) -> list[str]:
-        """Files that this run is sure to write, and that no other run may be writing."""
+        """List the files that this run is sure to write, and that no other run may be writing."""
 
     @abstractmethod
     def place(self, spec: Spec, generated: GeneratedRecords) -> Written:
         """Put the store's records where the original would have."""
 
     def without_input(self) -> str | None:
-        """Why this run rightly has nothing to do, if so."""
+        """Say why this run rightly has nothing to do, if that is so."""
         return None
 
 

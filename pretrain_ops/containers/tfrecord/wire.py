@@ -49,6 +49,6 @@ def _bounds(feature: Feature) -> tuple[int, int, bool]:
 
 
 def largest_frame(schema: Schema) -> int:
-    """A bound on a record's size, bytes values aside. A feature has five tags and lengths, of up to six bytes each."""
+    """Bound a record's size, bytes values aside. A feature has five tags and lengths, of up to six bytes each."""
     features = sum(30 + len(feature.name.encode()) + 10 * feature.length for feature in schema)
     return HEADER_BYTES + 6 + features + FOOTER_BYTES

@@ -16,7 +16,7 @@ class Shape(NamedTuple):
 
     shards: int = 0
     one_document_shards: int = 0
-    """In these, one document holds nearly all the tokens."""
+    """The number of shards in which one document holds nearly all the tokens."""
     documents: int = 0
     sentences: int = 0
     tokens: int = 0

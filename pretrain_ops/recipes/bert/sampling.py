@@ -71,7 +71,7 @@ def _gather(sentence_starts: Int64s, first: int, end: int, goal: int) -> int:
 def _next_pair(
     state: UInt32s, cursor: Int64s, sentence_starts: Int64s, document_starts: Int64s, order: Int64s, room: int
 ) -> tuple[int, int, int, int, int]:
-    """Where A starts, its size, the same for B, and the label. Moves the cursor past the sentences that are used."""
+    """Return where A starts, its size, the same for B, and the label. Move the cursor past the sentences used."""
     place, first, goal = cursor[_VISIT] % len(order), cursor[_SENTENCE], cursor[_GOAL]
     last = _gather(sentence_starts, first, document_starts[order[place] + 1], goal)
     middle, label = last, 1
@@ -106,7 +106,7 @@ def _set_all(flags: Flags) -> None:
 
 @inline
 def _find_words(a: Int32s, b: Int32s, continues: Flags, firsts: Int32s) -> int:
-    """Each word's first token, counting those of A and B together, and then their end. Returns how many there are."""
+    """Store each word's first token, counting A and B together, and then their end. Return the number of words."""
     size = len(a) + len(b)
     count, firsts[0] = 1, 0
     for at in range(1, size):

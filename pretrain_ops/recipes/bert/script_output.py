@@ -16,7 +16,7 @@ class Lengths(NamedTuple):
 
 
 def find_records(path: str) -> tuple[str, dict[Lengths, list[str]]]:
-    """For a file or a folder: the folder, and the names of its BERT files by their lengths."""
+    """Return the folder of a file or folder, and the names of its BERT files by their lengths."""
     folder, names = (
         (files.parent(path), [files.base_name(path)]) if files.is_file(path) else (path, files.list_names(path))
     )

@@ -45,7 +45,7 @@ class BertSettings(WordPieceSettings):
     }
 
     def mask_quotas(self) -> list[int]:
-        """For each size of a sequence, how many of its tokens are to be masked."""
+        """Return how many tokens are to be masked, for each size of a sequence."""
         shares = (max(1, round(size * self.masked_lm_prob)) for size in range(self.max_seq_length + 1))
         most = self.predictions
         return [min(share, most, size - MARKERS) for size, share in enumerate(shares)]

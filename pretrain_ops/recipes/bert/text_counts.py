@@ -61,7 +61,7 @@ class TextCounter:
 
 @allocating_kernel
 def _characters_by_line(text: Bytes, line_starts: Int64s) -> Int64s:
-    """Each line's characters, with its line end."""
+    """Count each line's characters, with its line end."""
     counts = np.empty(len(line_starts) - 1, np.int64)
     for index in range(len(counts)):
         line, count = text[line_starts[index] : line_starts[index + 1]], np.int32(0)

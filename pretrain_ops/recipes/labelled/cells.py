@@ -17,7 +17,7 @@ _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 
 
 class BadRow(Exception):
-    """With a `Fault`'s reason and message."""
+    """Its arguments are a `Fault`'s reason and message."""
 
 
 def row_from(

@@ -38,7 +38,7 @@ class LabelledRowChecker:
             self.counts.update(tokens=len(tokens), unknown_tokens=int((tokens == self._special_ids[UNKNOWN]).sum()))
 
     def _faults(self, columns: Columns) -> Iterator[tuple[str, Array]]:
-        """Each fault, with a flag for each record."""
+        """Yield each fault, with a flag for each record."""
         settings = self._settings
         for name, values in columns.items():
             if values.dtype == np.float32:

@@ -36,6 +36,6 @@ def gold_labels(rows: Sequence[LabelledRow], settings: LabelledSettings) -> Arra
 
 
 def unsound_probabilities(probabilities: Array, settings: LabelledSettings) -> Array:
-    """A flag for each row. NaN fails every comparison."""
+    """Flag the rows that are not probabilities. NaN fails every comparison."""
     sound = ((probabilities >= 0) & (probabilities <= 1 + SUM_TOLERANCE)).all(axis=1)
     return np.asarray(~(sound & (settings.is_multi_label or abs(probabilities.sum(axis=1) - 1) <= SUM_TOLERANCE)))

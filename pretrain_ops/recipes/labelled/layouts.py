@@ -19,7 +19,7 @@ from pretrain_ops.recipes.labelled.words import Tokens
 
 Array = NDArray[Any]
 Columns = dict[str, Array]
-"""By feature, with a row for each record."""
+"""Each feature's values, with a row for each record."""
 
 
 class _Text(NamedTuple):
@@ -27,7 +27,7 @@ class _Text(NamedTuple):
 
     starts: Array
     sizes: Array
-    """Of what is kept."""
+    """The number of tokens that are kept of each text."""
 
 
 class Sequences:

@@ -14,7 +14,7 @@ def masked(
     vocab_size: int,
     random: np.random.RandomState,
 ) -> Columns:
-    """BERT's masking: of the chosen tokens 80% become [MASK], 10% a random token, and 10% stay."""
+    """Mask as BERT does: of the chosen tokens 80% become [MASK], 10% a random token, and 10% stay."""
     ids, most = columns["input_ids"].copy(), settings.predictions
     is_text = (columns["input_mask"] == 1) & (ids != special_ids["[CLS]"]) & (ids != special_ids["[SEP]"])
     wanted = np.clip(np.rint(columns["input_mask"].sum(1) * settings.masked_lm_prob), 1, most)

@@ -15,7 +15,7 @@ class LabelledRow(msgspec.Struct, array_like=True, gc=False):
     text: str
     text_b: str
     labels: list[str] | None
-    """None if it is unlabelled."""
+    """An unlabelled row has None."""
     id: str | None
     domain: str | None
 

@@ -32,7 +32,7 @@ def label_ids(rows: Sequence[LabelledRow], settings: LabelledSettings) -> Array:
 
 
 def as_attachment(columns: Columns) -> bytes:
-    """Features that only the whole corpus tells, for one shard."""
+    """Encode one shard's values of the features that only the whole corpus tells."""
     content = io.BytesIO()
     for array in (np.array(list(columns), "<U32"), *columns.values()):
         np.save(content, array)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pretrain_ops.records.schema import RaggedRecord
 
 COLUMNS = 5
-"""Of states and of actions."""
+"""States and actions both have this many values."""
 
 _PNG_END = b"IEND\xaeB`\x82"
 _BITS, _RGB = 8, 2

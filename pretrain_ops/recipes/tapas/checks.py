@@ -66,7 +66,7 @@ def _is_nan(bits: int) -> bool:
 
 @helper
 def _has_no_values(row: Int32s, length: int, start: int, end: int) -> bool:
-    """As everywhere but in a table's body."""
+    """Tell whether these tokens have no numeric values, as is right everywhere but in a table's body."""
     faults = 0
     for feature in (features.ROWS, features.RANKS, features.INVERSE_RANKS):
         faults += not _is_all(row[feature * length :][start:end], 0)

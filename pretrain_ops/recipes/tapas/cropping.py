@@ -73,7 +73,7 @@ def choose_crop(
     limits: tuple[int, int],
     budget: int,
 ) -> tuple[int, int, int]:
-    """Returns columns, rows and depth; no columns if even the smallest crop is too large."""
+    """Return the columns, rows and depth to keep. There are no columns if even the smallest crop is too large."""
     width, height = table[WIDTH], table[HEIGHT]
     # The original counts the header among the rows that it may add, and spends draws on that spare step.
     most_columns, most_rows = min(limits[0], width), min(limits[1], height + 1)

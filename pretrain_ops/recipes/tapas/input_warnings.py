@@ -7,7 +7,7 @@ from pretrain_ops.store.tally import Tally
 
 WITHOUT_ID = "interactions_without_id"
 LOST_COPIES = "copies_too_long"
-"""Of tables whose other copies gave records."""
+"""This counts the lost copies of tables whose other copies gave records."""
 
 
 def input_warnings(settings: TapasSettings, tally: Tally) -> Iterator[str]:

@@ -66,7 +66,7 @@ def _declare(field: Any, declaration: str) -> None:
 
 
 def parse_text(line: str) -> Interaction | None:
-    """None for a line that is only a comment."""
+    """Return None for a line that is only a comment."""
     if line.lstrip().startswith("#"):
         return None
     try:

@@ -8,14 +8,14 @@ from pretrain_ops.kernels import Flags, Float32s, Int32s, Int64s
 from pretrain_ops.recipes.tapas.values import DAY_BITS, MONTH_BITS, NO_DATE, YEAR_BITS
 
 LEAST_SHARE = 0.7
-"""Of a column's cells must have a kind of value, for it to be of that kind."""
+"""A column is of a kind if this share of its cells has a value of that kind."""
 
 
 class Ranking(NamedTuple):
     ranks: Int32s
-    """For each cell, from 1; or 0."""
+    """Each cell's rank counts from 1, and is 0 if it has none."""
     highest: Int32s
-    """For each column, its number of distinct values."""
+    """The number of distinct values in each column."""
     numeric: Flags
     """For each column, whether it is ranked by numbers rather than dates."""
 

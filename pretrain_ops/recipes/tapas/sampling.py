@@ -36,7 +36,7 @@ _LENGTH, _LEAST_TEXT, _MOST_TEXT, _MOST_COLUMNS, _MOST_ROWS, _BY_CELL, _CLS, _SE
 def sample_split(
     cells: Cells, split: Split, settings: TapasSettings, encoder: CellEncoder, special_ids: SpecialIds, tally: Tally
 ) -> Iterator[Rows]:
-    """One copy of every table, then the next, each time in a new order: the original trainer shuffles very little."""
+    """Yield a copy of every table, then the next, each in a new order: the original trainer shuffles very little."""
     all_tables, table_ids = split.tables, bytes(split.table_ids)
     if not len(all_tables):
         return
@@ -114,7 +114,7 @@ def _put_crop(
     columns: Int32Table,
     crop: tuple[int, int, int],
 ) -> int:
-    """Returns where the sequence ends."""
+    """Write the cropped table into the row, and return where the sequence ends."""
     for row_id in range(crop[1] + 1):
         for column in range(crop[0]):
             cell = row_id * len(columns) + column

@@ -19,7 +19,7 @@ LOOSEST = {"masked_lm_prob": 1, "max_column_id": LARGEST_ID, "max_row_id": LARGE
 
 
 def find_records(path: str) -> tuple[str, list[str], dict[str, Any]] | None:
-    """For the script's `output_dir`, or one file: the folder, the files that it should hold, and their settings."""
+    """Return the folder of the script's `output_dir` or of one file, the files it should hold, and their settings."""
     folder, names = path, [f"{split}.tfrecord" for split in SPLITS]
     if files.is_file(path):
         folder, names = files.parent(path), [files.base_name(path)]

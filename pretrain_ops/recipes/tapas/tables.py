@@ -39,7 +39,7 @@ class Cells(NamedTuple):
     numbers: Int32s
     """The bits of each text's first number."""
     cells: Int32Table
-    """For each table its header, its body row by row, and then its snippets."""
+    """Each table has its header, then its body row by row, and then its snippets."""
     columns: Int32Table
     characters: Int32Table
     """How many of each text's characters the vocabulary knows, and how many it does not."""

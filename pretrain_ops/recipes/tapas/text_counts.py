@@ -18,7 +18,7 @@ class Coverage:
     def __init__(self, cells: Cells, all_tables: Int64Table) -> None:
         self._cells, self._tables = cells, all_tables
         self.records = np.zeros(len(all_tables), np.int64)
-        """For each table, how many of its copies gave a record."""
+        """The number of each table's copies that gave a record."""
         self.depths = np.zeros(len(cells.cells), np.int32)
         """For each cell, the greatest depth of a crop that has it."""
         self.text_starts = np.append(0, np.cumsum(all_tables[:, tables.TEXT_PIECES]))

@@ -14,7 +14,7 @@ _REPEATS_OF_RELEASE_3 = re.compile(r"(.*)/(?:legacy/train|speaker-adaptation)/.+
 
 
 def home_of(path: str) -> str:
-    """The folder that holds a file, or holds its `stm/` or `sph/`."""
+    """Return the folder that holds a file, or holds its `stm/` or `sph/`."""
     folder = files.parent(as_unpacked(path))
     return files.parent(folder) if files.base_name(folder).lower() in _BY_KIND else folder
 
@@ -24,7 +24,7 @@ def split_of(path: str) -> str:
 
 
 def may_belong_to(recording: str, split: str) -> bool:
-    """Unless it lies in the folder of another split."""
+    """A file may belong to any split, unless it lies in the folder of another."""
     is_for_training = files.base_name(home_of(recording)).lower() == "train" or "/data/sph/" in as_unpacked(recording)
     return split_of(recording) == split or (split_of(recording) == "train" and not is_for_training)
 
@@ -37,7 +37,7 @@ def without_repeats(paths: Sequence[str]) -> list[str]:
 
 
 def release_of(paths: Iterable[str]) -> int | None:
-    """None for any other corpus, and for a renamed folder of release 1 or 2, which are laid out alike."""
+    """Return None for any other corpus, and for a renamed folder of release 1 or 2, which are laid out alike."""
     unpacked = list(map(as_unpacked, paths))
     named = {int(number) for path in unpacked for number in _RELEASE.findall(path)[-1:]}
     if not named and any("/legacy/dev/stm/" in path for path in unpacked):

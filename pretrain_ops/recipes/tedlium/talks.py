@@ -1,4 +1,4 @@
-"""From files to talks: each recording with the lines of a transcript that name it."""
+"""Grouping files into talks: each recording with the lines of a transcript that name it."""
 
 import json
 import logging

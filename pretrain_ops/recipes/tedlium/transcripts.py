@@ -39,7 +39,7 @@ class Line(NamedTuple):
 
 
 def lines_of(transcript: bytes, first_line: int = 1) -> Iterator[Line]:
-    """Those that are neither blank nor comments."""
+    """Yield the lines that are neither blank nor comments."""
     offset = 0
     for number, line in enumerate(transcript.splitlines(keepends=True), first_line):
         content = line.removeprefix(_BYTE_ORDER_MARK).strip()
@@ -67,7 +67,7 @@ def parse(line: Line) -> Segment:
 
 
 def _milliseconds(seconds: str) -> int:
-    """Truncated, as TFDS does: 2.01 gives 2009."""
+    """The time is truncated as TFDS does it, so 2.01 gives 2009."""
     try:
         value = float(seconds) * 1000
     except ValueError:

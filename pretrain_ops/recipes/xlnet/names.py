@@ -31,7 +31,7 @@ def info_name(records_name: str) -> str:
 
 
 def settings_in(name: str) -> dict[str, Any] | None:
-    """The settings that a record file's or `record_info` file's name gives, or None for any other name."""
+    """Return the settings that a record file's or `record_info` file's name gives, or None for any other name."""
     match = _TAIL.search(name)
     if not match:
         return None

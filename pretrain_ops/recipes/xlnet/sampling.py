@@ -96,7 +96,7 @@ def _reverse(tokens: Int32s, out: Int32s) -> None:
 
 @inline
 def _first_at_or_after(boundaries: Int64s, place: int) -> int:
-    """The index of that boundary."""
+    """Return the index of the first boundary at or after a place."""
     low, size = 0, len(boundaries)
     while size > 1:  # With no branch on the comparison, which the processor could not predict.
         half = size >> 1
@@ -113,7 +113,7 @@ def _boundary(boundaries: Int64s, index: int, at_most: int) -> int:
 def _choose_pair(
     boundaries: Int64s, row: int, row_end: int, a_start: int, room: int, python: UInt32s
 ) -> tuple[int, int, int, int]:
-    """The end of A, the start and end of B, and the label. A and B have `room` tokens together."""
+    """Return the end of A, the start and end of B, and the label. A and B have `room` tokens together."""
     first_cut = _first_at_or_after(boundaries, a_start + 1)
     beyond = first_cut
     while beyond < len(boundaries) and boundaries[beyond] < a_start + room:

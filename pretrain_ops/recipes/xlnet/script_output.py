@@ -71,7 +71,7 @@ def _describe(
 
 
 def _vocab_size(sp_path: str, folder: str) -> int:
-    """From the model, since the script writes 32000 whatever it is. `sp_path` starts where the script was run."""
+    """Ask the model, since the script writes 32000 whatever it is. `sp_path` starts where the script was run."""
     on_disk = store_for(folder).local_path(folder)
     places = [Path(), *Path(on_disk).parents] if sp_path and on_disk else []
     for model in (place / sp_path for place in places):

@@ -90,7 +90,7 @@ class XLNetSettings(Settings):
         return self.bsz_per_host // 2 if self.bi_data else self.bsz_per_host
 
     def rows(self) -> list[tuple[int, bool]]:
-        """For each row of a batch, its strip and whether it runs backward."""
+        """Return the strip of each row of a batch, and whether it runs backward."""
         if not self.bi_data:
             return [(strip, False) for strip in range(self.strips)]
         run = self.strips // self.num_core_per_host

@@ -30,7 +30,7 @@ class Api:
             return _state(self._jobs.get_job({**self._place, "job_id": job_id}, timeout=_TIMEOUT_SECONDS))
 
     def active_job(self, name: str) -> str | None:
-        """The id of the one job with exactly this name that has not ended."""
+        """Return the id of the one job with exactly this name that has not ended."""
         request = {**self._place, "filter": dataflow.ListJobsRequest.Filter.ACTIVE}
         with explained(DATAFLOW):
             jobs = self._jobs.list_jobs(request, timeout=_TIMEOUT_SECONDS)

@@ -16,7 +16,7 @@ class Pending(Stored):
     size: int
     """How many of the step's jobs were left."""
     is_verdict: bool
-    """False for a job that an earlier try cancelled, which only stands in the way of a new one."""
+    """This is false for a job that an earlier try cancelled, which only stands in the way of a new one."""
 
 
 class JobPending(Exception):

@@ -60,7 +60,7 @@ class UnknownJob(Unavailable):
 
 
 def error_for(status: int | None, detail: object, service: str = DATAFLOW) -> PretrainOpsError:
-    """With no status, no reply came."""
+    """Return the error for a failed request. A missing status means that no reply came."""
     if status == 404:
         return UnknownJob(f"{service} answered 404: {detail}")
     if status is None or status in (408, 429, 499) or status >= 500:
@@ -71,7 +71,7 @@ def error_for(status: int | None, detail: object, service: str = DATAFLOW) -> Pr
 
 @contextmanager
 def explained(service: str) -> Iterator[None]:
-    """For calls to one of Google's own clients."""
+    """Turn the errors of Google's own clients into ours."""
     from google.api_core.exceptions import GoogleAPICallError
     from google.auth.exceptions import RefreshError, TransportError
 
@@ -97,7 +97,7 @@ class Service(Protocol):
     def metrics(self, job_id: str) -> list[dict[str, Any]]: ...
 
     def cancel(self, job_id: str) -> None:
-        """Of a job that has ended, does nothing."""
+        """Cancel the job, unless it has ended."""
 
 
 def insist(ask: Callable[[], Answer], tries: int = 8, job_exists: bool = False) -> Answer:

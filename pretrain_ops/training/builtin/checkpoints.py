@@ -70,7 +70,7 @@ class Checkpoints:
             raise self._damaged(steps[-1], error.errors()[0]["msg"]) from error
 
     def reader(self, step: int) -> Callable[[str], tf.Tensor]:
-        """A function that reads one tensor by name, and checks its CRC."""
+        """Return a function that reads one tensor by name, and checks its CRC."""
         import tensorflow as tf
 
         scratch = None if self._store.local_path(self._folder) else Scratch()

@@ -47,7 +47,7 @@ class ModelConfig(pydantic.BaseModel):
 
     @classmethod
     def of(cls, settings: BuiltinTraining, data: TrainingData, published: Mapping[str, Any] | None) -> Self:
-        """The model of a published `config.json`, or else one of the settings' size that fits the data."""
+        """Describe the model of a published `config.json`, or else one of the settings' size that fits the data."""
         if published is None:
             published = {"vocab_size": data.vocab_size, **SIZES[settings.model], **cls._fitted_to(data)}
         return cls.model_validate(published)
@@ -57,7 +57,7 @@ class ModelConfig(pydantic.BaseModel):
         return {}
 
     def misfits(self, data: TrainingData) -> Iterator[str]:
-        """Why this model cannot learn from these records, the vocabulary aside."""
+        """Say why this model cannot learn from these records, the vocabulary aside."""
         yield from ()
 
 

@@ -22,7 +22,7 @@ class Devices(NamedTuple):
 
 
 def choose_devices(settings: BuiltinTraining, batch_size: int, is_batch_fixed: bool) -> Devices:
-    """Every visible GPU, or else the CPU."""
+    """Choose every visible GPU, or else the CPU."""
     gpus = _prepare_gpus(use=settings.device != "cpu")
     if settings.device == "gpu" and not gpus:
         raise InputError(

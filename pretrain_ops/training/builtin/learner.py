@@ -85,7 +85,7 @@ class Learner:
         return Lesson(self._metrics(losses, tallies, targets), int(tokens), float(norm))
 
     def evaluate(self, batches: Iterable[Rows]) -> dict[str, float]:
-        """Without dropout, and with a carry of its own."""
+        """Evaluate without dropout, and with a carry of its own."""
         carry, results = self._share_rows(self._objective.initial_carry()), []
         for batch in batches:
             sums, carry = self._forward(batch, carry)
@@ -96,7 +96,7 @@ class Learner:
         return all(tf.reduce_all(tf.math.is_finite(weight)) for weight in self._weights.values())
 
     def snapshot(self) -> dict[str, tf.Tensor]:
-        """All the state, in a form that depends on neither the number of devices nor the precision."""
+        """Return all the state, in a form that depends on neither the number of devices nor the precision."""
         tensors = {f"model/{name}": weight.read_value() for name, weight in self._weights.items()}
         tensors |= {f"optimizer/{name}": each.read_value() for name, each in self._optimizer.variables.items()}
         with tf.device("CPU"):

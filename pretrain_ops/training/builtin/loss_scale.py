@@ -5,7 +5,7 @@ STEPS_BETWEEN_DOUBLINGS = 2000
 
 
 class LossScale:
-    """As large as works: halved when a gradient overflows, and doubled now and then. In other precisions it is 1."""
+    """The scale is halved when a gradient overflows, and doubled now and then. It is 1 in all but float16."""
 
     def __init__(self, precision: str, saved: float | None) -> None:
         self._is_needed = precision == "float16"
@@ -20,7 +20,7 @@ class LossScale:
             self.value *= 2
 
     def shrink(self) -> bool:
-        """False if it is 1 already, so that the overflow is the model's own."""
+        """Halve the scale. Return False if it is 1 already, so that the overflow is the model's own."""
         if self.value <= 1:
             return False
         self.value /= 2

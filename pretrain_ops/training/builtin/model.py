@@ -82,7 +82,7 @@ class Model(keras.Model):
         }
 
     def adopt(self, published: Mapping[str, NDArray[Any]]) -> Mapping[str, NDArray[Any]]:
-        """Published weights under this model's names. A model that was saved without its heads has no prefix."""
+        """Give published weights this model's names. A model that was saved without its heads has no prefix."""
         has_prefix = any(name.startswith(self.body) for name in published)
         return {name if has_prefix else self.body + name: values for name, values in published.items()}
 
@@ -93,7 +93,7 @@ class Model(keras.Model):
 
 
 def hiding(visible: tf.Tensor) -> tf.Tensor:
-    """What is added to the scores [row, head, query, key], from flags [row, query or 1, key]."""
+    """Return what is added to the scores [row, head, query, key], from flags [row, query or 1, key]."""
     return tf.where(visible[:, None], 0.0, HIDDEN_SCORE)
 
 
@@ -105,7 +105,7 @@ def attention_shares(scores: tf.Tensor, hidden: tf.Tensor) -> tf.Tensor:
 def attend(
     queries: tf.Tensor, keys: tf.Tensor, values: tf.Tensor, heads: int, hidden: tf.Tensor, dropout: Dropout
 ) -> tf.Tensor:
-    """Multi-head attention on tensors [row, position, width]."""
+    """Apply multi-head attention on tensors [row, position, width]."""
     _, length, width = queries.shape
     queries, keys, values = (
         tf.transpose(tf.reshape(each, [-1, length, heads, width // heads]), [0, 2, 1, 3])

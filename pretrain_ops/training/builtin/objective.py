@@ -19,10 +19,10 @@ Rows = dict[str, tf.Tensor]
 
 
 class Outcome(NamedTuple):
-    """Of one device's rows. It holds sums, since devices and batches have different numbers of targets."""
+    """The result for one device's rows. It holds sums, since devices and batches differ in their targets' number."""
 
     losses: dict[str, tf.Tensor]
-    """For each term of the loss, the weighted sum over its targets."""
+    """The weighted sum over its targets of each term of the loss."""
     tallies: dict[str, tf.Tensor]
     """Whatever `scores` needs, in any shape."""
     carry: Rows
@@ -32,37 +32,37 @@ class Objective(ABC):
     """The loss is a sum of named terms, each a mean over its own targets in the whole step."""
 
     features: ClassVar[tuple[str, ...]]
-    """Those that are read. Integers arrive as int32."""
+    """The features that are read. Integers arrive as int32."""
 
     def __init__(self, config: ModelConfig, settings: BuiltinTraining, data: TrainingData) -> None:
         self.config, self.settings, self.data = config, settings, data
 
     def prepare(self, features: Rows, key: tf.Tensor) -> Rows:
-        """From records to a batch, on the CPU. `key` is for this batch's random draws."""
+        """Turn records into a batch, on the CPU. `key` is for this batch's random draws."""
         return features
 
     def initial_carry(self) -> Rows:
-        """What each row hands from one batch to the next, in float32, before the first."""
+        """Return the first value, in float32, of what each row hands from one batch to the next."""
         return {}
 
     @abstractmethod
     def tokens(self, batch: Rows) -> tf.Tensor:
-        """1 for each token that is not padding."""
+        """Return 1 for each token that is not padding."""
 
     @abstractmethod
     def targets(self, batch: Rows) -> Rows:
-        """Each term's weights. A row of zeros, which fills up the last batch of an evaluation, must have none."""
+        """Return each term's weights. A row of zeros, which fills up an evaluation's last batch, must have none."""
 
     @abstractmethod
     def assess(self, model: Model, batch: Rows, carry: Rows, dropout: Dropout) -> Outcome: ...
 
     def scores(self, tallies: Mapping[str, Any], targets: Mapping[str, float]) -> dict[str, float]:
-        """The metrics beside the losses, from the sums of the tallies and of the targets' weights."""
+        """Compute the metrics beside the losses, from the sums of the tallies and of the targets' weights."""
         return {f"{term}_accuracy": float(hits) / targets[term] for term, hits in tallies.items() if targets[term]}
 
 
 def classify(guesses: Mapping[str, tuple[tf.Tensor, tf.Tensor]], weights: Rows) -> Outcome:
-    """Cross-entropy and the number of right answers, from each term's logits and labels."""
+    """Compute the cross-entropy and the number of right answers, from each term's logits and labels."""
     losses, hits = {}, {}
     for term, (logits, labels) in guesses.items():
         losses[term] = tf.reduce_sum(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits) * weights[term])

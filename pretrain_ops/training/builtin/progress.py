@@ -55,7 +55,7 @@ class Progress:
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
-        """For time that is no part of the next step's."""
+        """Leave this time out of the next step's."""
         yield
         self._last_step_at = time.monotonic()
 

@@ -16,7 +16,7 @@ def check_warmup(settings: BuiltinTraining, steps: int) -> None:
 
 
 def learning_rate_at(step: int, steps: int, settings: BuiltinTraining) -> float:
-    """A line up to the peak, then a line down that would reach 0 just after the last step. Steps count from 1."""
+    """The rate rises in a line to its peak, then falls to reach 0 just after the last step. Steps count from 1."""
     peak = settings.learning_rate or DEFAULT_PEAKS.get(settings.model, PEAK_FOR_PUBLISHED_WEIGHTS)
     warmup = steps // 10 if settings.warmup_steps is None else settings.warmup_steps
     if step <= warmup:

@@ -91,7 +91,7 @@ class Bert(MaskedEncoder):
         self.built = True
 
     def call(self, batch: Rows, *, dropout: Dropout = NO_DROPOUT) -> tuple[tf.Tensor, tf.Tensor]:
-        """The logits of the masked tokens [row, target, vocabulary], and of the next sentence [row, 1, 2]."""
+        """Return the logits of the masked tokens [row, target, vocabulary], and of the next sentence [row, 1, 2]."""
         states = self.encode(batch, tf.range(batch["input_ids"].shape[1])[None], dropout)
         next_sentence = self._next_sentence(tf.tanh(self._pool(states[:, :1])))
         return self.masked_logits(states, batch["masked_lm_positions"]), tf.cast(next_sentence, tf.float32)
@@ -109,7 +109,7 @@ class Tapas(MaskedEncoder):
         self.built = True
 
     def call(self, batch: Rows, *, dropout: Dropout = NO_DROPOUT) -> tf.Tensor:
-        """The logits of the masked tokens [row, target, vocabulary]."""
+        """Return the logits of the masked tokens [row, target, vocabulary]."""
         # A rank counts the rows that were cropped away too, so it has no bound. The highest ones share an embedding.
         ranks = {name: tf.minimum(batch[name], self._sizes[name] - 1) for name in ("column_ranks", "inv_column_ranks")}
         positions = tf.range(batch["input_ids"].shape[1])[None]
@@ -120,7 +120,7 @@ class Tapas(MaskedEncoder):
         return self.masked_logits(self.encode({**batch, **ranks}, positions, dropout), batch["masked_lm_positions"])
 
     def adopt(self, published: Mapping[str, NDArray[Any]]) -> Mapping[str, NDArray[Any]]:
-        """From BERT's weights too. The types that it lacks start at zero, so the model begins as that BERT."""
+        """Take BERT's weights too. The types that it lacks start at zero, so the model begins as that BERT."""
         weights = dict(super().adopt({name.replace("bert.", self.body, 1): each for name, each in published.items()}))
         types = f"{self.body}embeddings.token_type_embeddings"
         if (segments := weights.get(f"{types}.weight")) is not None:

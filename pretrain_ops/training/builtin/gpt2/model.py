@@ -41,7 +41,7 @@ class GPT2(Model):
         self.built = True
 
     def call(self, batch: Rows, *, dropout: Dropout = NO_DROPOUT) -> tf.Tensor:
-        """The logits [row, position, vocabulary] of each position's next token."""
+        """Return the logits [row, position, vocabulary] of each position's next token."""
         documents = batch["segment_ids"]
         places = tf.range(documents.shape[1])
         hidden = hiding((documents[:, :, None] == documents[:, None]) & (places[:, None] >= places))

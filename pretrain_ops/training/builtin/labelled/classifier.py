@@ -22,7 +22,7 @@ class Verdict(NamedTuple):
 
 
 def compared(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
-    """Two texts' vectors as one that is four times as wide."""
+    """Join two texts' vectors as one that is four times as wide."""
     return tf.concat([a, b, tf.abs(a - b), a * b], axis=-1)
 
 
@@ -53,5 +53,5 @@ class Classifier(MaskedEncoder):
         )
 
     def adopt(self, published: Mapping[str, NDArray[Any]]) -> Mapping[str, NDArray[Any]]:
-        """Without a head that was trained for other classes."""
+        """Take published weights, but not a head that was trained for other classes."""
         return super().adopt({name: each for name, each in published.items() if "classifier." not in name})

@@ -71,7 +71,7 @@ class StudentConfig(ModelConfig):
     char_len: int
     has_text_b: bool
     feature_size: int
-    """Of the teacher's vector, or 0 without a teacher."""
+    """The size of the teacher's vector, or 0 without a teacher."""
 
     @classmethod
     def check_settings(cls, settings: BuiltinTraining, recipe: Mapping[str, Any]) -> None:

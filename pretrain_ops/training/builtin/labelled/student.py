@@ -13,7 +13,7 @@ CHARACTER_WIDTH = 16
 
 
 def reversed_gradient(values: tf.Tensor) -> tf.Tensor:
-    """The same values. What follows learns to tell them apart, and what made them learns to prevent that."""
+    """Return the same values. What follows learns to tell them apart, and what made them learns to prevent that."""
     return 2 * tf.stop_gradient(values) - values
 
 
@@ -52,7 +52,7 @@ class Student(Model):
         return tf.cast(self._domain(reversed_gradient(vector)), tf.float32)
 
     def source_logits(self, vector: tf.Tensor, teachers: tf.Tensor) -> tf.Tensor:
-        """Whose each vector seems to be [row, the student's or the teacher's, 2]."""
+        """Guess whose each vector seems to be [row, the student's or the teacher's, 2]."""
         own = reversed_gradient(tf.cast(tf.tanh(self._imitate(vector)), tf.float32))
         inner, output = self._source
         return tf.cast(output(tf.nn.relu(inner(tf.stack([own, teachers], axis=1)))), tf.float32)

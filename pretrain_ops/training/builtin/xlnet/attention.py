@@ -19,7 +19,7 @@ NewInitializer = Callable[[], keras.Initializer]
 
 
 def distance_encodings(seq_len: int, mem_len: int, width: int) -> tf.Tensor:
-    """Sinusoids [r, p, w] of query minus key position, from `mem_len + seq_len` down; negated for backward rows."""
+    """Return sinusoids [r, p, w] of query minus key position, from `mem_len + seq_len` down; backward rows negated."""
     distances = np.arange(mem_len + seq_len, -seq_len, -1)
     frequencies = 10000.0 ** -(np.arange(0, width, 2) / width)
     angles = np.stack([distances, -distances])[..., None] * frequencies
@@ -55,7 +55,7 @@ class Viewpoint:
         )
 
     def by_key(self, by_distance: tf.Tensor) -> tf.Tensor:
-        """Scores [b, h, i, p] as [b, h, i, j]. A query at position n finds key j in column `seq_len - n + j`."""
+        """Turn scores [b, h, i, p] into [b, h, i, j]. A query at position n finds key j in column `seq_len - n + j`."""
         _, heads, queries, distances = by_distance.shape
         keys = self.hiding.shape[-1]
         seq_len = distances - keys

@@ -1,4 +1,4 @@
-"""From a batch of XLNet records to the model's inputs, with a new factorisation order at each reading."""
+"""Turning a batch of XLNet records into the model's inputs, with a new factorisation order at each reading."""
 
 import tensorflow as tf
 
@@ -8,7 +8,7 @@ from pretrain_ops.training.builtin.randomness import permutations
 
 
 def draw_ranks(rows: int, reuse_len: int, perm_size: int, key: tf.Tensor) -> tf.Tensor:
-    """Each position's place in its half's order. A half is cut into blocks of `perm_size`, all shuffled alike.
+    """Draw each position's place in its half's order. A half is cut into blocks of `perm_size`, all shuffled alike.
 
     With `reuse_len` 6 and `perm_size` 3, a row might be 2 0 1 5 3 4, 1 2 0 4 5 3.
     """

@@ -98,7 +98,7 @@ class XLNet(Model):
     def call(
         self, batch: Rows, memory: list[tf.Tensor], *, dropout: Dropout = NO_DROPOUT
     ) -> tuple[tf.Tensor, list[tf.Tensor]]:
-        """The logits [row, target, vocabulary], and each layer's memory [row, mem_len, width] for the next batch.
+        """Return the logits [row, target, vocabulary], and each layer's next memory [row, mem_len, width].
 
         `batch` has `tokens`, `segments`, `visible`, `target_positions`, and a `backward` flag for each row.
         """
