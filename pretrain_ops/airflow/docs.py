@@ -10,7 +10,7 @@ MOST_PATHS = 5
 
 def dag_doc(spec: Spec) -> str:
     """Describe the spec. The `runner` and `training` blocks may hold secrets, so only their kinds are shown."""
-    paths = spec.corpus.paths
+    paths = spec.corpus.all_paths
     more = f", and {len(paths) - MOST_PATHS:,} more" if len(paths) > MOST_PATHS else ""
     no_file = "trained on the corpus" if spec.tokenizer else "none"
     facts = {

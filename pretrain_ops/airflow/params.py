@@ -65,6 +65,8 @@ def apply_params(spec: Spec, params: Mapping[str, Any], declared: Collection[str
 
 def _fields(spec: Spec) -> dict[str, _Field]:
     fields = list(_fields_of(spec.recipe, ("recipe",), type(spec.recipe).model_fields.keys() - {"kind"}))
+    for name in spec.corpus.weights:
+        fields += _fields_of(spec.corpus.sources[name], ("corpus", "sources", name), ["weight"])
     if spec.tokenizer and spec.tokenizer.train:
         fields += _fields_of(spec.tokenizer.train, ("tokenizer", "train"), ["vocab_size"])
     if isinstance(spec.training, BuiltinTraining):

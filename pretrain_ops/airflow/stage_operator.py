@@ -104,7 +104,7 @@ class StageOperator(BaseOperator):
 
     def _run_process(self, request: dict[str, Any]) -> dict[str, Any]:
         spec, runner = self.spec, self.spec.runner
-        places = [spec.output, *spec.corpus.paths, spec.tokenizer_path]
+        places = [spec.output, *spec.corpus.all_paths, spec.tokenizer_path]
         places += [getattr(spec.training, key, None) for key in ("model", "model_dir")]
         places += [teacher_export_of(spec.recipe)]
         places += [spec.export.path, *(spec.export.corpus or ())] if spec.export else []

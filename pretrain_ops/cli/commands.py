@@ -116,7 +116,10 @@ def _describe(published: PublishedBuild, is_experiment: bool) -> Outcome:
     if is_experiment and not published.is_latest:
         lines.append("It is an experiment, so LATEST stays where it was. `train` with the same --set trains on it.")
     text = "\n".join([f"Build {published.build_id} {place}", *lines, f"Report: {folder.path}/{REPORT_NAME}"])
-    return Outcome(text, {**published.model_dump(), "is_experiment": is_experiment, "splits": splits})
+    shown = {"documents", "tokens", "records", "files"}
+    sources = {name: source.model_dump(include=shown) for name, source in manifest.sources.items()}
+    details = {"is_experiment": is_experiment, "splits": splits, "sources": sources}
+    return Outcome(text, published.model_dump() | details)
 
 
 def plan(arguments: Namespace) -> Outcome:

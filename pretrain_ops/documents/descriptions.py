@@ -1,22 +1,62 @@
-"""The README and licence that come with a data set of rows, which describe it and are no part of it."""
+"""Finding the card, licence and metadata that come with a dataset of rows, which describe it and are no part of it."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
+from pretrain_ops.documents.compression import without_suffix
 from pretrain_ops.documents.notes import Notes
+from pretrain_ops.storage.locations import base_name, parent
 
 REASON = "a data set's README or licence"
-_NAME = re.compile(r"(?:readme|licen[cs]e|copying|notice|citation|changelog)(?:\.(?:md|txt|rst|cff|bib))?")
+METADATA = "a data set's metadata"
+_NAME = re.compile(
+    r"(?:readme(?:[-_.][a-z]{2})?|licen[cs]e|copying|notice|citation|changelog|data(?:set)?_?card|datasheet)"
+    r"(?:\.(?:md|txt|rst|cff|bib))?"
+)
+_METADATA = re.compile(
+    r"(?:dataset_infos?|dataset_dict|dataset-metadata|datapackage|croissant|metadata)\.json"
+    r"|(?:md5|sha\d*|check)sums?(?:\.txt)?|.*\.(?:md5|sha1|sha256)"
+)
+# `save_to_disk` writes the first beside its tables, and `map` then leaves the others, which repeat the rows.
+_BESIDE_SAVED_TABLES = re.compile(r"state\.json|cache-[0-9a-f]{16}(?:_\d+_of_\d+)?\.arrow")
+_ROWS = re.compile(r"\.(?:json|jsonl|ndjson|jsonlines|csv|tsv|tab|parquet|arrow|feather)(?:[-.]\d+(?:-of-\d+)?)?\Z")
 
 
 def is_description(name: str) -> bool:
-    """Judge a base name in lower case."""
+    """Tell whether a base name, in lower case, is that of a README or its like."""
     return _NAME.fullmatch(name) is not None
+
+
+def is_named_as_rows(path: str) -> bool:
+    return _ROWS.search(without_suffix(path.lower())) is not None
+
+
+def about_datasets(paths: Sequence[str], named: Collection[str], is_all_rows: bool) -> dict[str, str]:
+    """Return the files that only describe a dataset of rows, each with what it is.
+
+    This goes by names, since such a file may not be readable as the rows are. One that the spec names is meant.
+    """
+    listed, about = set(paths), {}
+    saved_tables = {parent(path) for path in paths if path.endswith(".arrow")}
+    for path in listed.difference(named):
+        folder, name = parent(path), base_name(path).lower()
+        is_loading_script = name == f"{base_name(folder).lower()}.py" and f"{folder}/README.md" in listed
+        is_of_saved_tables = folder in saved_tables and _BESIDE_SAVED_TABLES.fullmatch(name)
+        if is_description(name):
+            about[path] = REASON
+        elif _METADATA.fullmatch(name) or is_loading_script or is_of_saved_tables:
+            about[path] = METADATA
+    has_rows = [is_all_rows or is_named_as_rows(path) for path in listed - about.keys()]
+    if not any(has_rows):
+        return {}
+    # Among other plain text, these may be documents too.
+    return about if all(has_rows) else {path: what for path, what in about.items() if is_named_as_rows(path)}
 
 
 def settle_descriptions(notes: Notes, named: Collection[str]) -> tuple[Notes, set[str]]:
     """Return a whole corpus's notes, and the files to leave out of it.
 
+    This finds what names cannot tell: a README in an archive, or beside rows whose files have no suffix.
     Where a corpus has other plain text, as a source tree does, its README is as much a document as the rest.
     """
     is_of_rows = notes.formats.total() > 0 and not notes.formats["text"]

@@ -1,8 +1,6 @@
-"""From a spec's `corpus.paths` to a list of files."""
+"""Listing the files that a spec's `corpus.paths` match."""
 
-import logging
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -10,8 +8,6 @@ from pretrain_ops.documents.urls import is_on_web, without_secrets
 from pretrain_ops.errors import InputError
 from pretrain_ops.storage import files, store_for
 from pretrain_ops.storage.core import FileInfo, missing
-
-logger = logging.getLogger(__name__)
 
 _IN_AN_OUTPUT = "/store/tokenizers/"
 _SPEC_KEY = re.compile(rb"""\b(corpus|recipe)["']?\s*:""")
@@ -23,8 +19,11 @@ class CorpusFile:
     bytes: int
     url: str | None = None
     fingerprint: str | None = None
-    """Text that changes when the file does, if its file system has such."""
+    """This text changes when the file does. Some file systems have none."""
     changed_at: float = 0.0
+    inode: tuple[int, int] | None = None
+    left_out: str | None = None
+    """This says what the file is, if it is not to be read."""
 
 
 def current_fingerprint(path: str) -> str | None:
@@ -35,7 +34,7 @@ def current_fingerprint(path: str) -> str | None:
 def find_files(
     patterns: Sequence[str], output: str, tokenizer: str | None = None, download: bool = False, only_files: bool = False
 ) -> list[CorpusFile]:
-    """The files of each glob, file, folder or URL in turn, each one's sorted.
+    """Return the files of each glob, file, folder or URL in turn, each one's sorted.
 
     Without `download`, a web address stands for itself. A folder may hold specs, their outputs and the tokenizer as
     well; those are no corpus. With `only_files`, dangling links, pipes and devices are passed over.
@@ -50,13 +49,6 @@ def find_files(
         if not paths:
             raise _no_match(pattern)
         found += [matches[path] for path in paths]
-    repeated = [path for path, count in Counter(file.path for file in found).items() if count > 1]
-    if repeated:
-        logger.warning(
-            "corpus.paths lists %d file(s) more than once, such as %s. Their text is used that many times.",
-            len(repeated),
-            without_secrets(repeated[0]),
-        )
     return found
 
 
@@ -100,7 +92,8 @@ def _is_spec(path: str) -> bool:
 
 
 def _source_file(info: FileInfo) -> CorpusFile:
-    return CorpusFile(_storable(info.location), info.size, fingerprint=info.version, changed_at=info.changed_at)
+    path = _storable(info.location)
+    return CorpusFile(path, info.size, fingerprint=info.version, changed_at=info.changed_at, inode=info.inode)
 
 
 def _storable(path: str) -> str:

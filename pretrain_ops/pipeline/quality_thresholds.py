@@ -1,4 +1,4 @@
-"""Judging a whole build by its shares of unknown text and dropped inputs."""
+"""Judging a build's source by its shares of unknown text and dropped inputs."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping

@@ -12,13 +12,21 @@ from pretrain_ops.documents.document import Document
 from pretrain_ops.documents.text import TextReader
 from pretrain_ops.sharding.shard_text import documents_of
 from pretrain_ops.sharding.shards import Shard
+from pretrain_ops.store.manifest import InputFile
 from pretrain_ops.store.stored import Stored
 
 
 @dataclass(frozen=True)
-class WholeCorpus:
-    paths: Sequence[str]
+class SourceFiles:
+    files: Sequence[InputFile]
     text: TextReader
+    splits: Mapping[str, str]
+    """This has the split of each file or member that its name keeps out of training."""
+
+
+@dataclass(frozen=True)
+class WholeCorpus:
+    sources: Mapping[str, SourceFiles]
     shards: Sequence[Shard]
     kept: Mapping[str, Any]
     """What the recipe's `kept_settings` gave."""
@@ -28,7 +36,11 @@ class WholeCorpus:
 
     def documents(self) -> Iterator[tuple[str, Document, int]]:
         """Yield each document with its path and its shard's index, in the order of the files, whatever its split."""
-        ranks = {path: rank for rank, path in enumerate(self.paths)}
+        for name in self.sources:
+            yield from self._documents_of(name)
+
+    def _documents_of(self, source: str) -> Iterator[tuple[str, Document, int]]:
+        ranks = {file.path: rank for rank, file in enumerate(self.sources[source].files)}
 
         def of_split(indices: list[int]) -> Iterator[tuple[tuple[int, str, int], Document, int]]:
             for index in indices:
@@ -36,7 +48,8 @@ class WholeCorpus:
                     rank = ranks[file_of(piece.path, ranks)]
                     yield from (((rank, piece.path, each.line), each, index) for each in documents_of(piece))
 
-        splits = groupby(range(len(self.shards)), lambda index: (self.shards[index].split, self.shards[index].held_out))
+        own = (index for index, shard in enumerate(self.shards) if shard.source == source)
+        splits = groupby(own, lambda index: (self.shards[index].split, self.shards[index].held_out))
         merged = heapq.merge(*(of_split(list(indices)) for _, indices in splits), key=lambda each: each[0])
         return ((path, document, index) for (_, path, _), document, index in merged)
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from pretrain_ops.recipes.base import Recipe
 from pretrain_ops.recipes.protocols import DescribesTokens
+from pretrain_ops.store.manifest import SourceSummary
 from pretrain_ops.store.tally import TextCounts
 
 
@@ -17,6 +18,11 @@ def describe_text(text: TextCounts) -> str:
     shares = (f"{count:,} {fate} ({count / text.characters:.2%})" for fate, count in shares_of_text(text).items())
     sample = f"; {text.decoded_back / text.sampled:.2%} of a sample decodes back" if text.sampled else ""
     return f"Of {text.characters:,} characters: {', '.join(shares)}{sample}"
+
+
+def describe_source(source: SourceSummary) -> str:
+    counts = f"{source.documents:,} document(s), {source.tokens:,} tokens and {source.records:,} records to train on"
+    return f"{counts}; {source.unknown_rate:.2%} of the characters are unknown"
 
 
 def describe_tokens(text: TextCounts, counts: Mapping[str, int], recipe: Recipe) -> str:

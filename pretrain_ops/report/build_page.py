@@ -53,6 +53,7 @@ class BuildPage:
             previous=self.previous,
             changes=self._changes(self.previous) if self.previous else [],
             left_out=self._left_out(),
+            sources=self._sources(),
             unknown_words=Counter(manifest.tally.unknown_words).most_common(MOST_WORDS),
             trainer_flags=" \\\n".join(map(shlex.quote, self.trainer_flags)),
         )
@@ -108,6 +109,19 @@ class BuildPage:
         ]
         settings = ((key, before.settings.get(key, ""), value) for key, value in now.settings.items())
         return rows + [[key, str(old), str(new), ""] for key, old, new in settings if old != new]
+
+    def _sources(self) -> list[list[str]]:
+        if "sources" not in self.manifest.spec["corpus"]:
+            return []
+        return [
+            [
+                name,
+                *(f"{count:,}" for count in (source.documents, source.tokens, source.records)),
+                f"{source.unknown_rate:.3%}",
+                f"{source.dropped:,}",
+            ]
+            for name, source in self.manifest.sources.items()
+        ]
 
     def _left_out(self) -> list[list[str]]:
         tally = self.manifest.tally

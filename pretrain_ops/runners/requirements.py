@@ -59,7 +59,7 @@ def _needed(spec: Spec) -> dict[str, str]:
     """Return the requirements by name. Workers have the launcher's Python, so a marker means the same to both."""
     from packaging.requirements import Requirement
 
-    backends = map(backend_for, [spec.output, *spec.corpus.paths])
+    backends = map(backend_for, [spec.output, *spec.corpus.all_paths])
     extras = [text for backend in backends if backend.extra for text in distribution.EXTRAS[backend.extra]]
     needed = {}
     for text in [*spec.recipe.requirements, *distribution.REQUIREMENTS, *extras]:

@@ -2,12 +2,15 @@
 
 import codecs
 import re
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    PrivateAttr,
     SerializerFunctionWrapHandler,
     StrictBool,
     ValidationError,
@@ -20,6 +23,7 @@ from pydantic import (
 
 from pretrain_ops.documents import urls
 from pretrain_ops.documents.readers.base import PLAIN, READERS
+from pretrain_ops.errors import InputError
 from pretrain_ops.settings import Locations, Number, Settings, key_error, suggest
 from pretrain_ops.store.manifest import DEFAULT_SOURCE
 
@@ -113,15 +117,19 @@ class ReadingSettings(Settings):
     validation_fraction: Number = Field(
         0, ge=0, lt=1, description="The share of documents that goes to a `validation` split."
     )
+    splits: Literal["auto", "none"] = Field(
+        "auto",
+        description="Whether files of rows named like `test-*` or `dev.tsv` go to that split.",
+    )
 
     @property
     def shard_bytes(self) -> int:
         return round(self.shard_mb * MEGABYTE)
 
     def text_settings(self, only_changed: bool = False) -> dict[str, Any]:
-        """Those that say how files become text."""
+        """Return the settings that say how files become text."""
         return self.model_dump(
-            include=ReadingSettings.model_fields.keys() - {"shard_mb"}, exclude_defaults=only_changed
+            include=ReadingSettings.model_fields.keys() - {"shard_mb", "splits"}, exclude_defaults=only_changed
         )
 
     @field_validator("format")
@@ -164,6 +172,24 @@ class ReadingSettings(Settings):
         return codecs.lookup(name).name.removesuffix("-sig")  # A byte-order mark is removed anyway.
 
 
+def about_source(name: str | None, message: str) -> str:
+    """Start a message with its source's name, and turn advice like `corpus.format` into that source's own key."""
+    if name is None:
+        return message
+    keys = "|".join(["paths", *ReadingSettings.model_fields])
+    return f"Source {name}: " + re.sub(rf"(?<![\w/.-])corpus\.(?=(?:{keys})\b)", f"corpus.sources.{name}.", message)
+
+
+@contextmanager
+def naming_source(name: str | None) -> Iterator[None]:
+    """Make an error in reading a source say which one it is."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (about_source(name, str(error)),)
+        raise
+
+
 def _check_checksums(paths: list[str]) -> list[str]:
     for url in filter(urls.is_on_web, paths):
         urls.checksum_in(url)
@@ -190,6 +216,8 @@ class CorpusSettings(ReadingSettings):
         min_length=1,
         description="In place of `paths`: named parts of the corpus, each with its own paths and reading keys.",
     )
+    _source: str | None = PrivateAttr(None)
+    """The name of the source that this block stands for, if `of_source` made it."""
 
     @property
     def source_names(self) -> list[str]:
@@ -209,7 +237,20 @@ class CorpusSettings(ReadingSettings):
         if not self.sources:
             return self
         own = {key: value for key, value in self.sources[name] if key in CorpusSettings.model_fields}
-        return self.model_copy(update=own | {"sources": {}})
+        alone = self.model_copy(update=own | {"sources": {}})
+        alone._source = name
+        return alone
+
+    @property
+    def source_name(self) -> str | None:
+        return self._source
+
+    def about(self, message: str) -> str:
+        """Name the source that this block stands for in a message."""
+        return about_source(self._source, message)
+
+    def naming_source(self) -> AbstractContextManager[None]:
+        return naming_source(self._source)
 
     def key_prefix(self, name: str) -> str:
         """Return the place in the spec where a source's keys are written."""

@@ -19,7 +19,7 @@ from pretrain_ops.spec.runner import RUNNER_KINDS, LocalRunnerSettings, RunnerSe
 from pretrain_ops.spec.scheduling import After, AirflowSettings
 from pretrain_ops.spec.training import BuiltinTraining, CommandTraining
 from pretrain_ops.spec.vertex import VertexTraining
-from pretrain_ops.store.manifest import DEFAULT_RECORD_FORMAT
+from pretrain_ops.store.manifest import DEFAULT_RECORD_FORMAT, source_blocks
 
 BLOCK_KINDS: dict[str, dict[str, type[Settings]]] = {
     "runner": RUNNER_KINDS,
@@ -120,7 +120,7 @@ class Spec(Settings):
     def data_settings(self) -> dict[str, Any]:
         """The blocks that describe the data. The others may hold secrets, and are never stored."""
         blocks = self.model_dump(mode="json", include={"name", "corpus", "tokenizer", "recipe", "validation", "output"})
-        for block in blocks["corpus"].get("sources", {}).values() or [blocks["corpus"]]:
+        for block in source_blocks(blocks["corpus"]).values():
             block["paths"] = list(map(without_secrets, block["paths"]))
         return blocks
 
@@ -170,6 +170,8 @@ class Spec(Settings):
         given = corpus.text_settings(only_changed=True)
         usual = SCRIPTS_STRUCTURE | {"encoding": "utf-8"}
         changed = {key: value for key, value in given.items() if usual.get(key) != value}
+        if corpus.splits == "none" and self.recipe.reader():
+            yield "splits", f"{kind} has its own rule for splits. Remove this key."
         if changed and self.recipe.reader():
             yield next(iter(changed)), f"{kind} does not read plain text. Remove this key."
         if unread := [key for key in changed if key in self.recipe.unread_corpus_keys]:

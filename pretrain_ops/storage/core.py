@@ -26,6 +26,8 @@ class FileInfo(NamedTuple):
     changed_at: float = 0.0
     """When the file or its metadata last changed by this machine's clock, or 0 if that is unknown."""
     hard_links: int = 1
+    inode: tuple[int, int] | None = None
+    """The device and the inode, which all links to a file share. Only a disk has them."""
 
 
 def missing(location: str) -> FileNotFoundError:

@@ -165,8 +165,18 @@ def _describe(path: str, facts: os.stat_result) -> FileInfo:
     written = f"{facts.st_size}:{facts.st_mtime_ns}"
     fingerprint, version = f"{written}:{facts.st_ino}", f"{written}:{facts.st_ctime_ns}:{facts.st_ino}"
     kind = _KINDS.get(S_IFMT(facts.st_mode), "other")
+    inode = (facts.st_dev, facts.st_ino) if facts.st_ino else None  # Some mounts report 0 for every file.
     return FileInfo(
-        path, kind, facts.st_size, facts.st_mtime, fingerprint, version, fingerprint, facts.st_ctime, facts.st_nlink
+        path,
+        kind,
+        facts.st_size,
+        facts.st_mtime,
+        fingerprint,
+        version,
+        fingerprint,
+        facts.st_ctime,
+        facts.st_nlink,
+        inode,
     )
 
 

@@ -13,7 +13,7 @@ _NOT_IN_THE_ID: dict[str, Any] = {
     # These say when, where and from which wording of the spec the build was first made.
     **dict.fromkeys(("build_id", "created", "spec", "previous_build", "reasons"), True),
     "inputs": {"__all__": {"path", "fingerprint"}},
-    "tokenizer": {"implied_settings"},
+    "tokenizer": {"implied_settings", "implied_by_source"},
     "files": {"__all__": {"url", "fingerprint"}},
     # These follow from the records, and a build needs its id before they are read.
     **dict.fromkeys(("counts", "sources"), True),

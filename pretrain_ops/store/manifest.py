@@ -1,5 +1,6 @@
 """`manifest.json`: all that is known of a published build. `docs/formats.md` describes it."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from pydantic import Field, field_serializer, field_validator, model_validator
@@ -13,6 +14,11 @@ FORMAT_VERSION = 1
 DEFAULT_RECORD_FORMAT = "tfrecord"
 DEFAULT_SOURCE = "default"
 """The name of the one source of a corpus that has `paths`."""
+
+
+def source_blocks(corpus: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Return the paths and reading keys of each source in a stored `corpus` block."""
+    return corpus.get("sources") or {DEFAULT_SOURCE: corpus}
 
 
 class InputFile(Stored):
@@ -29,11 +35,10 @@ class InputFile(Stored):
     """The URL that it was downloaded from, without any query."""
     fingerprint: str | None = None
     """The file's version when it was read, by its file system. It changes when the file does."""
+    source: str = DEFAULT_SOURCE
 
     def name_from(self, spec_folder: str) -> str:
         return self.url or relative(self.path, spec_folder)
-
-    source: str = DEFAULT_SOURCE
 
 
 class ByteRange(Stored):
@@ -55,6 +60,8 @@ class TokenizerFile(Stored):
     special_ids: dict[str, int]
     implied_settings: dict[str, Any] = Field(default_factory=dict)
     """The recipe's settings that the spec left open, such as the casing, with the values that were chosen."""
+    implied_by_source: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    """Those that a source's own reading keys decide otherwise."""
 
 
 NO_TOKENIZER = TokenizerFile.model_construct(name="", key="", vocab_size=0, special_ids={})
@@ -90,6 +97,10 @@ class SourceSummary(Stored):
     """The number of its record files."""
     unknown_rate: float
     weight: float | None = None
+    inputs: int = 0
+    """The documents or tables that were read, in all splits and whatever became of them."""
+    dropped: int = 0
+    """Those of them that count toward `validation.max_dropped_rate`."""
 
 
 class Manifest(Stored):

@@ -82,6 +82,10 @@ class Tally(BaseModel):
     counts: dict[str, int] = Field(default_factory=dict)
     """The recipe defines these counters."""
 
+    @property
+    def kept(self) -> int:
+        return self.inputs - sum(each.count for each in (*self.dropped.values(), *self.filtered.values()))
+
     def drop(self, reason: str, input_id: str) -> None:
         self.dropped.setdefault(reason, LeftOut()).add(1, [input_id])
 

@@ -165,11 +165,6 @@ def test_remote_links_that_may_lead_in_a_circle_are_refused(server, tmp_path):
         found(server, "in")
 
 
-def test_a_file_listed_twice_is_used_twice_with_a_warning(corpus, caplog):
-    assert found(corpus, "a.txt", "a*") == ["a.txt", "a.txt"]
-    assert "more than once" in caplog.text
-
-
 def test_an_existing_name_is_not_read_as_a_glob(corpus):
     for name in ("books [2020]/a.txt", "books 2/a.txt"):
         files.write_bytes(f"{corpus}/{name}", b"text")

@@ -21,6 +21,7 @@ from pretrain_ops.pipeline.generate.generate_tfrecords import GeneratedRecords
 from pretrain_ops.pipeline.quality_thresholds import rate_problems
 from pretrain_ops.pipeline.split.split_corpus import SplitCorpus
 from pretrain_ops.pipeline.stage import Run
+from pretrain_ops.pipeline.validate.source_summaries import total_counts
 from pretrain_ops.pipeline.validate.validate_records import read_every_record
 from pretrain_ops.recipes import recipe_class
 from pretrain_ops.runners import check_runner
@@ -85,6 +86,7 @@ def _run(script: Script, settings: dict[str, Any]) -> Outcome:
     content = {"name": kind, **script.blocks({"kind": kind, **script.defaults, **settings})}
     if kind != "tapas":
         content["corpus"] |= SCRIPTS_STRUCTURE
+        content["corpus"]["splits"] = "none"  # The scripts write all their input into the files that the flags name.
     for override in flags.overrides:
         apply_override(override, content)
     spec = make_spec(content, origin="The flags")
@@ -105,7 +107,7 @@ def _write(script: Script, spec: Spec) -> Outcome:
     spec = spec.model_copy(update={"output": work_folder})
     with _sole_writer(outputs), _removed_unless_resumable(work_folder):
         generated = _generate(script, spec)
-        counts = read_every_record(spec, generated)
+        counts = total_counts(generated.files, read_every_record(spec, generated))
         for problem in rate_problems(counts, generated.tally, spec.validation):
             logger.warning("A spec's build would fail validation: %s", problem)
         written = script.place(spec, generated)

@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from pretrain_ops.containers import container_for
@@ -48,15 +49,19 @@ class _Trial:
 
 def estimate_build(spec: Spec, survey: Survey) -> Estimate:
     kept = [survey.receipts[key] for parts in survey.parts_by_shard for key in parts if key in survey.receipts]
-    trial = _try_on_sample(spec, survey.corpus) if survey.missing else _Trial(input_bytes=1)
-    preparing = sum(survey.corpus.shards[index].size for index in survey.missing) / trial.input_bytes
-    writing = _input_to_write(spec.recipe, survey) / trial.input_bytes
+    records = new_bytes = seconds = 0.0
+    for source, recipe in survey.corpus.recipes(spec).items():
+        if missing := [index for index in survey.missing if survey.corpus.shards[index].source == source]:
+            trial = _try_on_sample(spec, recipe, survey.corpus, source)
+            preparing = sum(survey.corpus.shards[index].size for index in missing) / trial.input_bytes
+            writing = _input_to_write(recipe, survey, missing) / trial.input_bytes
+            records, new_bytes = records + trial.records * writing, new_bytes + trial.bytes * writing
+            seconds += preparing * trial.seconds_preparing + writing * trial.seconds_on_records
     workers = min(getattr(spec.runner, "workers", None) or usable_cores(), max(1, len(survey.missing)))
-    seconds = preparing * trial.seconds_preparing + writing * trial.seconds_on_records
     return Estimate(
-        records=sum(receipt.records for receipt in kept) + round(trial.records * writing),
-        bytes=sum(receipt.bytes for receipt in kept) + round(trial.bytes * writing),
-        new_bytes=round(trial.bytes * writing),
+        records=sum(receipt.records for receipt in kept) + round(records),
+        bytes=sum(receipt.bytes for receipt in kept) + round(new_bytes),
+        new_bytes=round(new_bytes),
         seconds=round(SECONDS_TO_START + seconds / workers, 1),
         workers=workers,
     )
@@ -65,7 +70,7 @@ def estimate_build(spec: Spec, survey: Survey) -> Estimate:
 def check_disk(spec: Spec, survey: Survey) -> None:
     """Raise an error if the records will not fit on the disk. The sample is tried only if there is any doubt."""
     free = free_bytes(spec)
-    doubtful = free is not None and free < MOST_GROWTH * _input_to_write(spec.recipe, survey)
+    doubtful = free is not None and free < MOST_GROWTH * _input_to_write(spec.recipe, survey, survey.missing)
     if doubtful and (shortage := disk_shortage(spec, estimate_build(spec, survey))):
         raise InputError(shortage)
 
@@ -87,19 +92,19 @@ def disk_shortage(spec: Spec, estimate: Estimate) -> str | None:
     )
 
 
-def _input_to_write(recipe: Recipe, survey: Survey) -> float:
+def _input_to_write(recipe: Recipe, survey: Survey, indices: Iterable[int]) -> float:
     """Return the bytes of input left to process. Each counts once for every repeat that it still lacks."""
     shards, parts = survey.corpus.shards, survey.parts_by_shard
     repeats: int = getattr(recipe, recipe.repeat_setting) if recipe.repeat_setting else 1
-    return repeats * sum(shards[index].size * len(keys) / len(parts[index]) for index, keys in survey.missing.items())
+    return repeats * sum(shards[at].size * len(survey.missing[at]) / len(parts[at]) for at in indices)
 
 
-def _try_on_sample(spec: Spec, corpus: SplitCorpus) -> _Trial:
-    recipe, trial = spec.recipe, _Trial()
+def _try_on_sample(spec: Spec, recipe: Recipe, corpus: SplitCorpus, source: str) -> _Trial:
+    sample, trial = [shard for shard in corpus.sample if shard.source == source], _Trial()
     once = recipe.model_copy(update={recipe.repeat_setting: 1} if recipe.repeat_setting else {})
-    unpack_again(spec, corpus, corpus.sample)
+    unpack_again(spec, corpus, sample)
     with still_working("Trying the recipe on a sample"):
-        for shard in corpus.sample:
+        for shard in sample:
             job = ShardJob(
                 index=0,
                 shard=shard,

@@ -1,7 +1,7 @@
 """Writing the record files that the store lacks."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from pretrain_ops.containers import container_for
 from pretrain_ops.pipeline.generate.estimate import check_disk
@@ -29,15 +29,26 @@ from pretrain_ops.store.tally import Tally
 logger = logging.getLogger(__name__)
 
 
+class SourceTallies(Stored):
+    whole: Tally
+    """The counts of reading the source and of writing all its splits."""
+    train: Tally
+    """The recipe's counts of its train split."""
+
+
 class GeneratedRecords(Stored):
     corpus: SplitCorpus
     versions: dict[str, str]
     files: list[RecordFile]
     shards: ShardCounts
-    tally: Tally
+    sources: dict[str, SourceTallies]
     causes: Causes
     claim: str
     """The name under which the files are kept from `gc` until they are published."""
+
+    @property
+    def tally(self) -> Tally:
+        return Tally.total(source.whole for source in self.sources.values())
 
 
 def generate_tfrecords(spec: Spec, corpus: SplitCorpus, *, validates: bool = False) -> GeneratedRecords:
@@ -70,27 +81,37 @@ def _generate(spec: Spec, corpus: SplitCorpus, validates: bool) -> GeneratedReco
     files = _record_files(spec, survey, receipts)
     records, size = f"{sum(file.records for file in files):,}", format_size(sum(file.bytes for file in files))
     logger.info("%s records, %s; %d shard(s) built, %d reused", records, size, counts.built, counts.reused)
-    tallies = (with_paths(receipts[file.key].tally, corpus.shards[file.shard]) for file in files if file.pass_id == 0)
     return GeneratedRecords(
         corpus=corpus,
         versions=survey.versions,
         files=files,
         shards=counts,
-        tally=corpus.with_reading(Tally.total(tallies)),
+        sources={name: _tallies_of(name, corpus, files, receipts) for name in corpus.readings},
         causes=causes,
         claim=keys_key,
     )
 
 
+def _tallies_of(
+    source: str, corpus: SplitCorpus, files: Sequence[RecordFile], receipts: Mapping[str, Receipt]
+) -> SourceTallies:
+    own = (file for file in files if file.source == source and file.pass_id == 0)
+    tallies = [(file.split, with_paths(receipts[file.key].tally, corpus.shards[file.shard])) for file in own]
+    return SourceTallies(
+        whole=corpus.readings[source].added_to(Tally.total(tally for _, tally in tallies)),
+        train=Tally.total(tally for split, tally in tallies if split == "train"),
+    )
+
+
 def _jobs(spec: Spec, survey: Survey, validates: bool) -> list[ShardJob]:
-    shards = survey.corpus.shards
-    # By content, since two shards with the same text have the same files.
+    shards, recipes = survey.corpus.shards, survey.corpus.recipes(spec)
+    # Two shards with the same text may have the same files, which are then written once.
     jobs = {
-        shards[index].identity: ShardJob(
+        tuple(survey.parts_by_shard[index]): ShardJob(
             index=index,
             shard=shards[index],
             parts=survey.parts_by_shard[index],
-            recipe=spec.recipe,
+            recipe=recipes[shards[index].source],
             record_format=spec.record_format,
             tokenizer=survey.corpus.tokenizer,
             output=Output(spec.output),
@@ -114,6 +135,7 @@ def _record_files(spec: Spec, survey: Survey, receipts: Mapping[str, Receipt]) -
         RecordFile(
             name=_file_name(spec, part, *survey.corpus.place_in_split(index)),
             split=part.split,
+            source=survey.corpus.shards[index].source,
             pass_id=part.pass_id,
             shard=index,
             seed=part.seed,

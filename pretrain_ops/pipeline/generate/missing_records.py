@@ -57,11 +57,15 @@ def survey_store(spec: Spec, corpus: SplitCorpus) -> Survey:
     versions = {"recipe": str(recipe.output_version), "unicode": unicodedata.unidata_version, **recipe.versions()}
     versions |= load_stored(output.tokenizer_path(tokenizer.name), tokenizer.key).versions()
     versions |= container_for(spec.record_format).versions()
-    common = key_of(
-        [versions | spec.record_format_key(), recipe.output_settings(), tokenizer.key, tokenizer.special_ids]
-    )
+    common = {
+        name: key_of([versions | spec.record_format_key(), own.output_settings(), tokenizer.key, tokenizer.special_ids])
+        for name, own in corpus.recipes(spec).items()
+    }
     parts_by_shard = [
-        {key_of([common, shard.identity, part.split, part.seed]): part for part in corpus.parts(recipe, index)}
+        {
+            key_of([common[shard.source], shard.identity, part.split, part.seed]): part
+            for part in corpus.parts(recipe, index)
+        }
         for index, shard in enumerate(corpus.shards)
     ]
     # Speech and video have no text to count, so an old receipt says all that a new one would.

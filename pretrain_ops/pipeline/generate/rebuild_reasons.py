@@ -7,7 +7,7 @@ from typing import Any
 from pretrain_ops.pipeline.generate.missing_records import ShardCounts, Survey
 from pretrain_ops.spec import Spec
 from pretrain_ops.store.latest import latest_description
-from pretrain_ops.store.manifest import InputFile, Manifest
+from pretrain_ops.store.manifest import DEFAULT_SOURCE, InputFile, Manifest, source_blocks
 from pretrain_ops.store.output import Output
 from pretrain_ops.store.stored import Stored
 
@@ -86,12 +86,23 @@ def _setting_changes(spec: Spec, survey: Survey, previous: Manifest) -> Iterator
     yield from _differences(before["recipe"], now["recipe"])
     if previous.record_format != spec.record_format:
         yield f"record_format {previous.record_format} → {spec.record_format}"
-    yield from _differences(before["corpus"] | {"paths": None}, now["corpus"] | {"paths": None})
+    yield from _source_changes(source_blocks(before["corpus"]), source_blocks(now["corpus"]))
     if previous.tokenizer.key != survey.corpus.tokenizer.key:
         yield "the tokenizer changed"
     others = survey.corpus.other_inputs
     yield from (f"{name} changed" for name, key in others.items() if previous.other_inputs.get(name, key) != key)
     yield from _differences(previous.versions, survey.versions, "the version of ")
+
+
+def _source_changes(before: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[str]:
+    yield from (f"source {name} added" for name in now if name not in before)
+    yield from (f"source {name} removed" for name in before if name not in now)
+    shared = [name for name in now if name in before]
+    if shared != [name for name in before if name in now]:
+        yield "the sources are in another order"
+    for name in shared:
+        prefix = "" if name == DEFAULT_SOURCE else f"{name}."
+        yield from _differences(before[name] | {"paths": None}, now[name] | {"paths": None}, prefix)
 
 
 def _differences(before: Mapping[str, Any], now: Mapping[str, Any], prefix: str = "") -> Iterator[str]:

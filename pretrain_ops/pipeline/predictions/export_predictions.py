@@ -1,18 +1,18 @@
 """Writing a teacher's predictions for the rows of a corpus."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from pretrain_ops.containers import container_for
 from pretrain_ops.containers.errors import NoSuchRecord, UnreadableRecord
-from pretrain_ops.documents.listing import CorpusFile, find_files
 from pretrain_ops.documents.notes import Notes
 from pretrain_ops.documents.text import TextReader, empty_corpus_error
 from pretrain_ops.errors import InputError
 from pretrain_ops.loading.batch_plan import DEFAULT_BATCH_SIZE
 from pretrain_ops.pipeline.split.reading_checks import judge_reading
+from pretrain_ops.pipeline.split.source_files import list_source
 from pretrain_ops.pipeline.train.launch_training import find_model_dir, newest_checkpoint
 from pretrain_ops.pipeline.train.training_runs import TrainingRun
 from pretrain_ops.recipes.labelled.export_format import EXPORT_FORMAT
@@ -59,10 +59,11 @@ def export_predictions(spec: Spec, build: Build | None = None) -> ExportedPredic
     model_dir = run.find_model() if run else find_model_dir(spec)
     checkpoint, description = newest_checkpoint(model_dir)
     recipe = LabelledRecipe.model_validate(description.recipe)
-    sources = find_files(settings.corpus or spec.corpus.paths, spec.output, spec.tokenizer_path, download=True)
+    other = spec.corpus.model_copy(update={"paths": settings.corpus, "sources": {}})
+    sources = (spec.model_copy(update={"corpus": other}) if settings.corpus else spec).by_source().values()
     path = settings.path or files.join(spec.output, FILE_NAME)
     _refuse_other_file(path)
-    rows = _read_rows(spec, recipe, sources)
+    rows = _read_rows(sources, recipe)
 
     inputs_key = key_of([checkpoint.model_dump(mode="json"), key_of_bytes(b"".join(row.line() for row in rows))])
     note = output.in_store("exports", key_of(path))
@@ -85,15 +86,20 @@ def _state(inputs_key: str, path: str) -> bytes:
     return key_of([inputs_key, files.fingerprint(path)]).encode()
 
 
-def _read_rows(spec: Spec, recipe: LabelledRecipe, sources: Sequence[CorpusFile]) -> "list[LabelledRow]":
+def _read_rows(sources: Iterable[Spec], recipe: LabelledRecipe) -> "list[LabelledRow]":
     from pretrain_ops.recipes.labelled import names
     from pretrain_ops.recipes.labelled.row_index import RowIndex
 
-    reader, notes = recipe.text_reader(TextReader(**spec.corpus.text_settings())), Notes()
-    rows = list(replace(reader, needs_labels=False).read([source.path for source in sources], notes))
-    judge_reading(spec, sources, notes, sum(source.bytes for source in sources))
-    if not rows:
-        raise empty_corpus_error(len(sources))
+    rows = []
+    for spec in sources:
+        listed, notes = list_source(spec), Notes()
+        reader = replace(recipe.text_reader(TextReader(**spec.corpus.text_settings())), needs_labels=False)
+        with spec.corpus.naming_source():
+            own = list(reader.read([file.path for file in listed if not file.left_out], notes))
+            judge_reading(spec, listed, notes, sum(file.bytes for file in listed))
+            if not own:
+                raise empty_corpus_error(len(listed))
+        rows += own
     RowIndex(lambda: rows).check_ids()
     names.settle_names("label", names.label_places(rows), recipe.classes, source="the teacher")
     return [each.row for each in rows]

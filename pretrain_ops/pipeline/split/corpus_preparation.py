@@ -1,15 +1,14 @@
 """The end of `split_corpus` for a recipe with a corpus-wide step. Its result is kept while its inputs stay."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from pretrain_ops.documents.listing import CorpusFile, current_fingerprint
-from pretrain_ops.documents.text import TextReader
+from pretrain_ops.documents.listing import current_fingerprint
 from pretrain_ops.errors import ValidationError
 from pretrain_ops.pipeline.split.scans import scans_folder
 from pretrain_ops.progress import still_working
-from pretrain_ops.recipes.preparation import Preparation, WholeCorpus
+from pretrain_ops.recipes.preparation import Preparation, SourceFiles, WholeCorpus
 from pretrain_ops.recipes.protocols import PreparesCorpus
 from pretrain_ops.sharding.shards import Shard, read_shard
 from pretrain_ops.sharding.stored_blocks import block_digest, keep_block, stored_block, stored_name
@@ -39,7 +38,8 @@ class KeptPreparation(Stored):
 
 def preparation_path(spec: Spec) -> str:
     """The recipe's settings are not in the name, since `gc` has no tokenizer to settle them with."""
-    return Output(spec.output).in_store("prepared", f"{files.base_name(scans_folder(spec))}.json")
+    readings = [files.base_name(scans_folder(own)) for own in spec.by_source().values()]
+    return Output(spec.output).in_store("prepared", f"{key_of(readings)}.json")
 
 
 def load_preparation(spec: Spec) -> KeptPreparation | None:
@@ -51,15 +51,17 @@ def load_preparation(spec: Spec) -> KeptPreparation | None:
         return None
 
 
-def prepare_corpus(spec: Spec, sources: Sequence[CorpusFile], shards: Sequence[Shard]) -> Preparation | None:
+def prepare_corpus(spec: Spec, sources: Mapping[str, SourceFiles], shards: Sequence[Shard]) -> Preparation | None:
     recipe, output = spec.recipe, Output(spec.output)
     if not isinstance(recipe, PreparesCorpus):
         return None
     latest = latest_description(output)
     is_same_kind = latest and latest.spec["recipe"]["kind"] == recipe.kind
     kept = recipe.kept_settings(latest.spec, spec.corpus.model_dump(mode="json")) if latest and is_same_kind else {}
-    fingerprints = [*(source.fingerprint for source in sources), *map(current_fingerprint, recipe.other_inputs())]
-    inputs = [recipe.model_dump(mode="json"), recipe.output_version, fingerprints, [shard.content for shard in shards]]
+    fingerprints = [file.fingerprint for source in sources.values() for file in source.files]
+    fingerprints += map(current_fingerprint, recipe.other_inputs())
+    contents = [[shard.content, shard.source, shard.split] for shard in shards]
+    inputs = [recipe.model_dump(mode="json"), recipe.output_version, fingerprints, contents]
     inputs_key = key_of(inputs) if all(fingerprints) else None
 
     last = load_preparation(spec)
@@ -75,7 +77,7 @@ def prepare_corpus(spec: Spec, sources: Sequence[CorpusFile], shards: Sequence[S
 
 
 def _whole_corpus(
-    spec: Spec, sources: Sequence[CorpusFile], shards: Sequence[Shard], kept: dict[str, Any]
+    spec: Spec, sources: Mapping[str, SourceFiles], shards: Sequence[Shard], kept: dict[str, Any]
 ) -> WholeCorpus:
     folder = Output(spec.output).text_folder
 
@@ -85,8 +87,7 @@ def _whole_corpus(
         return name
 
     return WholeCorpus(
-        paths=[source.path for source in sources],
-        text=TextReader(**spec.corpus.text_settings()),
+        sources=sources,
         shards=shards,
         kept=kept,
         read=lambda shard: read_shard(shard, folder),

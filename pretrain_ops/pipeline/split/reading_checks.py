@@ -2,14 +2,17 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from pretrain_ops.documents.ambiguity import refuse_ambiguous_files
+from pretrain_ops.documents.compression import without_suffix
 from pretrain_ops.documents.fit import misfit_warnings
 from pretrain_ops.documents.listing import CorpusFile
 from pretrain_ops.documents.notes import Notes
+from pretrain_ops.documents.repeats import COPY, LINK
 from pretrain_ops.errors import InputError, ValidationError
 from pretrain_ops.pipeline.quality_thresholds import describe_left_out, rate_problems
+from pretrain_ops.pipeline.split.source_files import named_files, splits_by_name
 from pretrain_ops.spec import Spec
 from pretrain_ops.store.tally import LeftOut, Tally
 
@@ -17,38 +20,52 @@ logger = logging.getLogger(__name__)
 
 
 def judge_reading(spec: Spec, sources: Sequence[CorpusFile], notes: Notes, text_bytes: int) -> Tally | None:
-    """Log what reading found, and stop if it is too bad. Return the document counts, if our own reader ran."""
-    _refuse_named_files(named_files(spec, sources), notes.skipped)
-    if notes.skipped:
-        logger.warning("Skipped what is no text to train on: %s", describe_left_out(notes.skipped))
+    """Log what reading a source found, and stop if it is too bad. Return the document counts, if our own reader ran."""
+    about = spec.corpus.about
+    repeats = {what: each for what, each in notes.skipped.items() if what in (LINK, COPY)}
+    skipped = {what: each for what, each in notes.skipped.items() if what not in repeats}
+    _refuse_named_files(named_files(spec, sources), skipped)
+    if skipped:
+        logger.warning("%s", about(f"Skipped what is no text to train on: {describe_left_out(skipped)}"))
+    if repeats:
+        logger.warning("%s", about(f"Skipped what would repeat text: {describe_left_out(repeats)}"))
     for warning in notes.warnings:
-        logger.warning("%s", warning)
+        logger.warning("%s", about(warning))
     if spec.recipe.reader():
         return None
     if 0 < (plain := notes.formats["text"]) < notes.formats.total():
-        logger.warning(
-            "corpus.paths matches %d file(s) of rows and %d of plain text. If you did not mean to train on both, "
-            "narrow it to a glob like data/*.jsonl.",
-            *(notes.formats.total() - plain, plain),
+        mixed = (
+            f"corpus.paths matches {notes.formats.total() - plain} file(s) of rows and {plain} of plain text. If you "
+            "did not mean to train on both, narrow it to a glob like data/*.jsonl."
         )
+        logger.warning("%s", about(mixed))
     refuse_ambiguous_files(notes)
     for warning in misfit_warnings(notes, text_bytes, spec.corpus.documents):
-        logger.warning("%s", warning)
+        logger.warning("%s", about(warning))
 
     tally = notes.documents
     dropped = sum(each.count for each in tally.dropped.values())
     formats = ", ".join(f"{count:,} {name}" for name, count in sorted(notes.formats.items())) or "no"
-    counts = (f"{count:,}" for count in (tally.inputs, notes.kept, dropped))
     filtered = f", {count:,} filtered out" if (count := tally.inputs - notes.kept - dropped) else ""
-    logger.info("Read %s file(s) with %s document(s): %s kept, %s dropped%s", formats, *counts, filtered)
-    if problems := list(rate_problems(Counter(), tally, spec.validation)):
+    counts = f"{tally.inputs:,} document(s): {notes.kept:,} kept, {dropped:,} dropped{filtered}"
+    logger.info("%s", about(f"Read {formats} file(s) with {counts}"))
+    if problems := list(map(about, rate_problems(Counter(), tally, spec.validation))):
         raise ValidationError("The corpus failed validation, and nothing was built.", problems)
     return tally
 
 
-def named_files(spec: Spec, sources: Sequence[CorpusFile]) -> set[str]:
-    """Return the paths that the spec spells out, as against those that a folder or a glob brought along."""
-    return {*spec.corpus.paths, *(source.path for source in sources if source.url)}
+def log_splits(spec: Spec, sources: Sequence[CorpusFile], splits: Mapping[str, str]) -> None:
+    """Say which files their names keep out of training, and which plain text is trained on in spite of its name."""
+    by_split: dict[str, LeftOut] = {}
+    for path, split in sorted(splits.items()):
+        by_split.setdefault(split, LeftOut()).add(1, [path])
+    if by_split:
+        said = f"These files go to the split that they are named for: {describe_left_out(by_split)}."
+        logger.info("%s", spec.corpus.about(f"{said} To train on them, set `corpus.splits: none`."))
+    plain = splits_by_name(spec, (file.path for file in sources if without_suffix(file.path).endswith(".txt")))
+    if trained_on := min(plain.keys() - splits.keys(), default=None):
+        said = f"{trained_on} is named for the {plain[trained_on]} split, but it is plain text, so it is trained on."
+        logger.warning("%s", spec.corpus.about(f"{said} Narrow corpus.paths, or set `corpus.splits: none`."))
 
 
 def _refuse_named_files(named: set[str], skipped: dict[str, LeftOut]) -> None:

@@ -6,7 +6,7 @@ finished, and a step that ends well joins them into one.
 
 import logging
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from pretrain_ops.documents.listing import CorpusFile, current_fingerprint
 from pretrain_ops.documents.notes import Notes
@@ -22,6 +22,7 @@ from pretrain_ops.runners.requirements import installed_version
 from pretrain_ops.sharding.blocks import Block, scan_file
 from pretrain_ops.sharding.stored_blocks import stored_block
 from pretrain_ops.spec import Spec
+from pretrain_ops.spec.corpus import naming_source
 from pretrain_ops.storage import files, store_for
 from pretrain_ops.store.keys import key_of, key_of_bytes
 from pretrain_ops.store.output import Output
@@ -37,6 +38,12 @@ class FileScan(Stored):
     """The file's fingerprint when it was read. A file without one is read by every build."""
     blocks: list[Block]
     notes: Notes
+
+    @classmethod
+    def left_out(cls, path: str, what: str) -> "FileScan":
+        notes = Notes()
+        notes.skip(what, path)
+        return cls(fingerprint=None, blocks=[], notes=notes)
 
     def stored_blocks(self, text_folder: str) -> list[str]:
         return [stored_block(text_folder, block.stored) for block in self.blocks if block.stored]
@@ -61,13 +68,15 @@ class ScanJob(Job[Scans]):
     scans_folder: str
     copy_text: bool
     """Keep the blocks in the store even if the files could be read again, for workers that cannot reach them."""
+    source_name: str | None = None
 
     def __str__(self) -> str:
         others = len(self.sources) - 1
         return self.sources[0].path + (f" and the {others:,} file(s) after it" if others else "")
 
     def __call__(self) -> Scans:
-        scans = Scans(by_path={source.path: self._scan(source) for source in self.sources})
+        with naming_source(self.source_name):
+            scans = Scans(by_path={source.path: self._scan(source) for source in self.sources})
         scans.keep_in(self.scans_folder)
         return scans
 
@@ -106,19 +115,35 @@ def _changed_meanwhile(source: CorpusFile) -> RunError:
     return RunError(f"{source.path} changed while it was read. Run again once it is whole; finished work is kept.")
 
 
-def scan_corpus(spec: Spec, sources: Sequence[CorpusFile]) -> dict[str, FileScan]:
-    """Return each file's scan by its path, reading only the files that have changed."""
-    folder = scans_folder(spec)
-    kept = load_scans(folder)
-    scans = _still_true(list(kept.values()), sources, spec)
-    if changed := list({source.path: source for source in sources if source.path not in scans}.values()):
-        _let_the_clock_tick(changed)
-        inputs_key = key_of([folder, [[source.path, source.fingerprint] for source in sources]])
-        scans |= _read(spec, changed, folder, inputs_key)
-    if changed or len(kept) > 1:
-        # Files that are not listed now may be back tomorrow, or belong to the nightly while this is a trial.
-        _join(_merged(kept) | scans, folder)
-    return scans
+def scan_corpus(sources: Sequence[tuple[Spec, Sequence[CorpusFile]]]) -> list[dict[str, FileScan]]:
+    """Return the scans of each source's files by their paths, reading only the files that have changed.
+
+    Each source comes as a spec of its own. One piece of work reads them all, since a remote job is slow to start.
+    """
+    folders = [scans_folder(spec) for spec, _ in sources]
+    kept = {folder: load_scans(folder) for folder in folders}
+    scans: dict[str, dict[str, FileScan]] = {folder: {} for folder in folders}
+    jobs: list[ScanJob] = []
+    for folder, (spec, listed) in zip(folders, sources, strict=True):
+        scans[folder] |= _still_true(list(kept[folder].values()), listed, spec)
+        changed = {file.path: file for file in listed if file.path not in scans[folder] and not file.left_out}
+        jobs += _jobs(spec, list(changed.values()), folder)
+    if jobs:
+        _let_the_clock_tick([file for job in jobs for file in job.sources])
+        inputs_key = key_of([folders, [[file.path, file.fingerprint] for _, listed in sources for file in listed]])
+        for job, read in _read(sources[0][0], jobs, inputs_key):
+            scans[job.scans_folder] |= read.by_path
+    for folder, before in kept.items():
+        if len(before) > 1 or any(job.scans_folder == folder for job in jobs):
+            # Files that are not listed now may be back tomorrow, or belong to the nightly while this is a trial.
+            _join(_merged(before) | scans[folder], folder)
+    return [
+        {
+            file.path: FileScan.left_out(file.path, file.left_out) if file.left_out else scans[folder][file.path]
+            for file in listed
+        }
+        for folder, (_, listed) in zip(folders, sources, strict=True)
+    ]
 
 
 def keep_scans(spec: Spec, paths: Collection[str] | None) -> set[str]:
@@ -202,27 +227,29 @@ def _let_the_clock_tick(sources: Sequence[CorpusFile]) -> None:
     time.sleep(min(tick, max(0.0, newest + tick - time.time())))
 
 
-def _read(spec: Spec, sources: Sequence[CorpusFile], folder: str, inputs_key: str) -> dict[str, FileScan]:
+def _jobs(spec: Spec, changed: Sequence[CorpusFile], folder: str) -> list[ScanJob]:
+    return [
+        ScanJob(
+            sources=batch,
+            shard_bytes=spec.corpus.shard_bytes,
+            recipe=spec.recipe,
+            text=TextReader(**spec.corpus.text_settings(), as_is=spec.takes_text_as_is),
+            output=Output(spec.output),
+            scans_folder=folder,
+            copy_text=copy_text,
+            source_name=spec.corpus.source_name,
+        )
+        for copy_text in (False, True)
+        for batch in _batches([file for file in changed if workers_can_read(spec, file.path) != copy_text])
+    ]
+
+
+def _read(spec: Spec, jobs: Sequence[ScanJob], inputs_key: str) -> Iterable[tuple[ScanJob, Scans]]:
     """Files that the workers cannot reach are read here, which puts their text in the store."""
-
-    def jobs(copy_text: bool) -> list[ScanJob]:
-        chosen = [source for source in sources if workers_can_read(spec, source.path) != copy_text]
-        return [
-            ScanJob(
-                sources=batch,
-                shard_bytes=spec.corpus.shard_bytes,
-                recipe=spec.recipe,
-                text=TextReader(**spec.corpus.text_settings(), as_is=spec.takes_text_as_is),
-                output=Output(spec.output),
-                scans_folder=folder,
-                copy_text=copy_text,
-            )
-            for batch in _batches(chosen)
-        ]
-
-    read = runner_for(spec).run(Work("Reading", "files", jobs(copy_text=False), step="split", key=inputs_key))
-    uploaded = LocalRunner().run(Work("Uploading", "files", jobs(copy_text=True)))
-    return {path: scan for scans in (*read, *uploaded) for path, scan in scans.by_path.items()}
+    there, here = [job for job in jobs if not job.copy_text], [job for job in jobs if job.copy_text]
+    read = runner_for(spec).run(Work("Reading", "files", there, step="split", key=inputs_key))
+    uploaded = LocalRunner().run(Work("Uploading", "files", here))
+    return zip([*there, *here], [*read, *uploaded], strict=True)
 
 
 def _batches(sources: Sequence[CorpusFile]) -> Iterator[list[CorpusFile]]:

@@ -1,7 +1,9 @@
-"""A cache of how the corpus was last divided into shards. If no file has changed, no scan is even loaded."""
+"""A cache of how each source was last divided into shards. If no file has changed, no scan is even loaded."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+
+from pydantic import Field
 
 from pretrain_ops.documents.listing import CorpusFile
 from pretrain_ops.documents.notes import Notes
@@ -26,12 +28,14 @@ class Division(Stored):
     shards: list[Shard]
     sample: list[Shard]
     notes: Notes
-    text_bytes: int
+    text_bytes: int = 0
+    splits: dict[str, str] = Field(default_factory=dict)
+    """The split of each file or member that its name keeps out of training."""
 
 
 class KeptDivision:
     def __init__(self, spec: Spec, tokenizer_key: str, sources: Sequence[CorpusFile]) -> None:
-        listing = [[source.path, source.fingerprint, source.url] for source in sources]
+        listing = [[source.path, source.fingerprint, source.url, source.left_out] for source in sources]
         self._folder, self._text_folder = scans_folder(spec), Output(spec.output).text_folder
         recipe = [spec.recipe.model_dump(mode="json"), spec.recipe.output_version]
         self._name = key_of([recipe, tokenizer_key, listing]) + SUFFIX
@@ -49,9 +53,11 @@ class KeptDivision:
         stored = [stored_block(self._text_folder, digest) for digest in digests]
         return division if not stored or len(files.fingerprints(self._text_folder, stored)) == len(stored) else None
 
-    def replace(self, division: Division) -> None:
+    def replace(self, division: Division, in_use: Iterable["KeptDivision"]) -> None:
+        """Store a division in place of the old ones. Sources that are read alike share a folder, so theirs stay."""
+        spared = {each._name for each in in_use}
         for name in files.list_names(self._folder):
-            if name.endswith(SUFFIX):
+            if name.endswith(SUFFIX) and name not in spared:
                 files.remove(files.join(self._folder, name))
         if self._shows_changes:
             files.write_unsynced(files.join(self._folder, self._name), division.model_dump_json().encode())

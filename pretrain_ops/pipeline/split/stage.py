@@ -56,7 +56,7 @@ def _unneeded_downloads(needs: Needs) -> list[OwnedFile]:
         return []
     from pretrain_ops.documents.downloads import download_folder  # Its HTTP client would slow every build's start.
 
-    wanted = {download_folder(url, needs.spec.output) for url in needs.spec.corpus.paths if "://" in url}
+    wanted = {download_folder(url, needs.spec.output) for url in needs.spec.corpus.all_paths if "://" in url}
     return [file for file in expired if files.parent(file.location) not in wanted]
 
 
@@ -68,13 +68,15 @@ def _unneeded_text(needs: Needs) -> list[OwnedFile]:
 
     if needs.is_experiment or any(pin.text for pin in needs.pins):
         return []
-    spec, output, folder = needs.spec, needs.output, scans_folder(needs.spec)
+    spec, output = needs.spec, needs.output
+    by_folder = {scans_folder(own): own for own in spec.by_source().values()}
     described = last_description(output, needs.latest) if needs.latest and not needs.pins else None
-    used = keep_scans(spec, {file.path for file in described.inputs} if described else None)
+    paths = {file.path for file in described.inputs} if described else None
+    used = {block for own in by_folder.values() for block in keep_scans(own, paths)}
     if prepared := load_preparation(spec):
         used |= {preparation_path(spec), *prepared.stored_blocks(output.text_folder)}
     found = (*PREPARED.find(output), *SCANS.find(output), *TEXT.find(output))
-    return [file for file in found if files.parent(file.location) != folder and file.location not in used]
+    return [file for file in found if files.parent(file.location) not in by_folder and file.location not in used]
 
 
 STAGE = Split()

@@ -1,12 +1,10 @@
 """Checking a given tokenizer, or training one, and storing it."""
 
 import logging
-from dataclasses import replace
 
-from pretrain_ops.documents.listing import check_paths, find_files
-from pretrain_ops.documents.text import TextReader, empty_corpus_error
-from pretrain_ops.documents.tokenizer_sample import sample_lines
+from pretrain_ops.documents.listing import check_paths
 from pretrain_ops.errors import InputError
+from pretrain_ops.pipeline.tokenizer.source_samples import sample_sources
 from pretrain_ops.progress import format_size, still_working
 from pretrain_ops.recipes.protocols import HasMinimumSize, TrainsTokenizer
 from pretrain_ops.spec import Spec
@@ -27,7 +25,10 @@ def prepare_tokenizer(spec: Spec) -> TokenizerFile:
     """Check the spec's tokenizer or train one, and store it under its content."""
     if not spec.tokenizer:
         return NO_TOKENIZER
-    check_paths(spec.corpus.paths, spec.output)
+    sources = {name: own.corpus for name, own in spec.by_source().items()}
+    for corpus in sources.values():
+        with corpus.naming_source():
+            check_paths(corpus.paths, spec.output)
     if spec.tokenizer.train:
         model = _trained(spec, spec.tokenizer.train)
         model.is_trained_here = True
@@ -35,12 +36,14 @@ def prepare_tokenizer(spec: Spec) -> TokenizerFile:
         model = load_given(str(spec.tokenizer.path), spec.recipe.tokenizer_kinds)
     key = key_of_bytes(model.content)
     implied = spec.recipe.implied_settings(model, spec.corpus.model_dump())
+    own = {name: spec.recipe.implied_settings(model, sources[name].model_dump()) for name in spec.corpus.sources}
     tokenizer = TokenizerFile(
         name=model.kind.replace(".", f"-{key[:16]}."),
         key=key,
         vocab_size=model.vocab_size,
         special_ids=dict(spec.with_recipe_settings(implied).recipe.check_tokenizer(model)),
         implied_settings=implied,
+        implied_by_source={name: each for name, each in own.items() if each != implied},
     )
     files.write_if_different(Output(spec.output).tokenizer_path(tokenizer.name), model.content)
     logger.info("The tokenizer has %s pieces: %s", f"{model.vocab_size:,}", model.origin)
@@ -73,13 +76,7 @@ def _trained(spec: Spec, settings: TokenizerTraining) -> Tokenizer:
         logger.info("Keeping the tokenizer that was trained earlier. For a new one, change tokenizer.train.revision.")
         return open_tokenizer(files.read_bytes(path), path, spec.recipe.tokenizer_kinds)
 
-    inputs = find_files(spec.corpus.paths, spec.output, download=True)
-    reader = replace(TextReader(**spec.corpus.text_settings()), validation_fraction=0)
-    if spec.corpus.columns:
-        reader = replace(reader, text_field=spec.corpus.columns.text)
-    lines, corpus_bytes = sample_lines(inputs, round(settings.sample_mb * MEGABYTE), reader)
-    if not lines:
-        raise empty_corpus_error(len(inputs))
+    lines, corpus_bytes = sample_sources(spec, round(settings.sample_mb * MEGABYTE))
     if corpus_bytes and isinstance(spec.recipe, HasMinimumSize):
         spec.recipe.check_token_count(corpus_bytes, qualifier="at most ")
     path += f"-on-{key_of(lines)[:16]}"

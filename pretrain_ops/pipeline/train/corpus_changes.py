@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from pretrain_ops.documents.listing import CorpusFile, find_files
-from pretrain_ops.documents.urls import is_on_web
+from pretrain_ops.documents.listing import CorpusFile
 from pretrain_ops.pipeline.generate.rebuild_reasons import file_changes
 from pretrain_ops.pipeline.split.scans import scan_corpus
+from pretrain_ops.pipeline.split.source_files import list_source
 from pretrain_ops.pipeline.split.split_corpus import describe_input
 from pretrain_ops.spec import Spec
 from pretrain_ops.spec.corpus import CorpusSettings
@@ -19,8 +19,21 @@ MOST_BYTES_READ = 256 << 20
 
 def corpus_changes(spec: Spec, built: Manifest, read_at: float) -> list[str]:
     """Return lines like "corpus/b.txt changed". A file on the web is not asked for, and counts as unchanged."""
-    before = [file for file in built.inputs if not file.url]
-    by_path, sources = {file.path: file for file in before}, _list_files(spec)
+    had, has = CorpusSettings.model_validate(built.spec["corpus"]), spec.by_source()
+    changes = [f"source {name} removed" for name in had.source_names if name not in has]
+    for name, own in has.items():
+        if name in had.source_names:
+            # The files are read with the build's settings, so that the same text gives the same key.
+            corpus = had.of_source(name).model_copy(update={"paths": own.corpus.paths})
+            before = [file for file in built.inputs if file.source == name and not file.url]
+            changes += _source_changes(own.model_copy(update={"corpus": corpus}), built, before, read_at)
+        else:
+            changes.append(f"source {name} added")
+    return changes
+
+
+def _source_changes(spec: Spec, built: Manifest, before: Sequence[InputFile], read_at: float) -> list[str]:
+    by_path, sources = {file.path: file for file in before}, list_source(spec, with_urls=False)
     now = {each.path: by_path[each.path] for each in sources if _is_untouched(each, by_path.get(each.path), read_at)}
 
     # Only a file of a known size can have been merely touched, copied or moved. Its text tells.
@@ -33,14 +46,6 @@ def corpus_changes(spec: Spec, built: Manifest, read_at: float) -> list[str]:
     return list(file_changes(spec, before, inputs))
 
 
-def _list_files(spec: Spec) -> Sequence[CorpusFile]:
-    patterns = [pattern for pattern in spec.corpus.paths if not is_on_web(pattern)]
-    if not (reader := spec.recipe.reader()) or not reader.reads_media:
-        return find_files(patterns, spec.output, spec.tokenizer_path)
-    found = find_files(patterns, spec.output, only_files=True)
-    return reader.choose_files(found, set(patterns)) if found else []
-
-
 def _is_untouched(source: CorpusFile, built: InputFile | None, read_at: float) -> bool:
     if built is None or source.bytes != built.bytes:
         return False
@@ -49,13 +54,12 @@ def _is_untouched(source: CorpusFile, built: InputFile | None, read_at: float) -
 
 
 def _read(spec: Spec, built: Manifest, sources: Sequence[CorpusFile]) -> dict[str, InputFile]:
-    """Read them on this machine and with the build's settings, so that the same text gives the same key."""
+    """Describe these files, reading them on this machine."""
     if not sources:
         return {}
-    corpus = CorpusSettings.model_validate(built.spec["corpus"]).model_copy(update={"paths": spec.corpus.paths})
     runner = spec.runner if spec.runner.kind == "local" else LocalRunnerSettings()
     here = spec.with_recipe_settings(built.tokenizer.implied_settings)
-    here = here.model_copy(update={"corpus": corpus, "runner": runner})
+    here = here.model_copy(update={"runner": runner})
     with using(Output(spec.output)):
-        scans = scan_corpus(here, sources)
+        (scans,) = scan_corpus([(here, sources)])
     return {source.path: describe_input(source, scans[source.path]) for source in sources}

@@ -21,7 +21,7 @@ from pretrain_ops.tokenization.loading import load_given, open_tokenizer
 logger = logging.getLogger(__name__)
 
 # A model would not notice these.
-_IGNORED = ("corpus.shard_mb", "corpus.on_error")
+_IGNORED = ("shard_mb", "on_error")
 
 
 def warn_if_outdated(spec: Spec, build: Build) -> None:
@@ -57,12 +57,12 @@ def setting_differences(spec: Spec, built: Manifest) -> list[str]:
     wanted, had = _flattened(spec.data_settings()), _flattened(built.spec)
     given = spec.recipe.model_dump(exclude_defaults=True).keys()
     found = spec.recipe.found_settings if isinstance(spec.recipe, PreparesCorpus) else ()
-    ignored = {*_IGNORED, *({*found, *built.tokenizer.implied_settings} - given)}
-    if has_same_paths(spec, built):
-        ignored.add("corpus.paths")
+    ignored = {*found, *built.tokenizer.implied_settings} - given
+    unnoticed = (*_IGNORED, *(["paths"] if has_same_paths(spec, built) else []))
+    ignored |= {f"{spec.corpus.key_prefix(name)}.{key}" for name in spec.corpus.source_names for key in unnoticed}
     if _is_of_another_release(spec, built):  # The first release stored these for a spec that left them out.
-        defaults = (key for key, value in SCRIPTS_STRUCTURE.items() if had[f"corpus.{key}"] == value)
-        ignored |= {f"corpus.{key}" for key in defaults if wanted[f"corpus.{key}"] == "auto"}
+        defaults = (key for key, value in SCRIPTS_STRUCTURE.items() if had.get(f"corpus.{key}") == value)
+        ignored |= {f"corpus.{key}" for key in defaults if wanted.get(f"corpus.{key}") == "auto"}
     keys = [key for key in wanted if key in had and key not in ignored and had[key] != wanted[key]]
     if spec.tokenizer and built.tokenizer.key and any(key == "tokenizer.path" or wanted[key] is None for key in keys):
         wanted |= _settings_from_tokenizer(spec, built)
@@ -94,5 +94,7 @@ def _settings_from_tokenizer(spec: Spec, built: Manifest) -> dict[str, Any]:
 
 def _flattened(blocks: Mapping[str, Any]) -> dict[str, Any]:
     """The recipe's keys go by their own names, as they do in a trainer's flags."""
-    dotted = {f"{name}.{key}": value for name in ("corpus", "tokenizer") for key, value in (blocks[name] or {}).items()}
+    sources = {f"corpus.sources.{name}": each for name, each in blocks["corpus"].get("sources", {}).items()}
+    others = (sources or {"corpus": blocks["corpus"]}) | {"tokenizer": blocks["tokenizer"] or {}}
+    dotted = {f"{place}.{key}": value for place, block in others.items() for key, value in block.items()}
     return dict(blocks["recipe"]) | dotted

@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from pretrain_ops.pipeline.experiments import experiment_build
@@ -14,10 +14,9 @@ from pretrain_ops.storage import files
 from pretrain_ops.storage.locations import relative
 from pretrain_ops.store.history import last_description
 from pretrain_ops.store.latest import latest_description
-from pretrain_ops.store.manifest import InputFile, Manifest
+from pretrain_ops.store.manifest import InputFile, Manifest, source_blocks
 from pretrain_ops.store.output import Output
-
-SHRUNK = "The corpus has shrunk"
+from pretrain_ops.store.tally import Tally
 
 
 def shrink_baseline(spec: Spec, is_experiment: bool) -> Manifest | None:
@@ -29,37 +28,69 @@ def shrink_baseline(spec: Spec, is_experiment: bool) -> Manifest | None:
     return last_description(output, earlier) if earlier else None
 
 
-def shrink_problems(spec: Spec, corpus: SplitCorpus, previous: Manifest | None, inputs: int = 0) -> Iterator[str]:
-    """`inputs` are the tables, talks or rows that were read. Their bytes also shrink with a tighter format."""
+def shrink_problems(
+    spec: Spec, corpus: SplitCorpus, previous: Manifest | None, inputs: Mapping[str, int] | None = None
+) -> Iterator[str]:
+    """Name each source that has shrunk.
+
+    `inputs` are the tables, talks or rows that each has. Their bytes also shrink with a tighter format.
+    """
     if previous is None:
         return
+    for name, own in spec.by_source().items():
+        found = [file for file in corpus.inputs if file.source == name]
+        size, count = sum(shard.size for shard in corpus.shards if shard.source == name), (inputs or {}).get(name, 0)
+        yield from map(own.corpus.about, _source_problems(own, found, size, _of_source(previous, name), count))
+
+
+def _of_source(build: Manifest, name: str) -> Manifest:
+    """Return what a build says of one source. A new source may have files of any earlier one, so it gets them all."""
+    blocks = build.spec["corpus"].get("sources")
+    if not blocks:
+        return build
+    if name not in blocks:
+        return build.model_copy(update={"spec": build.spec | {"corpus": {"paths": []}}})
+    shards = {file.shard for file in build.files if file.source == name}
+    own = {
+        "spec": build.spec | {"corpus": blocks[name]},
+        "inputs": [file for file in build.inputs if file.source == name],
+        "shards": [build.shards[index] for index in shards],
+        "tally": Tally(inputs=build.sources[name].inputs),
+    }
+    return build.model_copy(update=own)
+
+
+def _source_problems(
+    spec: Spec, found: Sequence[InputFile], now: int, previous: Manifest, inputs: int
+) -> Iterator[str]:
     least = 1 - spec.validation.max_shrink
     if spec.recipe.reader() and inputs and inputs >= least * previous.tally.inputs:
         return
-    wanted = _still_wanted(spec, previous, corpus.inputs)
+    wanted = _still_wanted(spec, previous, found)
     share = _size(wanted) / (_size(previous.inputs) or 1)
     before = round(share * sum(each.end - each.start for shard in previous.shards for each in shard.ranges))
-    now = sum(shard.size for shard in corpus.shards)
     # Other settings may take less text from the same files, so then the files must have shrunk too.
     is_comparable = len(wanted) == len(previous.inputs) and _reads_alike(spec, previous)
-    if now < least * before and (is_comparable or _size(corpus.inputs) < least * _size(wanted)):
+    if now < least * before and (is_comparable or _size(found) < least * _size(wanted)):
         yield (
-            f"{SHRUNK} by {1 - now / before:.0%} since build {previous.build_id}, from "
-            f"{format_size(before)} in {len(wanted):,} file(s) to {format_size(now)} in {len(corpus.inputs):,}. "
+            f"The corpus has shrunk by {1 - now / before:.0%} since build {previous.build_id}, from "
+            f"{format_size(before)} in {len(wanted):,} file(s) to {format_size(now)} in {len(found):,}. "
             f"That is above validation.max_shrink ({spec.validation.max_shrink:g}). Restore the corpus, or accept it "
             "once with `pretrain-ops build SPEC --set validation.max_shrink=1`."
         )
 
 
 def has_same_paths(spec: Spec, previous: Manifest) -> bool:
-    """Tell whether `corpus.paths` is as it was, also if the corpus and the output were moved together."""
+    """Tell whether every source's paths are as they were, also if the corpus and the output were moved together."""
 
-    def from_output(settings: dict[str, Any]) -> list[str]:
-        output, paths = settings["output"], settings["corpus"]["paths"]
-        return [relative(path, output) for path in paths]
+    def paths(settings: dict[str, Any]) -> list[list[str]]:
+        return [source["paths"] for source in source_blocks(settings["corpus"]).values()]
+
+    def from_output(settings: dict[str, Any]) -> list[list[str]]:
+        return [[relative(path, settings["output"]) for path in each] for each in paths(settings)]
 
     before, now = previous.spec, spec.data_settings()
-    return before["corpus"]["paths"] == now["corpus"]["paths"] or from_output(before) == from_output(now)
+    return paths(before) == paths(now) or from_output(before) == from_output(now)
 
 
 def _still_wanted(spec: Spec, previous: Manifest, found: Sequence[InputFile]) -> list[InputFile]:
@@ -96,7 +127,7 @@ def _reads_alike(spec: Spec, previous: Manifest) -> bool:
     before, now, recipe = previous.spec["corpus"], spec.data_settings()["corpus"], recipe_of(previous)
     same_corpus_keys = all(before.get(key, now[key]) == now[key] for key in now.keys() - {"paths", "shard_mb"})
     same_recipe = recipe.kind == spec.recipe.kind and recipe.reading_settings() == spec.recipe.reading_settings()
-    return same_corpus_keys and same_recipe
+    return bool(before["paths"]) and same_corpus_keys and same_recipe
 
 
 def _size(inputs: Sequence[InputFile]) -> int:

@@ -1,24 +1,36 @@
-"""`validate_records`"""
+"""Validating a build's records, and publishing the build if they pass."""
 
 import dataclasses
 import logging
 import time
-from collections import Counter
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from pretrain_ops.errors import ValidationError
 from pretrain_ops.pipeline.experiments import settings_key
 from pretrain_ops.pipeline.generate.generate_tfrecords import GeneratedRecords
-from pretrain_ops.pipeline.quality_thresholds import describe_left_out, rate_problems
+from pretrain_ops.pipeline.quality_thresholds import (
+    describe_left_out,
+    dropped_problems,
+    unknown_problems,
+)
 from pretrain_ops.pipeline.record_checks import FileCheck, check_files
 from pretrain_ops.pipeline.tokenizer.prepare_tokenizer import keep_trained_tokenizer
 from pretrain_ops.pipeline.validate.corpus_size_check import shrink_baseline, shrink_problems
 from pretrain_ops.pipeline.validate.folder_checks import folder_problems
 from pretrain_ops.pipeline.validate.link_build_files import fill, wants_records_folder
 from pretrain_ops.pipeline.validate.published_build import PublishedBuild
-from pretrain_ops.pipeline.validate.write_report import log_accounts, reporting_failure, write_report
+from pretrain_ops.pipeline.validate.source_summaries import CountsByKey, summarise_sources, total_counts
+from pretrain_ops.pipeline.validate.write_report import (
+    DROPPED,
+    SIZE,
+    UNKNOWN,
+    log_accounts,
+    reporting_failure,
+    write_report,
+)
 from pretrain_ops.recipes.protocols import record_order_of
+from pretrain_ops.report.accounting import describe_source
 from pretrain_ops.retention.removal import contents_of
 from pretrain_ops.runners import runner_for
 from pretrain_ops.spec import Spec
@@ -57,15 +69,17 @@ def validate_records(
     fingerprints = output.shards.fingerprints(file.key for file in generated.files)
     uncounted = identified(_describe(spec, generated, _located(generated.files, output, fingerprints)), spec.folder)
     build = output.build(uncounted.build_id)
-    counts = Counter[str]()
+    counts: CountsByKey = {}
 
     def describe() -> Manifest:
-        return uncounted.model_copy(update={"counts": dict(counts)})
+        total, sources = total_counts(generated.files, counts), summarise_sources(spec, generated, counts)
+        return uncounted.model_copy(update={"counts": dict(total), "sources": sources})
 
-    with reporting_failure(spec, describe):
+    failed: dict[str, list[str]] = {}
+    with reporting_failure(spec, describe, failed):
         counts = read_every_record(spec, generated, fingerprints)
-        shrinking = shrink_problems(spec, generated.corpus, baseline, generated.tally.inputs)
-        if problems := [*rate_problems(counts, generated.tally, spec.validation), *shrinking]:
+        failed |= _exceeded_limits(spec, generated, counts, baseline)
+        if problems := [problem for each in failed.values() for problem in each]:
             raise ValidationError("The records failed validation, and nothing was published.", problems)
 
         description = describe()
@@ -94,9 +108,23 @@ def validate_records(
     )
 
 
+def _exceeded_limits(
+    spec: Spec, generated: GeneratedRecords, counts: CountsByKey, baseline: Manifest | None
+) -> dict[str, list[str]]:
+    """Return the problems that each check finds. Its limit holds for each source, so that a large one hides nothing."""
+    unknown, dropped = [], []
+    for name, own in spec.by_source().items():
+        tally, about = generated.sources[name].whole, own.corpus.about
+        counted = total_counts((file for file in generated.files if file.source == name), counts)
+        unknown += list(map(about, unknown_problems(counted, tally, spec.validation)))
+        dropped += list(map(about, dropped_problems(tally, spec.validation)))
+    inputs = {name: source.whole.inputs for name, source in generated.sources.items()}
+    return {UNKNOWN: unknown, DROPPED: dropped, SIZE: list(shrink_problems(spec, generated.corpus, baseline, inputs))}
+
+
 def read_every_record(
     spec: Spec, generated: GeneratedRecords, fingerprints: Mapping[str, str] | None = None
-) -> Counter[str]:
+) -> CountsByKey:
     """Raise `ValidationError` if a file is damaged, say what is doubtful about the input, and return the counts."""
     counts, tally = _check_new_files(spec, generated, fingerprints or {}), generated.tally
     if tally.filtered:
@@ -105,13 +133,19 @@ def read_every_record(
         logger.warning("Of %s inputs, these were dropped: %s", f"{tally.inputs:,}", describe_left_out(tally.dropped))
     for warning in spec.recipe.input_warnings(tally):
         logger.warning("%s", warning)
-    if not counts["records"]:
-        raise ValidationError("The corpus gave no records, and nothing was published. Add input, or loosen any filter.")
-    log_accounts(spec.recipe, tally, counts)
+    for name, own in spec.by_source().items():
+        # A weight is a share of the train split, so records in another split cannot fill it.
+        splits = {file.split for file in generated.files if file.source == name and file.records}
+        if not splits or (spec.corpus.weights and "train" not in splits):
+            said = "The corpus gave no records, and nothing was published. Add input, or loosen any filter."
+            raise ValidationError(own.corpus.about(said))
+    log_accounts(spec.recipe, tally, total_counts(generated.files, counts))
+    for name, summary in summarise_sources(spec, generated, counts).items() if spec.corpus.sources else ():
+        logger.info("Source %s: %s", name, describe_source(summary))
     return counts
 
 
-def _check_new_files(spec: Spec, generated: GeneratedRecords, fingerprints: Mapping[str, str]) -> Counter[str]:
+def _check_new_files(spec: Spec, generated: GeneratedRecords, fingerprints: Mapping[str, str]) -> CountsByKey:
     store, tokenizer = Output(spec.output).shards, generated.corpus.tokenizer
     by_key = {file.key: file for file in generated.files}
     known = store.find_validated(by_key, fingerprints)
@@ -132,11 +166,7 @@ def _check_new_files(spec: Spec, generated: GeneratedRecords, fingerprints: Mapp
             "Build again, from generate_tfrecords on, to have the damaged files written anew.",
             findings.problems,
         )
-    counts |= sound
-    total: Counter[str] = Counter()
-    for file in generated.files:
-        total.update(counts[file.key])
-    return total
+    return counts | sound
 
 
 def _located(record_files: list[RecordFile], output: Output, fingerprints: Mapping[str, str]) -> list[RecordFile]:

@@ -1,13 +1,11 @@
 """Writing a build's report, whether it passed validation or not."""
 
 import logging
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from pretrain_ops.errors import PretrainOpsError, ValidationError
-from pretrain_ops.pipeline.quality_thresholds import dropped_problems, unknown_problems
-from pretrain_ops.pipeline.validate.corpus_size_check import SHRUNK
+from pretrain_ops.pipeline.quality_thresholds import dropped_problems
 from pretrain_ops.recipes import recipe_of
 from pretrain_ops.recipes.base import Recipe
 from pretrain_ops.recipes.original_script import TrainerCall, compare_build_flags
@@ -22,6 +20,8 @@ from pretrain_ops.store.tally import Tally
 from pretrain_ops.tokenization.loading import load_stored
 
 logger = logging.getLogger(__name__)
+
+UNKNOWN, DROPPED, SIZE = "Unknown text", "Dropped inputs", "The corpus's size"
 
 
 def log_accounts(recipe: Recipe, tally: Tally, counts: Mapping[str, int]) -> None:
@@ -41,7 +41,7 @@ def write_report(spec: Spec, manifest: Manifest) -> None:
     warnings = spec.recipe.input_warnings(manifest.tally)
     if flags and not build.has_records_folder(manifest):
         warnings.append("The trainer's flags name a folder that stays empty until a build has `copy_records: true`.")
-    _write(spec, build.path, manifest, _checks(spec, manifest, []), warnings, flags)
+    _write(spec, build.path, manifest, _checks(spec, manifest, [], {}), warnings, flags)
 
 
 def _has_whole_report(folder: str) -> bool:
@@ -51,8 +51,12 @@ def _has_whole_report(folder: str) -> bool:
 
 
 @contextmanager
-def reporting_failure(spec: Spec, describe: Callable[[], Manifest]) -> Iterator[None]:
-    """`describe` gives the manifest that the build would have had. It has no counts if the records were not sound."""
+def reporting_failure(spec: Spec, describe: Callable[[], Manifest], failed: Mapping[str, list[str]]) -> Iterator[None]:
+    """Write a report if validation fails.
+
+    `describe` gives the manifest that the build would have had. It has no counts if the records were not sound.
+    By then, `failed` has the problems of each check of a limit.
+    """
     try:
         yield
     except ValidationError as error:
@@ -60,7 +64,7 @@ def reporting_failure(spec: Spec, describe: Callable[[], Manifest]) -> Iterator[
             manifest = describe()
             folder, checks = (
                 Output(spec.output).failed(manifest.build_id),
-                _checks(spec, manifest, error.problems or [str(error)]),
+                _checks(spec, manifest, error.problems or [str(error)], failed),
             )
             _write(spec, folder, manifest, checks, spec.recipe.input_warnings(manifest.tally), [])
         except (OSError, PretrainOpsError) as other:  # It must not hide the fault that matters.
@@ -86,7 +90,7 @@ def _write(
         lambda file: output.shards.path(file.key),
         manifest.record_format,
     )
-    checks = [check for check in checks if manifest.tokenizer.key or check.name != "Unknown text"]
+    checks = [check for check in checks if manifest.tokenizer.key or check.name != UNKNOWN]
     page = BuildPage(manifest, summary, _previous(output, manifest), checks, warnings, flags, sampler)
     for name, content in ((REPORT_NAME, page.render()), (SUMMARY_NAME, summary.to_json())):
         files.write_unsynced(files.join(folder, name), content)
@@ -100,27 +104,27 @@ def _previous(output: Output, manifest: Manifest) -> Summary | None:
         return None
 
 
-def _checks(spec: Spec, manifest: Manifest, problems: list[str]) -> list[Check]:
+def _checks(spec: Spec, manifest: Manifest, problems: list[str], failed: Mapping[str, list[str]]) -> list[Check]:
     summary, limits = Summary.of(manifest), spec.validation
+    scope = " for each source" if spec.corpus.sources else ""
     dropped = Check.of(
-        "Dropped inputs",
-        list(dropped_problems(manifest.tally, limits)),
-        f"{summary.dropped:,} were dropped; the limit is {limits.max_dropped_rate * 100:g}%.",
+        DROPPED,
+        failed.get(DROPPED) or list(dropped_problems(manifest.tally, limits)),
+        f"{summary.dropped:,} were dropped; the limit is {limits.max_dropped_rate * 100:g}%{scope}.",
     )
     if not manifest.counts:
-        return [Check("Every record", "failed", problems), Check("Unknown text", "unchecked", []), dropped]
+        return [Check("Every record", "failed", problems), Check(UNKNOWN, "unchecked", []), dropped]
     records = Check(
         "Every record",
         "passed",
         [f"Checksums, each feature's type, length and range, the rules of {spec.recipe.kind}, and counts."],
     )
+    rate, limit = manifest.tally.text.unknown_rate, limits.max_unknown_rate
     unknown = Check.of(
-        "Unknown text",
-        list(unknown_problems(Counter(manifest.counts), manifest.tally, limits)),
-        f"{manifest.tally.text.unknown_rate:.3%} of the characters; the limit is {limits.max_unknown_rate * 100:g}%.",
+        UNKNOWN, failed.get(UNKNOWN, []), f"{rate:.3%} of the characters; the limit is {limit * 100:g}%{scope}."
     )
-    shrunk = [problem for problem in problems if problem.startswith(SHRUNK)]
-    size = [Check("The corpus's size", "failed", shrunk)] if shrunk else []
+    shrunk = failed.get(SIZE, [])
+    size = [Check(SIZE, "failed", shrunk)] if shrunk else []
     others = [problem for problem in problems if problem not in (*unknown.details, *dropped.details, *shrunk)]
     folder = Check.of("The build's folder", others, "No file is missing, and none is stray.")
     return [

@@ -16,6 +16,7 @@ from pretrain_ops.recipes.protocols import DescribesTokens, Distils, PreparesCor
 from pretrain_ops.recipes.view import View
 from pretrain_ops.records.schema import Rows
 from pretrain_ops.storage import files
+from pretrain_ops.store.manifest import source_blocks
 from pretrain_ops.store.tally import Tally
 from pretrain_ops.tokenization.wordpiece_casing import casing_for_training
 from pretrain_ops.tokenization.wordpiece_vocabulary import UNKNOWN, WordPieceVocabulary
@@ -129,10 +130,10 @@ class LabelledRecipe(LabelledSettings, TrainsTokenizer, PreparesCorpus, Distils,
         return [self.teacher] if self.teacher else []
 
     def kept_settings(self, earlier: Mapping[str, Any], corpus: Mapping[str, Any]) -> dict[str, Any]:
-        kept = {}
+        kept, had, has = {}, source_blocks(earlier["corpus"]), source_blocks(corpus)
         for key, role in (("labels", "label"), ("domains", "domain")):
-            before, now = ((each.get("columns") or {}).get(role, role) for each in (earlier["corpus"], corpus))
-            is_same = before == now and earlier["recipe"]["label_type"] == self.label_type
+            before, now = ({(each.get("columns") or {}).get(role, role) for each in of.values()} for of in (had, has))
+            is_same = bool(before & now) and earlier["recipe"]["label_type"] == self.label_type
             if is_same and earlier["recipe"][key] and not getattr(self, key):
                 kept[key] = earlier["recipe"][key]
         return kept
@@ -140,7 +141,8 @@ class LabelledRecipe(LabelledSettings, TrainsTokenizer, PreparesCorpus, Distils,
     def prepare_corpus(self, corpus: WholeCorpus) -> Preparation:
         from pretrain_ops.recipes.labelled.whole_corpus import prepare_corpus
 
-        return prepare_corpus(self, self.text_reader(corpus.text).column("label"), corpus)
+        columns = (self.text_reader(source.text).column("label") for source in corpus.sources.values())
+        return prepare_corpus(self, next(filter(None, columns), None), corpus)
 
     def parts(self, shard_content: str | None) -> list[Part]:
         return [Part("train", 0, shard_seed(self.random_seed, shard_content) if self.masked_lm_prob else 0)]

@@ -2,6 +2,7 @@
 
 import re
 from array import array
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
@@ -30,18 +31,43 @@ def first_repeat(values: Array) -> tuple[int, int] | None:
     return (int(firsts[groups[again[0]]]), int(again[0])) if len(again) else None
 
 
+class _Scope:
+    """The numbers of some rows, with their ids as long as each of those is an integer."""
+
+    def __init__(self) -> None:
+        self.rows = array("q")
+        self.integers: array[int] | None = array("q")
+        self.too_large: PlacedRow | None = None
+
+    def add(self, number: int, each: PlacedRow) -> None:
+        self.rows.append(number)
+        if self.integers is None or not INTEGER.fullmatch(each.row.id or ""):
+            self.integers = None
+        elif (integer := int(each.row.id or "")) in ANY_INT64:
+            self.integers.append(integer)
+        else:
+            self.too_large = self.too_large or each
+
+
 class RowIndex:
     """Rows are of one kind if they differ only in their texts and ids. The first of each kind stands for the rest."""
 
-    def __init__(self, read: Callable[[], Iterable[PlacedRow]], hashes_texts: bool = False) -> None:
-        """`read` gives the rows in the corpus's order. It is called again only to name a row in an error."""
+    def __init__(
+        self,
+        read: Callable[[], Iterable[PlacedRow]],
+        hashes_texts: bool = False,
+        id_scope: Callable[[PlacedRow], object] = lambda each: None,
+    ) -> None:
+        """`read` gives the rows in the corpus's order. It is called again only to name a row in an error.
+
+        Ids must differ among the rows that have the same `id_scope`.
+        """
         self._read = read
         self.examples: list[PlacedRow] = []
         """The first row of each kind, without its first text."""
         numbers: dict[object, int] = {}
         kinds, shards, ids, text_keys = array("i"), array("i"), bytearray(), bytearray()
-        self._integers: array[int] | None = array("q")
-        self._too_large: PlacedRow | None = None
+        self._scopes: dict[object, _Scope] = defaultdict(_Scope)
         for each in read():
             row = each.row
             labels = None if row.labels is None else tuple(row.labels)
@@ -53,20 +79,12 @@ class RowIndex:
             shards.append(each.shard)
             ids += xxhash.xxh3_128_digest((row.export_id if hashes_texts else row.id or "").encode())
             text_keys += xxhash.xxh3_128_digest(row.text_key.encode()) if hashes_texts else b""
-            self._add_integer(each)
+            self._scopes[id_scope(each)].add(len(kinds) - 1, each)
         self.kinds = np.frombuffer(kinds, np.int32)
         """The number of each row's example."""
         self.shards = np.frombuffer(shards, np.int32)
         self.ids, self.text_keys = np.frombuffer(ids, _HASH), np.frombuffer(text_keys, _HASH)
         """With `hashes_texts`, these are the hashes of each row's `export_id` and `text_key`."""
-
-    def _add_integer(self, each: PlacedRow) -> None:
-        if self._integers is None or not INTEGER.fullmatch(each.row.id or ""):
-            self._integers = None
-        elif (number := int(each.row.id or "")) in ANY_INT64:
-            self._integers.append(number)
-        else:
-            self._too_large = self._too_large or each
 
     def __len__(self) -> int:
         return len(self.kinds)
@@ -83,21 +101,31 @@ class RowIndex:
 
     def check_ids(self) -> None:
         with_id = self.where(lambda each: each.row.id)
-        if repeat := first_repeat(self.ids[with_id]):
-            first, again = (self[int(with_id[at])] for at in repeat)
-            raise InputError(
-                f"{again.place}: duplicate id {again.row.id!r:.80}, which {first.place} has too. Give each row an id "
-                "of its own, or do without ids: `corpus.columns: {id: null}`."
-            )
+        for scope in self._scopes.values():
+            own = np.intersect1d(with_id, scope.rows, assume_unique=True)
+            if repeat := first_repeat(self.ids[own]):
+                first, again = (self[int(own[at])] for at in repeat)
+                raise InputError(
+                    f"{again.place}: duplicate id {again.row.id!r:.80}, which {first.place} has too. Give each row an "
+                    "id of its own, or do without ids: `corpus.columns: {id: null}`."
+                )
 
     def integer_ids(self) -> Array | None:
         """Return the rows' ids as numbers, if every row has such an id."""
-        if self._integers is None:
-            return None
-        if each := self._too_large:
+        return None if any(scope.integers is None for scope in self._scopes.values()) else self.qas_ids()
+
+    def qas_ids(self) -> Array:
+        """Return the rows' ids as numbers. In a scope where a row has no such id, the rows are numbered from 0."""
+        ids = np.empty(len(self), np.int64)
+        for scope in self._scopes.values():
+            ids[scope.rows] = np.arange(len(scope.rows)) if scope.integers is None else self._checked_integers(scope)
+        return ids
+
+    def _checked_integers(self, scope: _Scope) -> Array:
+        if each := scope.too_large:
             raise InputError(f"{each.place}: its id {each.row.id} does not fit in the 64 bits of qas_id. {_AS_TEXT}")
-        ids = np.frombuffer(self._integers, np.int64)
+        ids = np.array(scope.integers, np.int64)
         if repeat := first_repeat(ids):
-            first, again = (self[at].place for at in repeat)
+            first, again = (self[scope.rows[at]].place for at in repeat)
             raise InputError(f"{again}: its id is the number {ids[repeat[0]]}, as in {first}. {_AS_TEXT}")
         return ids

@@ -40,6 +40,7 @@ class PlacedRow(NamedTuple):
     class_names: tuple[str, ...] = ()
     """The names that its file gives to the labels 0, 1 and so on."""
     shard: int = 0
+    path: str = ""
 
 
 class FileFacts(msgspec.Struct):
@@ -56,7 +57,7 @@ def placed_rows(documents: Iterable[tuple[str, Document, int]]) -> Iterator[Plac
         if document.metadata:
             facts = msgspec.json.decode(document.metadata, type=FileFacts)
         place = f"{path}, {facts.numbered_by} {document.line}"
-        yield PlacedRow(decoder.decode(document.content), place, facts.class_names, shard)
+        yield PlacedRow(decoder.decode(document.content), place, facts.class_names, shard, path)
 
 
 def rows_of(pieces: Iterable[Piece]) -> list[LabelledRow]:

@@ -22,7 +22,12 @@ FEW_CLASSES = 20
 
 
 def prepare_corpus(settings: LabelledSettings, label_column: str | None, corpus: WholeCorpus) -> Preparation:
-    rows = RowIndex(lambda: placed_rows(corpus.documents()), hashes_texts=bool(settings.teacher))
+    def id_scope(each: PlacedRow) -> object:
+        """Ids often start again in each source and split, which matters only if they must name a teacher's outputs."""
+        source = corpus.shards[each.shard].source
+        return None if settings.teacher else (source, corpus.sources[source].splits.get(each.path))
+
+    rows = RowIndex(lambda: placed_rows(corpus.documents()), bool(settings.teacher), id_scope)
     rows.check_ids()
     found = {"labels": _labels(settings, label_column, rows.examples, corpus)}
     if settings.layout == "student":
@@ -32,8 +37,7 @@ def prepare_corpus(settings: LabelledSettings, label_column: str | None, corpus:
     sizes = {"feature_size": export.features.shape[1] if export else settings.feature_size or USUAL_FEATURE_SIZE}
 
     has_qas_ids, attachments = settings.layout != "student", []
-    own_ids = rows.integer_ids() if has_qas_ids else None
-    qas_ids = (np.arange(len(rows), dtype=np.int64) if own_ids is None else own_ids)[:, None]
+    qas_ids = (rows.qas_ids() if has_qas_ids else np.arange(0))[:, None]
     for numbers in np.split(np.argsort(rows.shards, kind="stable"), np.cumsum(np.bincount(rows.shards))[:-1]):
         columns: Columns = {"qas_id": qas_ids[numbers]} if has_qas_ids else {}
         if export:

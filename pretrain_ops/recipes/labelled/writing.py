@@ -67,6 +67,7 @@ class ShardWriter:
         return as_tables(batches, schema)
 
     def _count(self, tally: Tally) -> None:
+        tally.inputs += len(self._rows)
         for number in np.flatnonzero(~self._has_tokens).tolist():
             tally.drop(NO_TOKENS, self._rows[number].export_id)
         tally.text.add(self._text_counts())

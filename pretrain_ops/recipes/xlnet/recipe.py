@@ -20,7 +20,7 @@ from pretrain_ops.recipes.view import Text, View
 from pretrain_ops.recipes.xlnet import names, trainer_flags, vocabulary
 from pretrain_ops.recipes.xlnet.settings import EOD, SYMBOLS, XLNetSettings
 from pretrain_ops.records.schema import Feature, Rows, Schema
-from pretrain_ops.store.manifest import Manifest
+from pretrain_ops.store.manifest import Manifest, source_blocks
 from pretrain_ops.store.tally import Tally, add_by_reason
 
 if TYPE_CHECKING:
@@ -136,6 +136,7 @@ class XLNetRecipe(XLNetSettings, TrainsTokenizer, DescribesTokens, HasMinimumSiz
         left_out = yield from sample_pass(stream, self, starts_word, part.seed)
         if len(left_out) == len(stream.tokens):
             raise ShardTooSmall(self._shortfall(len(stream.tokens)))
+        tally.inputs += stream.tally.inputs
         tally.text.add(stream.tally.text)
         tally.text.cut += characters_of(left_out, tokenizer, self.from_raw_text)
         tally.add_unknown_words(stream.tally.unknown_words)
@@ -160,7 +161,8 @@ class XLNetRecipe(XLNetSettings, TrainsTokenizer, DescribesTokens, HasMinimumSiz
             f"tfrecords/{names.info_name(file.name)}": names.record_info(self, file.name, file.records)
             for file in manifest.files
         }
-        tokenizer, paths = manifest.tokenizer, ",".join(manifest.spec["corpus"]["paths"])
+        tokenizer, sources = manifest.tokenizer, source_blocks(manifest.spec["corpus"]).values()
+        paths = ",".join(path for source in sources for path in source["paths"])
         return {**infos, names.CORPUS_INFO: names.corpus_info(self, tokenizer.vocab_size, tokenizer.name, paths)}
 
     def record_order(self) -> dict[str, Any]:

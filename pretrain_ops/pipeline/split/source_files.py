@@ -1,0 +1,73 @@
+"""Deciding which of the files that a source's paths match are read, and which split each belongs to."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from pretrain_ops.documents import descriptions, repeats
+from pretrain_ops.documents.dataset_splits import named_splits
+from pretrain_ops.documents.listing import CorpusFile, find_files
+from pretrain_ops.documents.text_settings import RAW
+from pretrain_ops.documents.urls import is_on_web
+from pretrain_ops.pipeline.split.scans import FileScan, reads_media
+from pretrain_ops.spec import Spec
+from pretrain_ops.store.keys import key_of
+
+_NOT_ROWS = {"text", "html", "warc"}
+
+
+def list_source(spec: Spec, with_urls: bool = True) -> list[CorpusFile]:
+    """List the files of a spec that has one source. Those that are not to be read say why in `left_out`."""
+    corpus, reader = spec.corpus, spec.recipe.reader()
+    patterns = [pattern for pattern in corpus.paths if with_urls or not is_on_web(pattern)]
+    with corpus.naming_source():
+        found = find_files(patterns, spec.output, spec.tokenizer_path, download=True, only_files=reads_media(spec))
+        if reader and reader.reads_media:
+            return reader.choose_files(found, named_files(spec, found)) if found else []
+    if corpus.format == RAW:  # The original scripts read a file as often as it is listed.
+        return found
+    found = repeats.without_repeats(found)
+    if not _may_have_rows(spec):
+        return found
+    is_all_rows = corpus.format in ("json", "csv", "tsv")
+    about = descriptions.about_datasets([file.path for file in found], named_files(spec, found), is_all_rows)
+    return [replace(file, left_out=about[file.path]) if file.path in about else file for file in found]
+
+
+def named_files(spec: Spec, found: Sequence[CorpusFile]) -> set[str]:
+    """Return the paths that the spec spells out, as against those that a folder or a glob brought along."""
+    return {file.path for file in found if file.url} | {file.path for file in found}.intersection(spec.corpus.paths)
+
+
+def without_copies(spec: Spec, scans: Mapping[str, FileScan]) -> dict[str, FileScan]:
+    """Empty the scan of each compressed file whose text lies beside it. Its name alone would not prove that."""
+    if spec.corpus.format == RAW:
+        return dict(scans)
+    copies = repeats.compressed_copies({path: _texts_by_member(scan) for path, scan in scans.items()})
+    return {path: FileScan.left_out(path, repeats.COPY) if path in copies else scan for path, scan in scans.items()}
+
+
+def _texts_by_member(scan: FileScan) -> dict[str, str]:
+    digests: dict[str, list[str]] = {}
+    for block in scan.blocks:
+        digests.setdefault(block.path, []).append(block.digest)
+    return {member: key_of(each) for member, each in digests.items()}
+
+
+def splits_of_rows(spec: Spec, scans: Iterable[FileScan]) -> dict[str, str]:
+    """Return the split of each file of rows, or member of an archive, that is not for training."""
+    return splits_by_name(spec, (path for scan in scans for path in _members_with_rows(scan)))
+
+
+def splits_by_name(spec: Spec, paths_of_rows: Iterable[str]) -> dict[str, str]:
+    return named_splits(paths_of_rows) if spec.corpus.splits == "auto" and not spec.recipe.reader() else {}
+
+
+def _members_with_rows(scan: FileScan) -> set[str]:
+    formats, members = set(scan.notes.formats), {block.path for block in scan.blocks} - scan.notes.descriptions.keys()
+    if formats <= _NOT_ROWS:
+        return set()
+    return set(filter(descriptions.is_named_as_rows, members)) if formats & _NOT_ROWS else members
+
+
+def _may_have_rows(spec: Spec) -> bool:
+    return spec.corpus.format not in _NOT_ROWS and spec.corpus.documents != "file"
