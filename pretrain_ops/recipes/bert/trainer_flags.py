@@ -20,7 +20,7 @@ def compare_flags(settings: BertSettings, call: TrainerCall, folder: str | None,
     """`names` are those of a script's files. A build has none, since all in its folder are records."""
     given = parse_flags(call.arguments, _BOOLEANS, call.cwd)
     in_build = files.list_names(folder) if folder and not names else []
-    held_out = [name for name in in_build if name.startswith("validation")]
+    held_out = [name for name in in_build if name.startswith(("validation", "test"))]
     patterns = (
         [files.join(folder, name) for name in names or [f"{'train' * bool(held_out)}*.tfrecord"]] if folder else []
     )
@@ -59,7 +59,7 @@ def _input_fault(patterns: Sequence[str], checked: Sequence[str], held_out: Sequ
         if stray := next((match for match in matches if os.path.realpath(match) not in known), None):
             return f"{stray} is not one of the record files that were checked"
         if leaked := next((match for match in matches if files.base_name(match) in held_out), None):
-            return f"{leaked} is held out for validation, and must not be trained on"
+            return f"{leaked} is held out, and must not be trained on"
     return None
 
 
