@@ -25,6 +25,14 @@ import psutil
 
 REPOSITORY = Path(__file__).parents[2]
 PATIENCE_SECONDS = 300
+AIRFLOW_TIMING = {
+    # Airflow's own limits are for a machine that is not also running other tests.
+    "AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT": str(PATIENCE_SECONDS),
+    "AIRFLOW__DAG_PROCESSOR__DAG_FILE_PROCESSOR_TIMEOUT": str(PATIENCE_SECONDS),
+    "AIRFLOW__WORKERS__EXECUTION_API_TIMEOUT": str(PATIENCE_SECONDS),
+    # A task's supervisor can take this long to notice that the task has ended, or should be killed.
+    "AIRFLOW__WORKERS__MIN_HEARTBEAT_INTERVAL": "2",
+}
 
 
 class Outcome(NamedTuple):
@@ -50,7 +58,7 @@ class AirflowHome:
             "AIRFLOW_HOME": str(path),
             "AIRFLOW__CORE__LOAD_EXAMPLES": "False",
             "AIRFLOW__CORE__HOSTNAME_CALLABLE": "socket.gethostname",  # The default asks DNS.
-            "AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT": str(PATIENCE_SECONDS),
+            **AIRFLOW_TIMING,
             "AIRFLOW__LOGGING__COLORED_CONSOLE_LOG": "False",
             "NO_GCE_CHECK": "true",
             "PRETRAIN_OPS_SPECS": str(self.specs),

@@ -5,7 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from tests.airflow.airflow_home import REPOSITORY
+from tests.airflow.airflow_home import AIRFLOW_TIMING, REPOSITORY
 
 
 def copy_checkout(folder):
@@ -18,9 +18,10 @@ def copy_checkout(folder):
 
 
 def plain_environment():
-    """As in a user's shell, with this Python's programs first."""
+    """As in a user's shell, with this Python's programs first, and time limits that suit a busy machine."""
     return {name: value for name, value in os.environ.items() if not name.startswith(("AIRFLOW", "MAKE"))} | {
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
+        **AIRFLOW_TIMING,
         "NO_GCE_CHECK": "true",
         "no_proxy": "127.0.0.1",
     }

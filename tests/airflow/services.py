@@ -9,7 +9,7 @@ import uuid
 from contextlib import closing, contextmanager
 from types import SimpleNamespace
 
-from tests.airflow.airflow_home import AirflowHome, free_port, is_alive, wait_until
+from tests.airflow.airflow_home import PATIENCE_SECONDS, AirflowHome, free_port, is_alive, wait_until
 
 
 class Api:
@@ -53,29 +53,33 @@ class Api:
 
 @contextmanager
 def services(folder, **variables):
-    """Gives an Airflow, and a function that starts its services and gives their `Api`."""
+    """Gives a running Airflow, and its `Api`."""
     port = free_port()
     url = f"http://127.0.0.1:{port}"
     settings = {
         "AIRFLOW__CORE__EXECUTOR": "LocalExecutor",
-        "AIRFLOW__CORE__PARALLELISM": "1",
+        "AIRFLOW__CORE__PARALLELISM": "2",
         "AIRFLOW__CORE__DAGS_ARE_PAUSED_AT_CREATION": "False",
         "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_ALL_ADMINS": "True",
         "AIRFLOW__CORE__EXECUTION_API_SERVER_URL": f"{url}/execution/",
         "AIRFLOW__API__BASE_URL": url,
         "AIRFLOW__API_AUTH__JWT_SECRET": uuid.uuid4().hex * 2,
+        "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": f"sqlite:///{folder}/airflow.db?timeout={PATIENCE_SECONDS}",
         "no_proxy": "127.0.0.1",
     }
-    with closing(AirflowHome(folder / "airflow", **settings | variables)) as home:
-        yield home, lambda: _start_services(home, port, url)
+    with closing(AirflowHome(folder, **settings | variables)) as home:
+        server, log = home.start("api-server", "--host", "127.0.0.1", "--port", str(port), "--workers", "1")
+        home.start("dag-processor")
+        home.start("scheduler", "--skip-serve-logs")
+        wait_for_server(server, log, port)
+        yield home, Api(url).log_in()
 
 
-def _start_services(home, port, url):
-    server, log = home.start("api-server", "--host", "127.0.0.1", "--port", str(port), "--workers", "1")
-    home.start("dag-processor")
-    wait_for_server(server, log, port)
-    home.start("scheduler", "--skip-serve-logs")  # Not before: a task that finds no API server fails.
-    return Api(url).log_in()
+def wait_for_dags(home, *dag_ids):
+    """Has new specs parsed. The DAG processor would get to them by itself, but takes a changed DAG file first."""
+    for path in home.dags.glob("*.py"):
+        path.touch()
+    wait_until(lambda: {(dag_id,) for dag_id in dag_ids} <= set(home.query("SELECT dag_id FROM serialized_dag")))
 
 
 def wait_for_server(server, log, port):
@@ -93,5 +97,5 @@ def final_state(home, run_id):
     return wait_until(lambda: home.query(sql, run_id), lambda: task_logs(home))[0][0]
 
 
-def task_logs(home):
-    return "\n".join(path.read_text() for path in sorted(home.path.glob("logs/dag_id=*/**/*.log")))
+def task_logs(home, dag_id="*"):
+    return "\n".join(path.read_text() for path in sorted(home.path.glob(f"logs/dag_id={dag_id}/**/*.log")))

@@ -1,7 +1,6 @@
 """The operators on the Dataflow stand-in."""
 
 import json
-import re
 import signal
 
 import pytest
@@ -9,11 +8,7 @@ import pytest
 from pretrain_ops.airflow.task.run import run_task
 from pretrain_ops.spec import load_spec
 from tests.airflow.airflow_home import PATIENCE_SECONDS, is_alive, wait_until
-from tests.airflow.services import final_state, services, task_logs
-from tests.airflow.workspace import Workspace
 from tests.dataflow.conftest import dataflow, worker_images  # noqa: F401
-
-RUN_ID = "manual__2026-01-01T00:00:00+00:00"
 
 
 @pytest.fixture
@@ -151,50 +146,3 @@ def test_a_connection_that_the_step_cannot_use_is_refused(home):
     connection = json.dumps({"conn_type": "google_cloud_platform", "extra": {"key_secret_name": "key"}})
     with home.with_variables({"AIRFLOW_CONN_OURS": connection}), pytest.raises(RuntimeError, match="key_secret_name"):
         home.call("tests.airflow.probes:connection_environment", "ours", [])
-
-
-def finish_job_once_deferred(home, stand_in, task_id, run_id):
-    """Airflow takes a try from a task that resumes before its scheduler has heard that the first process has ended."""
-    (log,) = home.path.glob("scheduler-*.log")
-    heard = re.compile(rf"Received executor event .*task_id='{task_id}', run_id='{re.escape(run_id)}'")
-    wait_until(lambda: heard.search(log.read_text()), lambda: task_logs(home))
-    job = stand_in.jobs[-1]
-    stand_in.may_run.set()
-    stand_in.may_run.clear()  # Those who wait already go on.
-    wait_until(lambda: job.state == "DONE", lambda: task_logs(home))
-
-
-@pytest.mark.system
-def test_deferred_tasks_free_their_slot_and_a_kill_cancels_their_job(tmp_path, spiece_model, gcs, stand_in):
-    """One test, since the services take a minute to start."""
-    connection = {"conn_type": "google_cloud_platform", "extra": {"is_anonymous": True}}
-    with services(tmp_path, **gcs.environment, AIRFLOW_CONN_OURS=json.dumps(connection)) as (home, start):
-        workspace = Workspace(home, tmp_path, "deferred", spiece_model)
-        workspace.write_spec(output=gcs.url("out"), runner=stand_in.runner(deferrable=True, gcp_conn_id="ours"))
-        api, dag_id = start(), workspace.dag_id
-        home.start("triggerer", "--skip-serve-logs")
-        wait_until(lambda: home.query("SELECT dag_id FROM serialized_dag"))
-        task = f"/api/v2/dags/{dag_id}/dagRuns/{RUN_ID}/taskInstances/generate_tfrecords"
-
-        stand_in.may_run.clear()
-        api.ask("POST", f"/api/v2/dags/{dag_id}/dagRuns", {"logical_date": None, "dag_run_id": RUN_ID})
-        wait_until(lambda: stand_in.seen("get"), lambda: task_logs(home))
-        (job,) = stand_in.jobs
-        assert home.tries(dag_id)["generate_tfrecords"] == ("deferred", 1)
-        assert job.request["labels"]["airflow-run"] == "manual__2026-01-01t00-00-00-00-00"
-        link = api.ask("GET", f"{task}/links")["extra_links"]["Dataflow Job"]
-        assert link == f"https://console.cloud.google.com/dataflow/jobs/us-central1/{job.id}?project=demo-project"
-
-        api.ask("PATCH", task, {"new_state": "failed"})
-        wait_until(lambda: job.state == "CANCELLED", lambda: task_logs(home))
-
-        stand_in.replies = ["RUNNING", 503, 503]
-        run_id = api.trigger(dag_id)
-        for task_id in ("generate_tfrecords", "validate_records"):
-            finish_job_once_deferred(home, stand_in, task_id, run_id)
-        assert final_state(home, run_id) == "success", task_logs(home)
-        assert (set(home.tries(dag_id).values()), stand_in.replies) == ({("success", 1)}, [])
-        shards = home.result(dag_id, "validate_records")["shards"]
-        assert (shards["built"], shards["reused"]) == (shards["total"], 0)
-        assert [each.state for each in stand_in.jobs] == ["CANCELLED", "DONE", "DONE"]
-        assert stand_in.seen("cancel") == [f"cancel {job.id}"]

@@ -42,7 +42,10 @@ class Workspace:
             "runner": {"workers": 2},
             "airflow": {"retry_delay_seconds": 0, "retry_backoff": 1},
         }
-        path.write_text(yaml.safe_dump(spec | blocks))
+        # A running DAG processor must never see half a spec. It passes over a hidden file.
+        draft = path.with_name(f".{path.name}")
+        draft.write_text(yaml.safe_dump(spec | blocks))
+        draft.replace(path)
         return path
 
     def write_dag(self, source):
