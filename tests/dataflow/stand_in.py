@@ -23,6 +23,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from pretrain_ops import distribution
 from pretrain_ops.runners.preflight import link_distributions
+from tests.kernel_cache import SHARED_KERNELS
 
 PROJECT, REGION = "demo-project", "us-central1"
 REPOSITORY = Path(__file__).parents[2]
@@ -38,7 +39,7 @@ class WorkerImages:
         self.folder = folder
 
     def with_packages(self, packages, also):
-        """Jobs that stage the same bytes share one, and so its compiled kernels."""
+        """Jobs that stage the same bytes share one."""
         home = self.folder / hashlib.sha256(repr([packages, also]).encode()).hexdigest()[:16]
         python = home / "bin/python"
         if not (home / "ready").exists():
@@ -110,9 +111,9 @@ class Dataflow:
         self.may_reply = threading.Event()
         """While this is clear, a job is created but its submitter is not told."""
         self.clean_workers = True
-        """If False, one process of this environment does the work, which spares installing and compiling."""
+        """If False, one process of this environment does the work, which spares installing."""
         self.processes = 2
-        """Of clean workers. Each compiles the kernels."""
+        """How many clean workers a job has."""
         self.withhold_sdist = False
         self.repeat_bundles = False
         self.cancelled_state = "CANCELLED"
@@ -237,7 +238,12 @@ class Dataflow:
         if self.clean_workers:
             names = [] if self.withhold_sdist else staged["extra_packages.txt"].decode().split()
             job.python = self._images.with_packages({name: staged[name] for name in names}, self.index)
-            variables = {"PATH": os.defpath, "HOME": str(self._images.folder), **self._gcs.environment}
+            variables = {
+                "PATH": os.defpath,
+                "HOME": str(self._images.folder),
+                **SHARED_KERNELS,
+                **self._gcs.environment,
+            }
         arguments = [str(self.processes * self.clean_workers), str(int(self.repeat_bundles))]
         with self._lock, (folder / "log").open("w") as log:
             if job.state != "RUNNING":

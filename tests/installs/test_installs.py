@@ -1,4 +1,4 @@
-"""Installed outside the checkout. Each environment compiles its own kernels, so only the first builds every recipe."""
+"""Installed outside the checkout. One build starts with no compiled kernels, and the rest share the checkout's."""
 
 import email
 import json
@@ -20,6 +20,7 @@ from pretrain_ops.spec import load_spec
 from tests.airflow.airflow_home import REPOSITORY
 from tests.airflow.workspace import TRAINER
 from tests.installs.environments import Environment, build_wheel, commit_source
+from tests.kernel_cache import SHARED_KERNELS
 from tests.project import Project, contents
 from tests.recipes.examples import MEDIA, TEXT_KINDS, set_up
 from tests.tokenization.test_hub import serving_a_hub
@@ -80,17 +81,19 @@ def test_a_read_only_install_of_the_wheel_builds_each_recipe_of_the_core(wheel, 
             assert "PermissionError" in user.attempt("python", "-c", f"open({str(folder / 'a')!r}, 'w')").stderr
         for kind in KINDS:
             assert yaml.safe_load(user.run("pretrain-ops", "init", kind))["recipe"]["kind"] == kind
-        for kind in TEXT_KINDS:
+        check_build(user, example("packed"))
+        assert list(user.temporary.glob("pretrain-ops-*/**/*.nbc"))
+        user.variables |= SHARED_KERNELS
+        for kind in (kind for kind in TEXT_KINDS if kind != "packed"):
             check_build(user, project := example(kind))
         user.run("pretrain-ops", "validate", project.output)
         user.run("pretrain-ops", "inspect", project.output)
         with serving_a_hub() as user.variables["HF_ENDPOINT"]:
             assert user.run("python", "-c", FROM_THE_HUB) == "b'[UNK]\\nnew\\n'\n"
 
-    assert list(user.temporary.glob("pretrain-ops-*/**/*.nbc"))
-
 
 def test_an_install_from_git_builds_and_names_each_extra_that_it_lacks(user, example, tmp_path):
+    user.variables |= SHARED_KERNELS
     user.install(commit_source(tmp_path / "repository"))
     assert not user.installed() & HEAVY
 
@@ -110,6 +113,7 @@ def test_an_install_from_git_builds_and_names_each_extra_that_it_lacks(user, exa
 def test_two_lines_run_the_whole_chain_in_an_existing_airflow(wheel, user, project):
     home = user.home / "airflow"
     user.variables |= {
+        **SHARED_KERNELS,
         "AIRFLOW__CORE__LOAD_EXAMPLES": "False",
         "AIRFLOW__CORE__HOSTNAME_CALLABLE": "socket.gethostname",  # The default asks DNS.
         "AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT": "300",

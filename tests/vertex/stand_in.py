@@ -13,6 +13,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from pretrain_ops import distribution
 from pretrain_ops.runners.preflight import link_distributions
+from tests.kernel_cache import SHARED_KERNELS
 
 PROJECT, REGION = "demo-project", "us-central1"
 PARENT = f"projects/{PROJECT}/locations/{REGION}"
@@ -108,7 +109,8 @@ class Vertex:
         site = link_distributions([*distribution.REQUIREMENTS, *named, "pip", "setuptools"], home / "site")
         (next(home.glob("lib/*/site-packages")) / "base.pth").write_text(str(site))
         pip = {"PIP_CONFIG_FILE": os.devnull, "PIP_NO_INDEX": "1", "PIP_NO_DEPS": "1", "PIP_NO_BUILD_ISOLATION": "0"}
-        environment = {"PATH": f"{home}/bin:{os.defpath}", "HOME": str(home), **pip, **self._gcs.environment}
+        environment = {"PATH": f"{home}/bin:{os.defpath}", "HOME": str(home), **pip}
+        environment |= SHARED_KERNELS | self._gcs.environment
         command = [*container["command"], *(self._mounted(each, home) for each in container["args"])]
         job.log = home / "log"
         with job.log.open("w") as log:
