@@ -1,6 +1,10 @@
 PYTHON ?= python3.11
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --python $(BIN)/python --compile-bytecode
+# A file's tests stay on one worker, which makes their fixtures once. tests/conftest.py puts the slow files first.
+# There is a worker more than CI has cores, since many tests wait for other processes.
+TEST_WORKERS ?= 3
+PYTEST := $(BIN)/pytest --numprocesses $(TEST_WORKERS) --dist loadfile --no-loadscope-reorder --durations 20
 UI_PORT ?= 8080
 FUZZ_SECONDS ?= 150
 COMPOSE ?= $(shell docker compose version >/dev/null 2>&1 && echo docker compose || echo docker-compose)
@@ -52,14 +56,18 @@ up:
 down:
 	$(COMPOSE) --profile gpu down
 
+# Idle threads would spin, on cores that the other workers need.
+test test-system test-long: export OPENBLAS_NUM_THREADS = 1
+test test-system test-long: export OMP_NUM_THREADS = 1
+
 test: setup
-	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not system and not long"
+	$(PYTEST) -m "not system and not long"
 
 test-system: .venv/.reference-installed
-	$(BIN)/pytest --numprocesses 2 --dist worksteal -m system
+	$(PYTEST) -m system
 
 test-long: setup
-	$(BIN)/pytest --numprocesses 2 -m long
+	$(PYTEST) -m long
 
 lint: setup
 	$(BIN)/ruff check .

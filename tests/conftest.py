@@ -8,6 +8,8 @@ from tests.gcs.emulator import Emulator
 from tests.project import Project
 from tests.samples import english_lines, train_tokenizer
 
+SLOW_FIRST = ("airflow/test_scheduler.py", "airflow/", "training/", "installs/", "dataflow/", "peers/", "runners/")
+
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 hypothesis.settings.load_profile("seeded")
 
@@ -42,6 +44,11 @@ def gcs(request, monkeypatch):
         for name, value in emulator.environment.items():
             monkeypatch.setenv(name, value)
         yield emulator
+
+
+def pytest_collection_modifyitems(items):
+    """Slow files start first, so that no worker is left with one when the others have finished."""
+    items.sort(key=lambda item: [not item.nodeid.startswith(f"tests/{start}") for start in SLOW_FIRST])
 
 
 def pytest_make_parametrize_id(val, argname):
