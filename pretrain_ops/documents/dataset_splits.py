@@ -18,6 +18,12 @@ def split_in_name(name: str) -> str | None:
     return next((split for split, pattern in _NAMES.items() if pattern.search(name.lower())), None)
 
 
+def is_named_for_test(path: str) -> bool:
+    """Tell whether a file has a name like `test.tsv`, or lies in a folder that is called `test`."""
+    folder, name = f"/{path}".replace(SEPARATOR, "/").split("/")[-2:]
+    return (split_in_name(name) or folder.lower()) == TEST
+
+
 def split_for(named: str | None, held_out: bool) -> str | None:
     """Return a document's split, or None for `train`. Its file's name comes before `validation_fraction`."""
     return named or (VALIDATION if held_out else None)

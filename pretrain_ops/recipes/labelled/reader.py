@@ -12,6 +12,7 @@ import msgspec
 
 from pretrain_ops.documents import limits
 from pretrain_ops.documents.corpus_reader import CorpusReader, Member
+from pretrain_ops.documents.dataset_splits import is_named_for_test
 from pretrain_ops.documents.decoding import Fault, Text
 from pretrain_ops.documents.document import Document
 from pretrain_ops.documents.formats import read_files
@@ -29,6 +30,7 @@ from pretrain_ops.recipes.labelled.settings import LabelledSettings
 
 ROLES = ("text", "text_b", "label", "id", "domain")
 UNLABELLED = "no label (-1)"
+WITHHELD = "no label in a test file"
 _OPTIONAL = ("text_b", "id", "domain")
 _LEADING_LABEL = re.compile(r"\s*__label__(\S+)")
 _MISSPELT_LABEL = re.compile(r"\s*_+label_", re.IGNORECASE)
@@ -78,7 +80,10 @@ class RowReader(CorpusReader):
 
     def _documents(self, found: Recognised, notes: Notes) -> Iterator[Document]:
         roles = [role for role in ROLES if role != "domain" or self.settings.layout == "student"]
-        columns = _Columns(found, {role: name for role in roles if (name := self.column(role))}, self._required())
+        # A benchmark often withholds its test labels. Such rows are filtered out, and are no faults.
+        is_test = is_named_for_test(found.stream.path)
+        rules = replace(self, needs_labels=False) if is_test else self
+        columns = _Columns(found, {role: name for role in roles if (name := self.column(role))}, rules._required())
         fraction, label_column = self.corpus.validation_fraction, self.column("label")
         is_first = True
         for raw in columns.rows():
@@ -87,7 +92,7 @@ class RowReader(CorpusReader):
                 cells = columns.cells_of(raw)
                 assert isinstance(raw, Row)
                 names = class_names(raw.description, label_column) if raw.description and label_column else ()
-                row = row_from(cells, self.settings, self.needs_labels, has_class_names=bool(names))
+                row = row_from(cells, self.settings, rules.needs_labels, has_class_names=bool(names))
             except BadRow as fault:
                 reason, message = fault.args
                 if self.corpus.on_error != "skip":
@@ -97,7 +102,7 @@ class RowReader(CorpusReader):
             if row is None:
                 notes.filter_out(NO_TEXT, place, text_length(cells))
             elif row.labels is None and self.needs_labels:
-                notes.filter_out(UNLABELLED, place, text_length(cells))
+                notes.filter_out(WITHHELD if is_test else UNLABELLED, place, text_length(cells))
             else:
                 notes.keep(1)
                 held_out = bool(fraction) and is_held_out((row.text + row.text_b).encode(), fraction)
