@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from pretrain_ops.documents.corpus_reader import Piece
     from pretrain_ops.recipes.preparation import Preparation, WholeCorpus
     from pretrain_ops.store.manifest import Manifest
+    from pretrain_ops.tokenization.byte_bpe_training import SpecialTokens
     from pretrain_ops.tokenization.ragged import Ragged
 
 
@@ -25,6 +26,14 @@ class TrainsTokenizer(Recipe):
     @abstractmethod
     def train_tokenizer(self, lines: Iterable[str], vocab_size: int, character_coverage: float) -> bytes:
         """Return the tokenizer's file. The same lines must give the same bytes."""
+
+
+class TrainsByteBpe(Recipe):
+    """A spec with this recipe may have `tokenizer.train.kind: byte_bpe`, which is the default if it trains no other."""
+
+    @abstractmethod
+    def byte_bpe_tokens(self) -> SpecialTokens:
+        """Name the special tokens that a new vocabulary gets."""
 
 
 class DescribesTokens(Recipe):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, model_validator
 from pydantic.json_schema import SkipJsonSchema
@@ -11,7 +11,7 @@ from pretrain_ops.containers import FORMATS
 from pretrain_ops.documents.urls import without_secrets
 from pretrain_ops.recipes import KINDS, is_users_own, recipe_class
 from pretrain_ops.recipes.base import Recipe
-from pretrain_ops.recipes.protocols import Distils, HasFixedLayout
+from pretrain_ops.recipes.protocols import Distils, HasFixedLayout, TrainsByteBpe
 from pretrain_ops.settings import Integer, Location, ModelLocation, Number, Settings, key_error, suggest
 from pretrain_ops.spec.corpus import SCRIPTS_STRUCTURE, CorpusSettings
 from pretrain_ops.spec.export import ExportSettings
@@ -29,14 +29,25 @@ DEFAULT_KINDS = {"runner": "local", "training": "builtin"}
 
 
 class TokenizerTraining(Settings):
+    kind: Literal["auto", "byte_bpe"] = Field(
+        "auto",
+        description="`auto` is the recipe's own kind. `byte_bpe` is a byte-level BPE in a tokenizer.json.",
+    )
     vocab_size: Integer = Field(
         32_000, ge=32, le=1_000_000, description="Pieces in the vocabulary, special symbols included."
     )
     sample_mb: Number = Field(20, ge=0.01, le=2000, description="The most text that it is trained on, in MiB.")
     character_coverage: Number = Field(
-        0.99995, ge=0.98, le=1, description="The share of the sample's characters that get a piece."
+        0.99995,
+        ge=0.98,
+        le=1,
+        description="The share of the sample's characters that get a piece. Not for `byte_bpe`.",
     )
     revision: Integer = Field(0, description="A trained tokenizer is kept. Change this to train a new one.")
+
+    def as_stored(self) -> dict[str, Any]:
+        """The default kind is left out, so that a tokenizer from before it was a choice is still found."""
+        return self.model_dump(mode="json", exclude={"kind"} if self.kind == "auto" else None)
 
 
 class TokenizerSettings(Settings):
@@ -122,6 +133,8 @@ class Spec(Settings):
         blocks = self.model_dump(mode="json", include={"name", "corpus", "tokenizer", "recipe", "validation", "output"})
         for block in source_blocks(blocks["corpus"]).values():
             block["paths"] = list(map(without_secrets, block["paths"]))
+        if self.tokenizer and self.tokenizer.train:
+            blocks["tokenizer"]["train"] = self.tokenizer.train.as_stored()
         return blocks
 
     def by_source(self) -> dict[str, Self]:
@@ -147,6 +160,9 @@ class Spec(Settings):
             raise key_error("tokenizer", f"{self.recipe.kind} takes no tokenizer. Remove this block.")
         if self.recipe.tokenizer_kinds and not self.tokenizer:
             raise key_error("tokenizer", f"is missing; {self.recipe.kind} needs one, like {{path: FILE}}")
+        training = self.tokenizer.train if self.tokenizer else None
+        if training and training.kind == "byte_bpe" and not isinstance(self.recipe, TrainsByteBpe):
+            raise key_error("tokenizer.train.kind", f"{self.recipe.kind} cannot train a byte_bpe. Remove this key.")
         return self
 
     @model_validator(mode="after")

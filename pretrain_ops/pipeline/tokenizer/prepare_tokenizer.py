@@ -1,12 +1,14 @@
 """Checking a given tokenizer, or training one, and storing it."""
 
 import logging
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from pretrain_ops.documents.listing import check_paths
 from pretrain_ops.errors import InputError
 from pretrain_ops.pipeline.tokenizer.source_samples import sample_sources
 from pretrain_ops.progress import format_size, still_working
-from pretrain_ops.recipes.protocols import HasMinimumSize, TrainsTokenizer
+from pretrain_ops.recipes.protocols import HasMinimumSize, TrainsByteBpe, TrainsTokenizer
 from pretrain_ops.spec import Spec
 from pretrain_ops.spec.corpus import MEGABYTE
 from pretrain_ops.spec.model import TokenizerTraining
@@ -16,6 +18,7 @@ from pretrain_ops.store.keys import key_of, key_of_bytes
 from pretrain_ops.store.manifest import NO_TOKENIZER, TokenizerFile
 from pretrain_ops.store.output import Output
 from pretrain_ops.tokenization.base import Tokenizer
+from pretrain_ops.tokenization.byte_bpe_training import train_byte_bpe
 from pretrain_ops.tokenization.loading import load_given, open_tokenizer
 
 logger = logging.getLogger(__name__)
@@ -56,15 +59,26 @@ def keep_trained_tokenizer(spec: Spec, tokenizer: TokenizerFile) -> None:
         files.write_bytes(kept, files.read_bytes(Output(spec.output).tokenizer_path(tokenizer.name)))
 
 
-def _trainer(spec: Spec) -> TrainsTokenizer:
-    if not isinstance(spec.recipe, TrainsTokenizer):
-        raise InputError(f"tokenizer.train: {spec.recipe.kind} cannot train a tokenizer. Name one in tokenizer.path.")
-    return spec.recipe
+class _Trainer(NamedTuple):
+    key: Any
+    """JSON of what the recipe decides about the training."""
+    train: Callable[[list[str]], bytes]
+
+
+def _trainer(spec: Spec, settings: TokenizerTraining) -> _Trainer:
+    recipe, size = spec.recipe, settings.vocab_size
+    if settings.kind == "auto" and isinstance(recipe, TrainsTokenizer):
+        train = recipe.train_tokenizer
+        return _Trainer(recipe.tokenizer_training_key(), lambda lines: train(lines, size, settings.character_coverage))
+    if isinstance(recipe, TrainsByteBpe):
+        special = recipe.byte_bpe_tokens()
+        return _Trainer(special, lambda lines: train_byte_bpe(lines, size, special))
+    raise InputError(f"tokenizer.train: {recipe.kind} cannot train a tokenizer. Name one in tokenizer.path.")
 
 
 def _kept_path(spec: Spec, settings: TokenizerTraining) -> str:
     # The corpus is no part of this key: new ids every night would make every shard and checkpoint useless.
-    key = key_of([settings.model_dump(), _trainer(spec).tokenizer_training_key()])
+    key = key_of([settings.as_stored(), _trainer(spec, settings).key])
     return Output(spec.output).tokenizer_path(f"trained-{key[:16]}")
 
 
@@ -83,9 +97,16 @@ def _trained(spec: Spec, settings: TokenizerTraining) -> Tokenizer:
     if not (files.exists(path) and _is_sound(path)):
         logger.info("Training a tokenizer on %s of text", format_size(sum(len(line.encode()) for line in lines)))
         with still_working("Training the tokenizer"):
-            model = _trainer(spec).train_tokenizer(lines, settings.vocab_size, settings.character_coverage)
+            model = _trainer(spec, settings).train(lines)
         files.write_bytes(path, model)
-    return open_tokenizer(files.read_bytes(path), path, spec.recipe.tokenizer_kinds)
+    tokenizer = open_tokenizer(files.read_bytes(path), path, spec.recipe.tokenizer_kinds)
+    if tokenizer.kind == "tokenizer.json" and tokenizer.vocab_size < settings.vocab_size:
+        logger.warning(
+            "The text gives only %s tokens, and tokenizer.train.vocab_size is %s. This tokenizer is kept: to train "
+            "a new one once there is more text, change tokenizer.train.revision.",
+            *(f"{tokenizer.vocab_size:,}", f"{settings.vocab_size:,}"),
+        )
+    return tokenizer
 
 
 def _is_sound(path: str) -> bool:

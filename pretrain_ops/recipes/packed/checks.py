@@ -4,33 +4,43 @@ from collections import Counter
 
 from pretrain_ops.kernels import Int32Table, kernel
 
-_SOUND, _SEGMENTS, _POSITIONS, _NO_START, _NO_END, _PADDING = range(6)
+_SOUND, _SEGMENTS, _POSITIONS, _NO_START, _NO_END, _PADDING, _CUT = range(7)
 _FAULTS = {
     _SEGMENTS: "has segment_ids that do not count up from 1",
     _POSITIONS: "has positions that do not count up from 0 in each segment",
     _NO_START: "has a document that does not open with the start token",
     _NO_END: "has a document that does not close with the end token",
     _PADDING: "has padding that is not all zeros, or is not at the end of the file",
+    _CUT: "cuts a document without giving it a whole row, which best_fit never does",
 }
 
 
 class PackedRowChecker:
-    def __init__(self, bos_id: int, eos_id: int, unknown_id: int) -> None:
+    def __init__(self, bos_id: int, eos_id: int, unknown_id: int, is_best_fit: bool = False) -> None:
         self.counts: Counter[str] = Counter()
-        self._special_ids = bos_id, eos_id, unknown_id
-        self._seen, self._padded = 0, False
+        # With best_fit, the rest of a long document has no start token and may lie anywhere in a row.
+        self._special_ids = -1 if is_best_fit else bos_id, eos_id, unknown_id
+        self._is_best_fit = is_best_fit
+        self._seen, self._padded, self._cuts = 0, False, 0
 
     def check(self, rows: Int32Table) -> str | None:
-        sound, fault, tokens, unknown = _check_rows(rows, *self._special_ids, self._padded)
+        sound, fault, tokens, unknown, self._cuts = _check_rows(
+            rows, *self._special_ids, self._is_best_fit, self._padded, self._cuts
+        )
         self._seen += sound
-        self._padded = tokens < sound * (rows.shape[1] // 3)
+        self._padded = not self._is_best_fit and tokens < sound * (rows.shape[1] // 3)
         self.counts.update(tokens=tokens, unknown_tokens=unknown)
         return f"record {self._seen} {_FAULTS[fault]}" if fault else None
 
 
 @kernel
-def _check_rows(rows: Int32Table, bos_id: int, eos_id: int, unknown_id: int, padded: bool) -> tuple[int, int, int, int]:
-    """Returns how many records are sound, the fault of the one after them, and their tokens and unknown tokens."""
+def _check_rows(
+    rows: Int32Table, bos_id: int, eos_id: int, unknown_id: int, is_best_fit: bool, padded: bool, cuts: int
+) -> tuple[int, int, int, int, int]:
+    """Returns how many records are sound, the fault of the one after them, their tokens and unknown tokens, and `cuts`.
+
+    That counts the open ends that best_fit does not explain. A file may have one: a document that goes on in the next.
+    """
     size = rows.shape[1] // 3
     tokens = unknown = 0
     for index in range(len(rows)):
@@ -40,19 +50,22 @@ def _check_rows(rows: Int32Table, bos_id: int, eos_id: int, unknown_id: int, pad
         while used < size and segments[used]:
             if segments[used] != segment:
                 if segments[used] != segment + 1:
-                    return index, _SEGMENTS, tokens, unknown
+                    return index, _SEGMENTS, tokens, unknown, cuts
                 if used and row[used - 1] != eos_id:
-                    return index, _NO_END, tokens, unknown
+                    return index, _NO_END, tokens, unknown, cuts
                 if used and bos_id >= 0 and row[used] != bos_id:
-                    return index, _NO_START, tokens, unknown
+                    return index, _NO_START, tokens, unknown, cuts
                 segment, position = segment + 1, 0
             if positions[used] != position:
-                return index, _POSITIONS, tokens, unknown
+                return index, _POSITIONS, tokens, unknown, cuts
             unknown += row[used] == unknown_id
             used, position = used + 1, position + 1
         for at in range(used, size):
             padded |= (row[at] | segments[at] | positions[at]) != 0
         if padded or not used:
-            return index, _PADDING, tokens, unknown
-        padded, tokens = used < size, tokens + used
-    return len(rows), _SOUND, tokens, unknown
+            return index, _PADDING, tokens, unknown, cuts
+        cuts += is_best_fit and row[used - 1] != eos_id and position < size
+        if cuts > 1:
+            return index, _CUT, tokens, unknown, cuts
+        padded, tokens = used < size and not is_best_fit, tokens + used
+    return len(rows), _SOUND, tokens, unknown, cuts

@@ -13,7 +13,7 @@ import numpy as np
 
 from pretrain_ops.batching import batched_by_size
 from pretrain_ops.documents.corpus_reader import Piece
-from pretrain_ops.kernels import Flags, Int32s, Int32Table, kernel
+from pretrain_ops.kernels import Flags, Int32s, Int32Table, Int64s, kernel
 from pretrain_ops.recipes.packed.framing import DocumentEncoder
 from pretrain_ops.sharding.shard_text import documents_of
 from pretrain_ops.store.tally import Tally
@@ -22,12 +22,34 @@ BATCH_BYTES = 1 << 24  # The more text at once, the fewer words are new.
 TABLE_TOKENS = 1 << 15  # So that its rows are encoded while they are still in the processor's cache.
 
 
+def encoded_batches(pieces: Sequence[Piece], encoder: DocumentEncoder, tally: Tally) -> Iterator[tuple[Int32s, Int64s]]:
+    """Yield the ids of some documents at a time, with the places of their end tokens."""
+    documents = (document for piece in pieces for document in documents_of(piece))
+    for batch in batched_by_size(documents, lambda document: len(document.content), BATCH_BYTES):
+        yield encoder.encode(batch, tally)
+
+
+def encoded_shard(pieces: Sequence[Piece], encoder: DocumentEncoder, tally: Tally) -> tuple[Int32s, Int64s]:
+    """Return the ids of all the documents, and the places of their end tokens."""
+    tokens, ends = [np.empty(0, np.int32)], [np.empty(0, np.int64)]
+    for own_tokens, own_ends in encoded_batches(pieces, encoder, tally):
+        ends.append(own_ends + sum(map(len, tokens)))
+        tokens.append(own_tokens)
+    return np.concatenate(tokens), np.concatenate(ends)
+
+
+def pack_best_fit(
+    pieces: Sequence[Piece], encoder: DocumentEncoder, seq_len: int, tally: Tally
+) -> Iterator[Int32Table]:
+    from pretrain_ops.recipes.packed.best_fit import best_fit_tables
+
+    yield from best_fit_tables(*encoded_shard(pieces, encoder, tally), seq_len, max(1, TABLE_TOKENS // seq_len))
+
+
 def pack(pieces: Sequence[Piece], encoder: DocumentEncoder, seq_len: int, tally: Tally) -> Iterator[Int32Table]:
     tokens, is_last = np.empty(0, np.int32), np.empty(0, np.bool_)
-    documents = (document for piece in pieces for document in documents_of(piece))
     table_tokens = max(1, TABLE_TOKENS // seq_len) * seq_len
-    for batch in batched_by_size(documents, lambda document: len(document.content), BATCH_BYTES):
-        ids, ends = encoder.encode(batch, tally)
+    for ids, ends in encoded_batches(pieces, encoder, tally):
         is_last = np.concatenate([is_last, np.zeros(len(ids), np.bool_)])
         is_last[len(tokens) + ends] = True
         tokens = np.concatenate([tokens, ids])

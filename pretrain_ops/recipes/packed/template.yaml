@@ -11,12 +11,13 @@ corpus:
   shard_mb: 16                  # the typical size of a unit of work
 
 tokenizer:
-  train: {vocab_size: 32000}    # or one that you have:
+  train: {kind: byte_bpe, vocab_size: 32000}    # or one that you have:
   # path: tokenizer.json        # a SentencePiece model, or hf:openai-community/gpt2
 
 recipe:
   kind: packed
   seq_len: 1024
+  # packing: best_fit           # cuts no document that fits in a row
   # bos_token: "<s>"            # by default, what the tokenizer puts first
   # eos_token: "<|endoftext|>"  # by default, the model's own
 
