@@ -4,33 +4,19 @@ import argparse
 import pkgutil
 import statistics
 import tempfile
-import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import pretrain_ops
 from benchmarks import builds, corpora
 from benchmarks.measure import MB
+from benchmarks.rates import BATCH_SIZE, records_a_cpu_second
 from benchmarks.tables import print_table
 from benchmarks.tapas_corpus import enciphered, read_tables, write_tables
 from pretrain_ops.spec.training import BuiltinTraining
 from pretrain_ops.store.output import Build
 from pretrain_ops.training import builtin
 from pretrain_ops.training.job import TrainingData
-
-BATCH_SIZE = 32
-SECONDS = 2.0
-
-
-def records_a_cpu_second(batches: Iterable[object]) -> float:
-    """Over all threads, from the second batch on: the first also builds the pipeline."""
-    stream = iter(batches)
-    next(stream)
-    started, taken = time.process_time(), 0
-    while (seconds := time.process_time() - started) < SECONDS:
-        next(stream)
-        taken += 1
-    return taken * BATCH_SIZE / seconds
 
 
 def pipelines(build: Build) -> list[Callable[[], Iterable[object]]]:

@@ -40,8 +40,9 @@ class BatchDataset(IterableDataset):
         # A place is an iteration's first epoch and its next batch. Worker `w` has its own next batch `w` further on.
         self._place = (0, self._selection.start_batch)
         self._is_loaded = False
-        # Workers write a number here that tells their iteration from others. It is 0 while none have started.
-        self._workers_run = torch.zeros((), dtype=torch.int64).share_memory_()
+        self._workers_have_place = _shared_number()
+        self._resumed_run = _shared_number()
+        """The number of the iteration whose workers took the loaded state, or 0."""
 
     def set_epoch(self, epoch: int) -> None:
         """Have the next iteration start with this epoch. Without this call, each iteration repeats the one before."""
@@ -55,13 +56,16 @@ class BatchDataset(IterableDataset):
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         worker, plan = get_worker_info(), self._plan()
+        # The workers of one iteration have the same base seed.
         run = (worker.seed - worker.id) % (2**63 - 1) + 1 if worker else 0
         # A loaded state holds for one iteration, even if that one ran in workers, on their copies of this object.
-        resumes = self._is_loaded and int(self._workers_run) in (0, run)
-        epoch, batch = self._place if resumes else (0, self._selection.start_batch)
+        epoch, batch = 0, self._selection.start_batch
+        if self._is_loaded and int(self._resumed_run) in (0, run):
+            epoch, batch = self._place
+            self._resumed_run.fill_(run)
         epoch = max(epoch, self._epoch.get())
         self._place, self._is_loaded = (epoch, max(batch, epoch * plan.batches_in_epoch)), False
-        self._workers_run.fill_(run)
+        self._workers_have_place.fill_(bool(worker))
         return self._batches(plan, *self._place, *((worker.id, worker.num_workers) if worker else (0, 1)))
 
     def _batches(self, plan: BatchPlan, epoch: int, start: int, worker: int, workers: int) -> Iterator[dict[str, Any]]:
@@ -72,7 +76,7 @@ class BatchDataset(IterableDataset):
 
     def state_dict(self) -> dict[str, Any]:
         """Return where the iteration stands. Any rank can load it, at any world size with the same global batch."""
-        if int(self._workers_run) and not get_worker_info():
+        if int(self._workers_have_place) and not get_worker_info():
             raise InputError(
                 "A DataLoader's workers read copies of this BatchDataset, so it does not know how far they are. Use "
                 "the state_dict of torchdata's StatefulDataLoader, or count the batches and resume with start_batch."
@@ -95,7 +99,7 @@ class BatchDataset(IterableDataset):
                 "Use the build's own path and the arguments that it was saved with, or choose a start_batch."
             )
         self._place, self._is_loaded = (state["first_epoch"], state["batch"]), True
-        self._workers_run = torch.zeros((), dtype=torch.int64).share_memory_()
+        self._workers_have_place, self._resumed_run = _shared_number(), _shared_number()
 
     def _identity(self, plan: BatchPlan) -> dict[str, Any]:
         return {
@@ -112,6 +116,11 @@ class BatchDataset(IterableDataset):
     def __getstate__(self) -> dict[str, Any]:
         """A worker that is spawned has no process group, so it is told its rank."""
         return vars(self) | {"_shard": self._shard or _distributed_shard()}
+
+
+def _shared_number() -> torch.Tensor:
+    """Return a zero that a `DataLoader`'s workers share with the process that started them."""
+    return torch.zeros((), dtype=torch.int64).share_memory_()
 
 
 def _distributed_shard() -> tuple[int, int] | None:
