@@ -15,8 +15,17 @@ from benchmarks.rates import BATCH_SIZE, records_a_cpu_second
 
 REQUIREMENTS = {
     "datasets": ("datasets==5.2.0", "multiprocess==0.70.19"),
-    "Grain": ("grain==0.2.19", "array-record==0.10.0", "etils", "portpicker", "importlib-resources"),
-    "litdata": ("litdata==0.2.78", "lightning-utilities", "tifffile", "obstore", "boto3", "botocore", "jmespath", "s3transfer"),
+    "Grain": (
+        "grain==0.2.19",
+        "array-record==0.10.0",
+        "etils==1.15.0",
+        "importlib-resources==7.1.0",
+        "portpicker==1.6.0",
+    ),
+    "litdata": (
+        *("litdata==0.2.78", "lightning-utilities==0.15.3", "obstore==0.12.1", "tifffile==2026.3.3"),
+        *("boto3==1.45.11", "botocore==1.45.11", "jmespath==1.1.0", "s3transfer==0.19.5"),
+    ),
 }
 
 Rows = dict[str, np.ndarray]

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Sequence
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,48 +16,44 @@ LARGEST_GAP = 1 << 16
 REQUEST_BYTES = 1 << 21
 """A request covers about this much at most, so that those in flight take little memory."""
 
+_Run = tuple[int, int, int]
+"""Ranges that follow each other without a gap: where they start in their file, and their two ends in the result."""
 
-def read_ranges(locations: Sequence[str], places: Indices, starts: Indices, ends: Indices) -> NDArray[np.uint8]:
-    """Return the bytes of each range, one after another. `places` says which of the locations each range is in.
+
+def read_ranges(
+    locate: Callable[[int], str], places: Indices, starts: Indices, ends: Indices, content: NDArray[np.uint8]
+) -> None:
+    """Fill `content` with the bytes of each range, one after another. `places` says which file each range is in.
 
     The ranges must be sorted by place and then by start, and must not overlap.
     """
     targets = np.concatenate([[0], np.cumsum(ends - starts)])
-    content = np.empty(targets[-1], np.uint8)
-    # A run is a stretch of ranges that follow each other without a gap.
-    cuts = np.flatnonzero((np.diff(places, prepend=-1) != 0) | (starts != np.roll(ends, 1)) | _crosses(starts))
-    edges = targets[np.append(cuts, len(starts))].tolist()
     view = content.data
-    runs = zip(places[cuts].tolist(), starts[cuts].tolist(), itertools.pairwise(edges), strict=True)
-    requests: list[tuple[int, list[_Run]]] = []
-    for place, its_runs in itertools.groupby(runs, key=lambda run: run[0]):
-        wanted = [(start, view[first:last]) for _, start, (first, last) in its_runs]
-        if path := store_for(locations[place]).local_path(locations[place]):
-            _read_in_place(path, place, wanted)
+    is_new_file = np.diff(places, prepend=-1) != 0
+    is_new_request = np.diff(starts // REQUEST_BYTES, prepend=-1) != 0
+    cuts = np.flatnonzero(is_new_file | is_new_request | (starts != np.roll(ends, 1)))
+    edges = targets[np.append(cuts, len(starts))].tolist()
+    runs = list(zip(starts[cuts].tolist(), edges[:-1], edges[1:], strict=True))
+    first_runs = [*np.flatnonzero(is_new_file[cuts]).tolist(), len(runs)]
+    requests: list[tuple[str, int, list[_Run]]] = []
+    for place, (first, last) in zip(places[is_new_file].tolist(), itertools.pairwise(first_runs), strict=True):
+        location = locate(place)
+        if path := store_for(location).local_path(location):
+            _read_in_place(path, place, runs[first:last], view)
         else:
-            requests += ((place, request) for request in _as_requests(wanted))
+            requests += ((location, place, request) for request in _as_requests(runs[first:last]))
     if requests:
-        files.concurrently(lambda each: _request(locations[each[0]], *each), requests, locations[requests[0][0]])
-    return content
+        files.concurrently(lambda request: _request(*request, view), requests, requests[0][0])
 
 
-_Run = tuple[int, memoryview]
-"""Where a run starts in its file, and the memory that it fills."""
-
-
-def _crosses(starts: Indices) -> NDArray[np.bool_]:
-    is_new: NDArray[np.bool_] = np.diff(starts // REQUEST_BYTES, prepend=-1) != 0
-    return is_new
-
-
-def _read_in_place(path: str, place: int, runs: list[_Run]) -> None:
+def _read_in_place(path: str, place: int, runs: list[_Run], content: memoryview) -> None:
     try:
         descriptor = os.open(path, os.O_RDONLY)
     except FileNotFoundError as error:
         raise UnreadableFile(place, "it is missing") from error
     try:
-        for start, target in runs:
-            if os.preadv(descriptor, [target], start) != len(target):
+        for start, first, last in runs:
+            if os.preadv(descriptor, (content[first:last],), start) != last - first:
                 raise UnreadableFile(place, "it is cut off")
     finally:
         os.close(descriptor)
@@ -66,21 +62,21 @@ def _read_in_place(path: str, place: int, runs: list[_Run]) -> None:
 def _as_requests(runs: list[_Run]) -> list[list[_Run]]:
     requests: list[list[_Run]] = []
     end = 0
-    for start, target in runs:
+    for start, first, last in runs:
         if not requests or start - end > LARGEST_GAP or start - requests[-1][0][0] >= REQUEST_BYTES:
             requests.append([])
-        requests[-1].append((start, target))
-        end = start + len(target)
+        requests[-1].append((start, first, last))
+        end = start + last - first
     return requests
 
 
-def _request(location: str, place: int, runs: list[_Run]) -> None:
-    first, end = runs[0][0], runs[-1][0] + len(runs[-1][1])
+def _request(location: str, place: int, runs: list[_Run], content: memoryview) -> None:
+    base, end = runs[0][0], max(start + last - first for start, first, last in runs)
     try:
-        content = memoryview(files.read_bytes(location, first, end))
+        fetched = memoryview(files.read_bytes(location, base, end))
     except FileNotFoundError as error:
         raise UnreadableFile(place, "it is missing") from error
-    if len(content) != end - first:
+    if len(fetched) != end - base:
         raise UnreadableFile(place, "it is cut off")
-    for start, target in runs:
-        target[:] = content[start - first : start - first + len(target)]
+    for start, first, last in runs:
+        content[first:last] = fetched[start - base :][: last - first]

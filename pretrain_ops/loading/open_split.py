@@ -3,6 +3,7 @@
 import os
 
 from pretrain_ops.errors import InputError
+from pretrain_ops.loading.lean_manifest import lean_manifest
 from pretrain_ops.loading.split import Split
 from pretrain_ops.records.schema import is_ragged
 from pretrain_ops.storage import files
@@ -16,7 +17,7 @@ class OpenSplit:
     def __init__(self, path: str | os.PathLike[str], name: str) -> None:
         self.name = name
         self.build, self.lock = _lock_build(files.absolute(os.fspath(path)))
-        manifest = self.build.manifest()
+        manifest = lean_manifest(self.build)
         self.records_id = manifest.records_id
         self.split = Split.of(self.build, manifest, name)
         if is_ragged(self.split.schema):

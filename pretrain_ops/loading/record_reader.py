@@ -10,6 +10,7 @@ import numpy as np
 from pretrain_ops.containers import container_for
 from pretrain_ops.containers.base import Fetched, StoredFile
 from pretrain_ops.containers.errors import UnreadableFile, UnreadableRecord
+from pretrain_ops.containers.file_table import FileTable
 from pretrain_ops.errors import ValidationError
 from pretrain_ops.loading.order import Order, window_records
 from pretrain_ops.loading.split import Split
@@ -31,7 +32,7 @@ class RecordReader:
         self._split = split
         self._container = container_for(split.record_format)
         self._fetcher = self._container.fetcher(split.files, split.schema)
-        self._most_records = max(FETCH_BYTES * split.records // sum(file.bytes for file in split.files), 1)
+        self._most_records = max(FETCH_BYTES * split.records // int(FileTable.of(split.files).bytes.sum()), 1)
 
     def rows(self, numbers: Indices) -> Rows:
         """Return these records, in this order. A number may repeat."""

@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from pretrain_ops.containers.base import StoredFile
+from pretrain_ops.containers.file_table import FileTable
 from pretrain_ops.records.schema import Feature, Indices, Schema
 from pretrain_ops.store.manifest import DEFAULT_RECORD_FORMAT, Manifest, SourceSummary
 from pretrain_ops.store.output import Build
@@ -41,14 +42,14 @@ class Split:
         """Weights apply only to the train split."""
         places = zip(manifest.files, build.record_paths(manifest), build.stored_paths(manifest), strict=True)
         chosen = [(file, path, stored) for file, path, stored in places if file.split == name and file.records]
-        files = [StoredFile(path, file.records, file.bytes, stored) for file, path, stored in chosen]
+        files = FileTable([StoredFile(path, file.records, file.bytes, stored) for file, path, stored in chosen])
         sources = weighted_sources([file.source for file, _, _ in chosen], manifest.sources) if name == "train" else ()
         return cls(files, schema_of(manifest), manifest.record_format, manifest.layout.get("batch_size"), sources)
 
     @functools.cached_property
     def starts(self) -> Indices:
         """The number of each file's first record, and then the number of records."""
-        return np.cumsum([0, *(file.records for file in self.files)], dtype=np.int64)
+        return np.cumsum(np.append(0, FileTable.of(self.files).records))
 
     @property
     def records(self) -> int:

@@ -1,18 +1,25 @@
 """Fetch TFRecord frames by their offsets. They stay encoded, and so small, until a batch needs them."""
 
+import contextlib
+import sys
+import weakref
+from collections import deque
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pretrain_ops.containers.base import Fetched, Fetcher, StoredFile
 from pretrain_ops.containers.errors import DamagedRecord, UnreadableFile, UnreadableRecord
+from pretrain_ops.containers.file_table import FileTable
 from pretrain_ops.containers.ranges import read_ranges
 from pretrain_ops.containers.tfrecord.decode import decode_frames
 from pretrain_ops.containers.tfrecord.offsets import OFFSET, find_index, make_index
 from pretrain_ops.containers.tfrecord.wire import FOOTER_BYTES, HEADER_BYTES, Layout
 from pretrain_ops.records.schema import Indices, Rows, Schema
 from pretrain_ops.storage import files
+from pretrain_ops.store.shards import index_path
 
 _FRAMING = HEADER_BYTES + FOOTER_BYTES
 
@@ -21,14 +28,14 @@ class FrameFetcher(Fetcher):
     """It reads only the entries of an index that it needs, so its memory does not grow with the records."""
 
     def __init__(self, stored_files: Sequence[StoredFile], schema: Schema) -> None:
-        self._files, self._schema, self._layout = stored_files, schema, Layout.of(schema)
-        self._locations = [file.location for file in stored_files]
-        self._sizes = np.array([file.bytes for file in stored_files], np.int64)
-        self._indexes = [""] * len(stored_files)
+        self._files, self._schema, self._layout = FileTable.of(stored_files), schema, Layout.of(schema)
+        self._has_index = np.zeros(len(stored_files), np.bool_)
+        self._index_folders: dict[int, str] = {}
+        """Where each index lies that is not beside its file in the store."""
+        self._spare: deque[NDArray[np.uint8]] = deque(maxlen=1)
+        """The memory of a fetch that is finished. Using it again saves the system from clearing new pages."""
 
     def fetch(self, places: Indices, indices: Indices) -> Fetched:
-        new = [place for place in np.unique(places).tolist() if not self._indexes[place]]
-        files.concurrently(lambda place: self._note_index(place, find_index), new, self._locations[0])
         content, edges = self._frames(places, indices)
 
         def decoded(picks: Indices) -> Rows:
@@ -38,26 +45,34 @@ class FrameFetcher(Fetcher):
                 pick = picks[error.index]
                 raise UnreadableFile(int(places[pick]), f"record {indices[pick]} is damaged") from error
 
+        weakref.finalize(decoded, self._spare.append, content.base)
         return decoded
 
     def _frames(self, places: Indices, indices: Indices) -> tuple[NDArray[np.uint8], Indices]:
-        """Where an index and its file disagree, either may be damaged. So the index is made again, once."""
+        """Expect each index beside its file, which saves a request, and look for indexes only if that fails.
+
+        Where an index and its file then disagree, either may be damaged. So the index is made again, once.
+        """
         rescanned = set()
         while True:
             try:
                 return self._read_frames(places, indices)
             except UnreadableFile as error:
-                if error.place in rescanned:
+                if unknown := np.unique(places[~self._has_index[places]]).tolist():
+                    files.concurrently(partial(self._note_index, find_index), unknown, self._files.locations.at(0))
+                elif error.place in rescanned:
                     raise
-                rescanned.add(error.place)
-                self._note_index(error.place, make_index)
+                else:
+                    rescanned.add(error.place)
+                    self._note_index(make_index, error.place)
 
     def _read_frames(self, places: Indices, indices: Indices) -> tuple[NDArray[np.uint8], Indices]:
         starts, ends = self._offsets(places, indices)
         follows = (np.diff(places, prepend=-1) != 0) | (starts >= np.roll(ends, 1))
-        _require(places, follows & (starts >= 0) & (starts <= ends - _FRAMING) & (ends <= self._sizes[places]))
-        content = read_ranges(self._locations, places, starts, ends)
+        _require(places, follows & (starts >= 0) & (starts <= ends - _FRAMING) & (ends <= self._files.bytes[places]))
         edges = np.concatenate([[0], np.cumsum(ends - starts)])
+        content = self._memory(int(edges[-1]))
+        read_ranges(self._files.locations.at, places, starts, ends, content)
         lengths = content[edges[:-1, None] + np.arange(8)].view(OFFSET)[:, 0]
         _require(places, lengths == ends - starts - _FRAMING)
         content.flags.writeable = False
@@ -68,15 +83,30 @@ class FrameFetcher(Fetcher):
         is_last = np.append((np.diff(places) != 0) | (np.diff(indices) != 1), True)
         counts = 1 + is_last
         first_bytes = indices * OFFSET.itemsize
-        entries = read_ranges(self._indexes, places, first_bytes, first_bytes + counts * OFFSET.itemsize).view(OFFSET)
+        entries = np.empty(counts.sum(), OFFSET)
+        read_ranges(self._index_of, places, first_bytes, first_bytes + counts * OFFSET.itemsize, entries.view(np.uint8))
         firsts = np.cumsum(counts) - counts
         return entries[firsts], entries[firsts + 1]
 
-    def _note_index(self, place: int, locate: Callable[[StoredFile], str]) -> None:
+    def _memory(self, size: int) -> NDArray[np.uint8]:
+        with contextlib.suppress(IndexError):  # There is no spare.
+            if len(spare := self._spare.pop()) >= size:
+                return spare[:size]
+        return np.empty(size + size // 16, np.uint8)[:size]
+
+    def _index_of(self, place: int) -> str:
+        beside = index_path(self._files.stored.at(place))
+        folder = self._index_folders.get(place)
+        return files.join(folder, files.base_name(beside)) if folder else beside
+
+    def _note_index(self, locate: Callable[[StoredFile], str], place: int) -> None:
         try:
-            self._indexes[place] = locate(self._files[place])
+            index = locate(self._files[place])
         except (UnreadableRecord, FileNotFoundError) as error:
             raise UnreadableFile(place, str(error)) from error
+        if index != self._index_of(place):
+            self._index_folders[place] = sys.intern(files.parent(index))
+        self._has_index[place] = True
 
 
 def _require(places: Indices, is_sound: NDArray[np.bool_]) -> None:
