@@ -125,7 +125,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
 
 def _add_inspect_flags(inspect: argparse.ArgumentParser) -> None:
     inspect.add_argument("path", help="a build, an output folder, a folder of record files, or one such file")
-    inspect.add_argument("--file", metavar="NAME|N", help="which of a folder's files; by default the first")
+    inspect.add_argument("--file", metavar="NAME|N", help="which file, or a source's first; by default the first")
     inspect.add_argument("--index", type=int, default=0, metavar="N", help="the first record to show, counted from 0")
     inspect.add_argument("--count", type=int, default=3, metavar="N", help="how many to show; by default 3")
     inspect.add_argument("--features", action="store_true", help="show each feature's values instead of text")

@@ -73,7 +73,10 @@ class Source:
 
 
 def find_source(path: str, choice: str | None, tokenizer: str | None) -> Source:
-    """`choice` is a file's name or number. `tokenizer` is for an original script's files, which come with none."""
+    """Return the record file that `choice` means: a file's name or number, or the name of a source of the corpus.
+
+    `tokenizer` is for an original script's files, which come with none.
+    """
     path = files.absolute(path)
     if files.is_file(path):
         refuse_spec(path)
@@ -98,8 +101,9 @@ def _in_build(build: Build, choice: str | None, tokenizer: str | None) -> Source
     if tokenizer:
         raise InputError(f"{build.path} has its own tokenizer. Leave out --tokenizer.")
     manifest = build.manifest()
-    first_with_records = next((number for number, file in enumerate(manifest.files) if file.records), 0)
-    number = _choose([file.name for file in manifest.files], choice or str(first_with_records))
+    with_records = [(number, file.source) for number, file in enumerate(manifest.files) if file.records]
+    first = next((str(number) for number, source in with_records if choice in (None, source)), choice)
+    number = _choose([file.name for file in manifest.files], first)
     file, own = (
         manifest.files[number],
         load_stored(files.join(build.path, manifest.tokenizer.name), manifest.tokenizer.key),

@@ -32,12 +32,18 @@ def current_fingerprint(path: str) -> str | None:
 
 
 def find_files(
-    patterns: Sequence[str], output: str, tokenizer: str | None = None, download: bool = False, only_files: bool = False
+    patterns: Sequence[str],
+    output: str,
+    tokenizer: str | None = None,
+    download: bool = False,
+    only_files: bool = False,
+    specs_in: str | None = None,
 ) -> list[CorpusFile]:
     """Return the files of each glob, file, folder or URL in turn, each one's sorted.
 
     Without `download`, a web address stands for itself. A folder may hold specs, their outputs and the tokenizer as
-    well; those are no corpus. With `only_files`, dangling links, pipes and devices are passed over.
+    well; those are no corpus. With `specs_in`, that goes only for the specs in this one folder. With `only_files`,
+    dangling links, pipes and devices are passed over.
     """
     found: list[CorpusFile] = []
     for pattern in patterns:
@@ -45,7 +51,7 @@ def find_files(
             found.append(_downloaded(pattern, output) if download else CorpusFile(path=pattern, bytes=0))
             continue
         matches = {info.location: _source_file(info) for info in store_for(pattern).glob(pattern, only_files)}
-        paths = sorted(_without_our_own(matches, pattern, output, tokenizer))
+        paths = sorted(_without_our_own(matches, pattern, output, tokenizer, specs_in))
         if not paths:
             raise _no_match(pattern)
         found += [matches[path] for path in paths]
@@ -73,7 +79,9 @@ def _downloaded(url: str, output: str) -> CorpusFile:
     return replace(_source_file(info), url=without_secrets(url))
 
 
-def _without_our_own(paths: Collection[str], pattern: str, output: str, tokenizer: str | None) -> Iterator[str]:
+def _without_our_own(
+    paths: Collection[str], pattern: str, output: str, tokenizer: str | None, specs_in: str | None
+) -> Iterator[str]:
     outputs = {output, *(path.partition(_IN_AN_OUTPUT)[0] for path in paths if _IN_AN_OUTPUT in path)}
     ours = [files.join(folder, name) for folder in outputs for name in ("store/", "builds/", "models/", "LATEST")]
     # A corpus may lie in either of these. Else they are left out whole.
@@ -81,12 +89,12 @@ def _without_our_own(paths: Collection[str], pattern: str, output: str, tokenize
     prefixes = tuple(ours)
     for path in paths:
         is_named = path == pattern
-        if not path.startswith(prefixes) and (is_named or not (path == tokenizer or _is_spec(path))):
+        if not path.startswith(prefixes) and (is_named or not (path == tokenizer or _is_spec(path, specs_in))):
             yield path
 
 
-def _is_spec(path: str) -> bool:
-    if not path.endswith((".yaml", ".yml")):
+def _is_spec(path: str, folder: str | None) -> bool:
+    if not path.endswith((".yaml", ".yml")) or folder not in (None, files.parent(path)):
         return False
     return {b"corpus", b"recipe"} <= set(_SPEC_KEY.findall(files.read_bytes(path, 0, 1 << 16)))
 

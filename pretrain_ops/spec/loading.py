@@ -53,7 +53,11 @@ def apply_override(override: str, content: dict[str, Any]) -> None:
             raise InputError(f"--set {dotted}: '{key}' has no keys of its own; set it as a whole")
         content[key] = dict(block)  # A copy, since a YAML alias may share the block.
         content = content[key]
-    content[last] = parse_yaml(value, f"--set {dotted}")
+    parsed = parse_yaml(value, f"--set {dotted}")
+    if parsed is None and parents == ["corpus", "sources"] and last in content:
+        del content[last]
+    else:
+        content[last] = parsed
 
 
 def _describe(fault: ErrorDetails) -> str:

@@ -66,6 +66,12 @@ def test_what_follows_from_other_settings_stays_open_when_a_trigger_changes_thos
     assert with_params(form | {"do_lower_case": False}, **blocks)["recipe"]["do_lower_case"] is False
 
 
+def test_a_trigger_can_change_a_sources_weight(with_params):
+    corpus = {"sources": {"a": {"paths": "a", "weight": 1}, "b": {"paths": "b", "weight": 1, "documents": "file"}}}
+    sources = with_params({"corpus.sources.b.weight": 2.5}, corpus=corpus)["corpus"]["sources"]
+    assert [(each["weight"], each["documents"]) for each in sources.values()] == [(1, "auto"), (2.5, "file")]
+
+
 def test_settings_of_each_block_can_be_changed(with_params):
     params = {"seed": 3, "training.learning_rate": 0.5, "tokenizer.train.vocab_size": 99, "reason": "a DAG's own"}
     spec = with_params(params, tokenizer={"train": {}}, training=BUILTIN)

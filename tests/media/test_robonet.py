@@ -41,6 +41,18 @@ def test_each_feature_from_a_folder_or_its_archive(project, resolution):
     assert "|8|frames|" in page.sections[""]
 
 
+def test_sources_have_their_own_shards_and_no_weights(project):
+    for name, count in (("a", 1), ("b", 2)):
+        write_trajectories(project.folder / name, count)
+    use(project, "robonet", project.folder / "a").configure(
+        corpus={"sources": {"a": {"paths": "a"}, "b": {"paths": "b"}}}
+    )
+
+    assert [(each["records"], each["files"]) for each in project.build()["sources"].values()] == [(1, 1), (2, 1)]
+    weighted = project.on_spec("build", "corpus.sources.a.weight=1", "corpus.sources.b.weight=1")
+    assert "corpus.sources.a.weight: robonet records cannot be mixed by weight" in weighted.err
+
+
 def test_bad_files_are_named_and_counted(project):
     write_trajectories(folder := project.folder / "hdf5", 1)
     video = small_video()

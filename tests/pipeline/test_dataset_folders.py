@@ -122,6 +122,13 @@ def test_only_what_lies_among_rows_describes_a_dataset():
     assert not about_datasets(["d/README.md", "d/d.py", "d/other.py", "d/rows.jsonl"], [], is_all_rows=False)
 
 
+def test_a_spec_in_a_code_repository_is_a_document_unless_it_is_ours(project, data):
+    write(data, {"examples/spec.yaml": project.spec_path.read_text(), "main.py": "print()\n"})
+    shutil.rmtree(project.folder / "corpus")
+
+    assert documents(project.build("corpus={paths: ., documents: file}")) == 2
+
+
 def test_a_file_that_is_reached_twice_is_read_once(project, data):
     write(data, {"a.jsonl": TRAIN, "a.jsonl.gz": TRAIN, "b/c.jsonl": TEST})
     (data / "soft.jsonl").symlink_to("a.jsonl")

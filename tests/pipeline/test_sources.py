@@ -89,13 +89,14 @@ def test_new_weights_give_a_new_build_and_no_new_shard(mix):
     assert [source.weight for source in manifest_of(second).sources.values()] == [2, 3]
 
 
-def test_the_log_the_report_and_the_plan_go_by_source(mix):
+def test_the_log_the_report_the_plan_and_inspect_go_by_source(mix):
     planned, result = mix.on_spec("plan").json, mix.on_spec("build")
     rows = result.json["sources"]["rows"]
 
     assert planned["estimate"]["records"] == result.json["splits"]["train"]["records"]
     assert f"Source rows: 10 document(s), {rows['tokens']:,} tokens" in result.err
     assert f"{rows['tokens']:,}" in Path(result.json["path"], "report.html").read_text().partition("<h2>Sources")[2]
+    assert "train-00001-of-" in mix.run("inspect", mix.output, "--file=prose").out
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,10 @@ def test_paths_alone_are_one_source(path):
     assert "sources" not in spec.data_settings()["corpus"]
 
 
+def test_an_override_can_leave_a_source_out(path):
+    assert load_spec(path, ["corpus.sources.web=null"]).corpus.source_names == ["books"]
+
+
 def test_the_stored_block_loads_again_and_has_no_secret(path):
     spec = load_spec(path)
     stored = spec.data_settings()["corpus"]

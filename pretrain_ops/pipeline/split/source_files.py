@@ -19,8 +19,12 @@ def list_source(spec: Spec, with_urls: bool = True) -> list[CorpusFile]:
     """List the files of a spec that has one source. Those that are not to be read say why in `left_out`."""
     corpus, reader = spec.corpus, spec.recipe.reader()
     patterns = [pattern for pattern in corpus.paths if with_urls or not is_on_web(pattern)]
+    # In a code repository, a spec is a file like any other, unless it lies where the one that is being built does.
+    specs_in = spec.folder if corpus.documents == "file" else None
     with corpus.naming_source():
-        found = find_files(patterns, spec.output, spec.tokenizer_path, download=True, only_files=reads_media(spec))
+        found = find_files(
+            patterns, spec.output, spec.tokenizer_path, download=True, only_files=reads_media(spec), specs_in=specs_in
+        )
         if reader and reader.reads_media:
             return reader.choose_files(found, named_files(spec, found)) if found else []
     if corpus.format == RAW:  # The original scripts read a file as often as it is listed.
