@@ -78,14 +78,14 @@ lint: setup
 docs: setup
 	$(BIN)/python -m docs.write_reference
 
-BENCHMARKS := startup xlnet bert tapas packed media floor scale corpus rebuilds readers
+BENCHMARKS := startup xlnet bert tapas packed media floor scale corpus rebuilds readers loader
 bench:
 	$(MAKE) --keep-going $(BENCHMARKS:%=bench-%)
 
 bench-%: setup
 	$(BIN)/python -m benchmarks.$* $(BENCH_FLAGS)
 
-bench-published_bert: .venv/.reference-installed
+bench-published_bert bench-loader: .venv/.reference-installed
 
 fuzz: $(addprefix fuzz-,sphere transcripts tables-text tables-json tables-binary integers validate checks inspect)
 

@@ -13,6 +13,8 @@ from pretrain_ops.loading.order import ORDER_VERSION
 from pretrain_ops.loading.selection import Selection
 from pretrain_ops.loading.shared_epoch import SharedEpoch
 
+__all__ = ["BatchDataset"]
+
 
 class BatchDataset(IterableDataset):
     """The batches of `read_records`, as tensors. A feature of bytes stays a NumPy array.

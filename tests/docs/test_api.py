@@ -29,7 +29,13 @@ def test_the_commands_are_those_listed(project):
     assert set(re.findall(r"(?m)^    (\w+) ", project.run("--help").out)) == listed
 
 
-@pytest.mark.parametrize("name", sorted(PROMISED_NAMES.keys() - {"pretrain_ops.airflow"}))
+@pytest.mark.parametrize(
+    "name",
+    [
+        *sorted(PROMISED_NAMES.keys() - {"pretrain_ops.airflow", "pretrain_ops.torch"}),
+        pytest.param("pretrain_ops.torch", marks=pytest.mark.system),
+    ],
+)
 def test_a_module_exports_the_names_listed(name):
     module = importlib.import_module(name)
     assert sorted(module.__all__) == sorted(PROMISED_NAMES[name])
