@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         GenerateTFRecordsOperator,
         LaunchTrainingOperator,
         PrepareTokenizerOperator,
+        ShuffleRecordsOperator,
         SplitCorpusOperator,
         ValidateRecordsOperator,
     )
@@ -25,6 +26,7 @@ __all__ = [
     "GenerateTFRecordsOperator",
     "LaunchTrainingOperator",
     "PrepareTokenizerOperator",
+    "ShuffleRecordsOperator",
     "SplitCorpusOperator",
     "ValidateRecordsOperator",
     "make_dag",

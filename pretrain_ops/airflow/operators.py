@@ -37,6 +37,12 @@ class GenerateTFRecordsOperator(StageOperator):
     stage = stage_named("generate_tfrecords")
 
 
+class ShuffleRecordsOperator(StageOperator):
+    """Runs `shuffle_records`."""
+
+    stage = stage_named("shuffle_records")
+
+
 class ValidateRecordsOperator(StageOperator):
     """Runs `validate_records`, and updates the spec's Asset."""
 

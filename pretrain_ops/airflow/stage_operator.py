@@ -196,5 +196,5 @@ class StageOperator(BaseOperator):
 def _same_data(one: Spec, other: Spec) -> bool:
     return all(
         getattr(one, block) == getattr(other, block)
-        for block in ("corpus", "tokenizer", "recipe", "record_format", "output")
+        for block in ("corpus", "tokenizer", "recipe", "record_format", "shuffle", "output")
     )

@@ -140,6 +140,8 @@ def plan(arguments: Namespace) -> Outcome:
         f"Size:    about {format_size(estimate.bytes)} ({format_size(estimate.new_bytes)} to write{free})",
         f"Time:    about {timedelta(seconds=round(estimate.seconds))} with {estimate.workers} worker(s) here",
     ]
+    if planned.shuffle_bytes:
+        lines.append(f"Shuffle: about {format_size(planned.shuffle_bytes)} more to write, which the time leaves out")
     return Outcome("\n".join(lines), planned.model_dump())
 
 

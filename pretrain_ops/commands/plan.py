@@ -3,6 +3,7 @@
 from pretrain_ops.pipeline.generate.estimate import Estimate, disk_shortage, estimate_build, free_bytes
 from pretrain_ops.pipeline.generate.missing_records import ShardCounts, survey_store
 from pretrain_ops.pipeline.generate.rebuild_reasons import find_causes
+from pretrain_ops.pipeline.shuffle.estimate import shuffle_bytes
 from pretrain_ops.pipeline.split.split_corpus import SplitCorpus, with_sound_text
 from pretrain_ops.pipeline.validate.corpus_size_check import shrink_baseline, shrink_problems
 from pretrain_ops.spec import Spec
@@ -12,6 +13,8 @@ from pretrain_ops.store.stored import Stored
 class Plan(Stored):
     shards: ShardCounts
     estimate: Estimate
+    shuffle_bytes: int
+    """The bytes that `shuffle` would write, which the estimate leaves out."""
     reasons: list[str]
     free_bytes: int | None
     problems: list[str]
@@ -22,10 +25,13 @@ def plan_build(spec: Spec, corpus: SplitCorpus, is_experiment: bool = False) -> 
     settled, baseline = corpus.settled(spec), shrink_baseline(spec, is_experiment)
     survey = survey_store(settled, corpus)
     estimate = with_sound_text(spec, corpus, lambda: estimate_build(settled, survey))
+    shuffled = shuffle_bytes(spec, survey, estimate)
+    shortage = disk_shortage(spec, estimate.new_bytes + shuffled)
     return Plan(
         shards=survey.counts,
         estimate=estimate,
+        shuffle_bytes=shuffled,
         reasons=find_causes(settled, survey).reasons(survey.counts),
         free_bytes=free_bytes(spec),
-        problems=[*filter(None, [disk_shortage(spec, estimate)]), *shrink_problems(settled, corpus, baseline)],
+        problems=[*filter(None, [shortage]), *shrink_problems(settled, corpus, baseline)],
     )

@@ -51,6 +51,9 @@ def _audit_build(build: Build, call: TrainerCall, runner: Runner) -> Audit:
             "build with `copy_records: true` before pointing a trainer at it"
         )
         flags = FlagReport([*flags.problems, no_folder] if call.arguments else [], [])
+    if call.arguments and len(manifest.weights) > 1 and not manifest.shuffle:
+        ignored = "the trainer would ignore the sources' weights: build with `shuffle: {seed: 0}`"
+        flags = FlagReport([*flags.problems, ignored], [])
     places = zip(manifest.files, build.record_paths(manifest), strict=True)
     checks = [FileCheck.of(file, path, recipe, manifest.tokenizer, manifest.record_format) for file, path in places]
     findings = check_files(checks, runner)

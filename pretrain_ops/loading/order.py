@@ -41,7 +41,7 @@ def order_of(split: Split, seed: int | None) -> Order:
     """Return the shuffled and mixed order of a seed, or without one the order of the files."""
     if seed is None:
         return _StoredOrder(split)
-    return _FileOrder(split, seed) if split.fixed_batch_size else _RecordOrder(split, seed)
+    return FileOrder(split, seed) if split.fixed_batch_size else _RecordOrder(split, seed)
 
 
 def window_records(split: Split) -> int:
@@ -124,20 +124,20 @@ class _RecordOrder(_MixedOrder):
         return records
 
 
-class _FileOrder(_MixedOrder):
+class FileOrder(_MixedOrder):
     """The order for records whose rows continue from batch to batch. A file's batches stay together and in order."""
 
     def records_at(self, positions: Indices) -> Indices:
         epochs, places = np.divmod(positions, self.split.records)
         records = np.empty_like(positions)
         for epoch in np.unique(epochs).tolist():
-            firsts, lengths = self._runs_of(epoch)
+            firsts, lengths = self.runs_of(epoch)
             ends, wanted = np.cumsum(lengths), places[epochs == epoch]
             runs = np.searchsorted(ends, wanted, side="right")
             records[epochs == epoch] = firsts[runs] + wanted - (ends[runs] - lengths[runs])
         return records
 
-    def _runs_of(self, epoch: int) -> tuple[Indices, Indices]:
+    def runs_of(self, epoch: int) -> tuple[Indices, Indices]:
         """Each source gives its share of the epoch's batches, and its runs are spread evenly over the epoch."""
         rows = self.split.fixed_batch_size or 1
         edges = np.array([epoch, epoch + 1]) * (self.split.records // rows)

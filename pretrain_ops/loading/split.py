@@ -39,11 +39,12 @@ class Split:
 
     @classmethod
     def of(cls, build: Build, manifest: Manifest, name: str) -> Self:
-        """Weights apply only to the train split."""
+        """Weights apply only to the train split, and only if its files are not mixed already."""
         places = zip(manifest.files, build.record_paths(manifest), build.stored_paths(manifest), strict=True)
         chosen = [(file, path, stored) for file, path, stored in places if file.split == name and file.records]
         files = FileTable([StoredFile(path, file.records, file.bytes, stored) for file, path, stored in chosen])
-        sources = weighted_sources([file.source for file, _, _ in chosen], manifest.sources) if name == "train" else ()
+        is_mixed_here = name == "train" and not manifest.shuffle
+        sources = weighted_sources([file.source for file, _, _ in chosen], manifest.sources) if is_mixed_here else ()
         return cls(files, schema_of(manifest), manifest.record_format, manifest.layout.get("batch_size"), sources)
 
     @functools.cached_property

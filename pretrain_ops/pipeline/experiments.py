@@ -5,12 +5,13 @@ from pretrain_ops.store.history import build_with_settings
 from pretrain_ops.store.keys import key_of
 from pretrain_ops.store.output import Build, Output
 
-DATA_BLOCKS = {"corpus", "tokenizer", "recipe", "record_format"}
+DATA_BLOCKS = {"corpus", "tokenizer", "recipe", "record_format", "shuffle"}
 
 
 def settings_key(spec: Spec) -> str:
     """Return a hash of the settings that decide the records, as the user gave them."""
-    return key_of(spec.model_dump(mode="json", include=DATA_BLOCKS - {"record_format"}) | spec.record_format_key())
+    blocks = DATA_BLOCKS - {"record_format"} - (set() if spec.shuffle else {"shuffle"})
+    return key_of(spec.model_dump(mode="json", include=blocks) | spec.record_format_key())
 
 
 def experiment_build(spec: Spec) -> Build | None:

@@ -9,11 +9,12 @@ from pretrain_ops.containers.compressed_copies import absence_fault
 from pretrain_ops.containers.errors import UnreadableRecord
 from pretrain_ops.progress import report
 from pretrain_ops.recipes import AnyRecipe
-from pretrain_ops.recipes.base import Recipe, rows_to_check
+from pretrain_ops.recipes.base import Recipe, RowChecker, rows_to_check
+from pretrain_ops.recipes.protocols import ChecksRowOrder
 from pretrain_ops.runners.jobs import Job, Runner, Work
 from pretrain_ops.storage import files
 from pretrain_ops.store.checksummed_file import ChecksummedFile
-from pretrain_ops.store.manifest import DEFAULT_RECORD_FORMAT, RecordFile, TokenizerFile
+from pretrain_ops.store.manifest import ALL_SHARDS, DEFAULT_RECORD_FORMAT, RecordFile, TokenizerFile
 from pretrain_ops.store.shards import Receipt
 from pretrain_ops.store.stored import Stored
 
@@ -34,12 +35,14 @@ class FileCheck(Job[FileVerdict]):
     checksum: str | None = None
     file_bytes: int = 0
     record_format: str = DEFAULT_RECORD_FORMAT
+    is_shuffled: bool = False
 
     @classmethod
     def of(
         cls, file: RecordFile | Receipt, path: str, recipe: Recipe, tokenizer: TokenizerFile, record_format: str
     ) -> "FileCheck":
         facts = tokenizer.model_dump(include={"vocab_size", "special_ids"}) | {"record_format": record_format}
+        facts["is_shuffled"] = isinstance(file, RecordFile) and file.shard == ALL_SHARDS
         return cls(
             path=path, recipe=recipe, records=file.records, checksum=file.checksum, file_bytes=file.bytes, **facts
         )
@@ -60,7 +63,7 @@ class FileCheck(Job[FileVerdict]):
         container, is_foreign = container_for(self.record_format), self.checksum is None
         if is_foreign and (fault := container.check(self.path)):
             return self._failed(fault)
-        checker, records = self.recipe.row_checker(self.special_ids), 0
+        checker, records = self._checker(), 0
         with files.open_to_read(self.path) as opened:
             file = ChecksummedFile(opened, lambda size: report(read=size if shows_progress else 0))
             try:
@@ -91,6 +94,11 @@ class FileCheck(Job[FileVerdict]):
 
     def counters(self, result: FileVerdict) -> dict[str, int]:
         return {"files": 1, "records": result.counts.get("records", 0)}
+
+    def _checker(self) -> RowChecker:
+        if self.is_shuffled and isinstance(self.recipe, ChecksRowOrder):
+            return self.recipe.shuffled_row_checker(self.special_ids)
+        return self.recipe.row_checker(self.special_ids)
 
     def _failed(self, problem: str) -> FileVerdict:
         return FileVerdict(problem=f"{self.path}: {problem}", counts={})

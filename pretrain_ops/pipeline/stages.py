@@ -12,6 +12,7 @@ _FOLDERS = (
     "tokenizer",
     "split",
     "generate",
+    "shuffle",
     "validate",
     "train",
     "predictions",

@@ -70,7 +70,7 @@ class Recipe(Settings):
     """The setting that multiplies its records. An estimate tries it at 1."""
     may_write_empty_files: ClassVar[bool] = False
     can_be_mixed: ClassVar[bool] = True
-    """Whether its sources may have weights."""
+    """True if its sources may have weights, and its records may be shuffled."""
     requirements: ClassVar[tuple[str, ...]] = ()
     """The names of installed distributions that it needs beyond the core. Workers get the launcher's versions."""
     unread_corpus_keys: ClassVar[tuple[str, ...]] = ("columns",)

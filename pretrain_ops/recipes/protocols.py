@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from pretrain_ops.recipes.base import OwnTokenizer, Part, Recipe
+from pretrain_ops.recipes.base import OwnTokenizer, Part, Recipe, RowChecker, SpecialIds
 
 if TYPE_CHECKING:
     from pretrain_ops.documents.corpus_reader import Piece
@@ -91,6 +91,14 @@ class HasFixedLayout(Recipe):
     def record_order(self) -> dict[str, Any]:
         """Say what a reader must know of the records' order."""
         return {}
+
+
+class ChecksRowOrder(Recipe):
+    """This recipe's `row_checker` also judges where in its file a row stands, which a shuffle changes."""
+
+    @abstractmethod
+    def shuffled_row_checker(self, special_ids: SpecialIds) -> RowChecker:
+        """Return a checker that judges each row by itself."""
 
 
 class HasOwnCode(Recipe):

@@ -1,7 +1,9 @@
 """What became of a build's text, in the words that the log and the report share."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
+from pretrain_ops.loading.split import weighted_sources
 from pretrain_ops.recipes.base import Recipe
 from pretrain_ops.recipes.protocols import DescribesTokens
 from pretrain_ops.store.manifest import SourceSummary
@@ -20,9 +22,29 @@ def describe_text(text: TextCounts) -> str:
     return f"Of {text.characters:,} characters: {', '.join(shares)}{sample}"
 
 
-def describe_source(source: SourceSummary) -> str:
+class EpochShare(NamedTuple):
+    tokens: float
+    """A source's share of the tokens that training reads."""
+    repeats: float
+    """The number of times that an epoch reads its records. Below 1, an epoch leaves some of them out."""
+
+
+def epoch_shares(sources: Mapping[str, SourceSummary]) -> dict[str, EpochShare]:
+    records = sum(source.records for source in sources.values())
+    weighted = weighted_sources([name for name, source in sources.items() if source.records], sources)
+    repeats = dict.fromkeys(sources, 1.0) | {
+        each.name: each.share * records / sources[each.name].records for each in weighted
+    }
+    tokens = {name: repeats[name] * (each.tokens or each.characters or each.records) for name, each in sources.items()}
+    return {name: EpochShare(tokens[name] / (sum(tokens.values()) or 1), repeats[name]) for name in sources}
+
+
+def describe_source(source: SourceSummary, share: EpochShare) -> str:
     counts = f"{source.documents:,} document(s), {source.tokens:,} tokens and {source.records:,} records to train on"
-    return f"{counts}; {source.unknown_rate:.2%} of the characters are unknown"
+    return (
+        f"{counts}; {source.unknown_rate:.2%} of the characters are unknown. "
+        f"It is {share.tokens:.1%} of an epoch's tokens, and an epoch reads it {share.repeats:,.2f} times"
+    )
 
 
 def describe_tokens(text: TextCounts, counts: Mapping[str, int], recipe: Recipe) -> str:

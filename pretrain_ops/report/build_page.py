@@ -9,7 +9,7 @@ from pretrain_ops.progress import format_size
 from pretrain_ops.recipes import recipe_of
 from pretrain_ops.recipes.view import View
 from pretrain_ops.report import plots
-from pretrain_ops.report.accounting import describe_tokens, shares_of_text
+from pretrain_ops.report.accounting import describe_tokens, epoch_shares, shares_of_text
 from pretrain_ops.report.check import Check
 from pretrain_ops.report.rendering import render
 from pretrain_ops.report.samples import describe_values
@@ -71,13 +71,14 @@ class BuildPage:
         if frames := self.manifest.counts.get("frames"):
             yield (f"{frames:,}", "frames")
         yield (format_size(summary.bytes), f"in {len(record_files):,} file(s)", f"{summary.shards:,} shard(s)")
-        batch, passes = self.manifest.layout.get("batch_size", USUAL_BATCH), record_files[-1].pass_id + 1
+        batch = self.manifest.layout.get("batch_size", USUAL_BATCH)
+        passes = 1 + max((file.pass_id for file in record_files if file.split == "train"), default=0)
         note = f"at batch size {batch:,}" + (f", for each of {passes:,} passes" if passes > 1 else "")
         yield (f"{summary.records.get('train', 0) // (batch * passes):,}", "steps per epoch", note)
 
     def _plots(self, views: Sequence[View]) -> list[plots.Histogram | plots.Shares | None]:
         shard_bytes = Counter[int]()
-        for file in self.manifest.files:
+        for file in self.manifest.shard_files:
             shard_bytes[file.shard] += file.bytes
         texts = [view for view in views if view.ids]
         padding = [view.padding / (view.padding + len(view.ids)) for view in texts if view.padding is not None]
@@ -113,10 +114,13 @@ class BuildPage:
     def _sources(self) -> list[list[str]]:
         if "sources" not in self.manifest.spec["corpus"]:
             return []
+        shares = epoch_shares(self.manifest.sources)
         return [
             [
                 name,
                 *(f"{count:,}" for count in (source.documents, source.tokens, source.records)),
+                f"{shares[name].tokens:.1%}",
+                f"{shares[name].repeats:,.2f}",
                 f"{source.unknown_rate:.3%}",
                 f"{source.dropped:,}",
             ]

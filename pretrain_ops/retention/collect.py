@@ -116,7 +116,7 @@ def _collect(
         if build in newest or build == latest or build.id in pinned or is_being_read(output, build)
     ]
     # This comes before any removal, since a manifest that cannot be read must stop all of them.
-    needed = {file.key for build in kept for file in mended_manifest(output, build).files}
+    needed = {key for build in kept for key in mended_manifest(output, build).stored_keys}
     needed.update(key for pin in pins for key in pin.records)
 
     removal, old = Removal(), [build for build in published if build not in kept]

@@ -75,6 +75,10 @@ class ValidationSettings(Settings):
     check_disk: bool = Field(True, description="Refuse to start a build that the disk cannot hold.")
 
 
+class ShuffleSettings(Settings):
+    seed: Integer = Field(0, ge=0, lt=2**63, description="The epoch is the first that a reader with this seed gets.")
+
+
 class Spec(Settings):
     name: str = Field(description="Letters, digits, `_` and `-`. The DAG is `pretrain_<name>`.")
     schedule: str | After | None = Field(
@@ -87,6 +91,9 @@ class Spec(Settings):
     )
     recipe: SerializeAsAny[Recipe] = Field(description="Which records are written.")
     record_format: str = Field(DEFAULT_RECORD_FORMAT, description=f"The records' file format: {', '.join(FORMATS)}.")
+    shuffle: ShuffleSettings | None = Field(
+        None, description="Write one shuffled, mixed epoch as the train files, for a trainer that reads them in order."
+    )
     validation: ValidationSettings = Field(
         default_factory=ValidationSettings, description="The limits beyond which a build fails."
     )
@@ -187,6 +194,14 @@ class Spec(Settings):
         if isinstance(recipe := self.recipe, HasFixedLayout) and self.record_format != recipe.record_format:
             raise key_error(
                 "record_format", f"{recipe.kind} can be written only as {recipe.record_format}. Remove this key."
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _check_shuffle_fits(self) -> Self:
+        if self.shuffle and not self.recipe.can_be_mixed:
+            raise key_error(
+                "shuffle", f"{self.recipe.kind} records stay in the order that TFDS reads. Remove this key."
             )
         return self
 

@@ -26,15 +26,21 @@ def identified(manifest: Manifest, spec_folder: str) -> Manifest:
     manifest = manifest.model_copy(update={"inputs": inputs, "records_id": _records_id(manifest)})
     # Defaults are left out, so that a key which a later release adds changes no id.
     content = manifest.model_dump(mode="json", exclude=_NOT_IN_THE_ID, exclude_defaults=True)
+    content["weights"] = _weights(manifest)
     content["files"] = key_of(content.get("files"))  # They hold no path, and are too many to search for one.
     return manifest.model_copy(update={"build_id": key_of(_map_strings(content, _path_shortener(inputs)))[:16]})
 
 
 def _records_id(manifest: Manifest) -> str:
     """Without weights this was the first release's build id, which its checkpoints and model folders have."""
-    sources = manifest.spec["corpus"].get("sources", {})
-    weights = {name: [place, each["weight"]] for place, (name, each) in enumerate(sources.items()) if each["weight"]}
+    weights = _weights(manifest)
     return key_of([[file.name, file.key, *weights.get(file.source, ())] for file in manifest.files])[:16]
+
+
+def _weights(manifest: Manifest) -> dict[str, tuple[int, float]]:
+    """Return each weighted source's place in the spec, which also decides the mix, and its weight."""
+    sources = manifest.spec["corpus"].get("sources", {})
+    return {name: (place, each["weight"]) for place, (name, each) in enumerate(sources.items()) if each["weight"]}
 
 
 def _path_shortener(inputs: Sequence[InputFile]) -> Callable[[str], str]:

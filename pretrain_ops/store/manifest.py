@@ -12,6 +12,8 @@ from pretrain_ops.store.tally import LeftOut, Tally
 
 FORMAT_VERSION = 1
 DEFAULT_RECORD_FORMAT = "tfrecord"
+ALL_SHARDS = -1
+"""The `shard` of a shuffled file."""
 DEFAULT_SOURCE = "default"
 """The name of the one source of a corpus that has `paths`."""
 
@@ -79,6 +81,7 @@ class RecordFile(Stored):
     bytes: int
     checksum: str
     source: str = DEFAULT_SOURCE
+    """This is empty for a shuffled file, which has records of all sources."""
     url: str | None = None
     """In a bucket this is the stored object's URL, since a build there need not have a copy."""
     fingerprint: str | None = None
@@ -101,6 +104,14 @@ class SourceSummary(Stored):
     """The documents or tables that were read, in all splits and whatever became of them."""
     dropped: int = 0
     """Those of them that count toward `validation.max_dropped_rate`."""
+
+
+class Shuffle(Stored):
+    """The train files of a build with this are one epoch, which is already shuffled and mixed."""
+
+    seed: int
+    shard_files: list[RecordFile]
+    """The files that the build would have had without it. They stay in the store, so no shard is built again."""
 
 
 class Manifest(Stored):
@@ -127,10 +138,24 @@ class Manifest(Stored):
     """The sources in the spec's order. A build of the first release has none."""
     files: list[RecordFile]
     """The files are ordered by pass, then by shard."""
+    shuffle: Shuffle | None = None
     previous_build: str | None = None
     """The build that `LATEST` named when this one was made."""
     reasons: list[str] = []  # noqa: RUF012 - pydantic copies it
     """These lines say which shards were built, and why."""
+
+    @property
+    def shard_files(self) -> list[RecordFile]:
+        """The record files as the shards gave them, before any shuffle."""
+        return self.shuffle.shard_files if self.shuffle else self.files
+
+    @property
+    def weights(self) -> dict[str, float]:
+        return {name: source.weight for name, source in self.sources.items() if source.weight}
+
+    @property
+    def stored_keys(self) -> set[str]:
+        return {file.key for file in (*self.files, *self.shard_files)}
 
     @field_validator("tokenizer", mode="before")
     @classmethod

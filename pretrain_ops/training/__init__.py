@@ -13,7 +13,7 @@ from pretrain_ops.spec.training import BuiltinTraining
 from pretrain_ops.spec.vertex import VertexTraining
 from pretrain_ops.training import builtin
 from pretrain_ops.training.builtin.sharing import check_batch_is_shared
-from pretrain_ops.training.command import check_command, check_experiment
+from pretrain_ops.training.command import check_command, check_experiment, check_weights
 
 
 def check_training(spec: Spec, is_experiment: bool = False) -> None:
@@ -22,6 +22,7 @@ def check_training(spec: Spec, is_experiment: bool = False) -> None:
         builtin.check(spec.training, spec.recipe.model_dump())
     elif spec.training:
         check_command(spec.training, spec.recipe, spec.record_format)
+        check_weights(spec.training, spec.corpus.weights, is_shuffled=spec.shuffle is not None)
         if is_experiment:
             check_experiment(spec.training, spec.recipe)
     check_vertex(spec)

@@ -7,6 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from pretrain_ops.errors import InputError, RunError
@@ -24,6 +25,7 @@ from pretrain_ops.training.job import TrainingResult
 logger = logging.getLogger(__name__)
 
 MODEL_DIR = "{model_dir}"
+WEIGHTS = "{weights}"
 _STANDARD_ERROR = 2
 
 
@@ -67,6 +69,20 @@ def check_command(settings: CommandTraining, recipe: Recipe, record_format: str)
         )
 
 
+def check_weights(settings: CommandTraining, weights: Mapping[str, float], is_shuffled: bool) -> None:
+    """Refuse a command that would ignore the sources' weights, or apply them a second time."""
+    is_given_weights = any(WEIGHTS in word for word in settings.command)
+    if is_given_weights and (is_shuffled or not weights):
+        cause = "`shuffle` has already mixed the files by weight" if weights else "the sources have no weights"
+        raise InputError(f"training.command has {WEIGHTS}, but {cause}. Remove it.")
+    if len(weights) > 1 and not is_shuffled and not is_given_weights:
+        raise InputError(
+            "training.command: a trainer that reads the files itself would ignore the sources' weights. Add "
+            "`shuffle: {seed: 0}` to the spec and build, which writes the files mixed by weight. If your trainer mixes "
+            f"the sources itself, as pretrain_ops.read_records does, pass it {WEIGHTS}."
+        )
+
+
 def check_experiment(settings: CommandTraining, recipe: Recipe, reads_flag_files: bool = False) -> None:
     """An experiment must not write over the spec's own model."""
     own = [word for word in settings.command[1:] if reads_flag_files or "flagfile" not in word]
@@ -93,6 +109,9 @@ def prepare_command(
         raise InputError(f"training.cwd: {settings.cwd} is not a folder on this machine. Correct it.")
     places = {"build": build.path, "records": build.records_folder, "model_dir": model_dir}
     places["previous_model_dir"] = start_from or ""
+    weights = manifest.weights
+    check_weights(settings, weights, is_shuffled=manifest.shuffle is not None)
+    places["weights"] = ",".join(f"{name}={weight / sum(weights.values())}" for name, weight in weights.items())
     placeholder = re.compile(rf"\{{({'|'.join(places)})\}}")
     program, *own = (placeholder.sub(lambda match: places[match[1]], word) for word in settings.command)
 

@@ -71,7 +71,7 @@ def check_disk(spec: Spec, survey: Survey) -> None:
     """Raise an error if the records will not fit on the disk. The sample is tried only if there is any doubt."""
     free = free_bytes(spec)
     doubtful = free is not None and free < MOST_GROWTH * _input_to_write(spec.recipe, survey, survey.missing)
-    if doubtful and (shortage := disk_shortage(spec, estimate_build(spec, survey))):
+    if doubtful and (shortage := disk_shortage(spec, estimate_build(spec, survey).new_bytes)):
         raise InputError(shortage)
 
 
@@ -80,13 +80,13 @@ def free_bytes(spec: Spec) -> int | None:
     return store_for(spec.output).free_bytes(spec.output) if spec.validation.check_disk else None
 
 
-def disk_shortage(spec: Spec, estimate: Estimate) -> str | None:
+def disk_shortage(spec: Spec, new_bytes: int) -> str | None:
     free = free_bytes(spec)
-    if free is None or estimate.new_bytes <= free:
+    if free is None or new_bytes <= free:
         return None
     lower = f", lower recipe.{spec.recipe.repeat_setting}" if spec.recipe.repeat_setting else ""
     return (
-        f"The build would write about {format_size(estimate.new_bytes)}, but the disk of {spec.output} has "
+        f"The build would write about {format_size(new_bytes)}, but the disk of {spec.output} has "
         f"{format_size(free)} free. Free some space (`pretrain-ops gc` removes old builds){lower}, or name another "
         "output. If the disk compresses or grows, set validation.check_disk to false."
     )

@@ -3,6 +3,8 @@
 import logging
 from collections.abc import Mapping, Sequence
 
+from pydantic import Field
+
 from pretrain_ops.containers import container_for
 from pretrain_ops.pipeline.generate.estimate import check_disk
 from pretrain_ops.pipeline.generate.missing_records import ShardCounts, Survey, survey_store
@@ -43,8 +45,14 @@ class GeneratedRecords(Stored):
     shards: ShardCounts
     sources: dict[str, SourceTallies]
     causes: Causes
-    claim: str
+    pin: str
     """The name under which the files are kept from `gc` until they are published."""
+    shuffled: list[RecordFile] = Field(default_factory=list)
+    """If there are any, they take the place of the train split's files."""
+
+    @property
+    def build_files(self) -> list[RecordFile]:
+        return [*self.shuffled, *(file for file in self.files if not (self.shuffled and file.split == "train"))]
 
     @property
     def tally(self) -> Tally:
@@ -88,7 +96,7 @@ def _generate(spec: Spec, corpus: SplitCorpus, validates: bool) -> GeneratedReco
         shards=counts,
         sources={name: _tallies_of(name, corpus, files, receipts) for name in corpus.readings},
         causes=causes,
-        claim=keys_key,
+        pin=keys_key,
     )
 
 
@@ -123,7 +131,7 @@ def _jobs(spec: Spec, survey: Survey, validates: bool) -> list[ShardJob]:
     return sorted(jobs.values(), key=lambda job: -job.size)
 
 
-def _file_name(spec: Spec, part: Part, shard_index: int, shard_count: int) -> str:
+def file_name(spec: Spec, part: Part, shard_index: int, shard_count: int) -> str:
     if isinstance(spec.recipe, HasFixedLayout):
         return spec.recipe.file_name(part, shard_index, shard_count)
     numbered = f"-{shard_index:05}-of-{shard_count:05}" if shard_count > 1 else ""
@@ -133,7 +141,7 @@ def _file_name(spec: Spec, part: Part, shard_index: int, shard_count: int) -> st
 def _record_files(spec: Spec, survey: Survey, receipts: Mapping[str, Receipt]) -> list[RecordFile]:
     files = (
         RecordFile(
-            name=_file_name(spec, part, *survey.corpus.place_in_split(index)),
+            name=file_name(spec, part, *survey.corpus.place_in_split(index)),
             split=part.split,
             source=survey.corpus.shards[index].source,
             pass_id=part.pass_id,

@@ -37,10 +37,10 @@ def find_causes(spec: Spec, survey: Survey) -> Causes:
     previous = latest_description(Output(spec.output))
     if previous is None:
         return Causes(previous_build=None, changes=["there is no earlier build"])
-    had = {file.key for file in previous.files}
+    had = {file.key for file in previous.shard_files}
     damaged = sum(had.issuperset(keys) for keys in survey.missing.values())
     changes = []
-    if [file.key for file in previous.files] != _keys_by_pass(survey):
+    if [file.key for file in previous.shard_files] != _keys_by_pass(survey):
         changes = [
             *_setting_changes(spec, survey, previous),
             *file_changes(spec, previous.inputs, survey.corpus.inputs),
@@ -48,10 +48,15 @@ def find_causes(spec: Spec, survey: Survey) -> Causes:
         changes = changes or ["the recipe's code or its other inputs changed"]
     else:
         changes = list(_manifest_changes(spec, previous, survey.corpus.inputs))
+    changes += _differences({"shuffle.seed": _seed_of(previous)}, {"shuffle.seed": _seed_of(spec)})
     lost_key = next((keys[0] for keys in survey.missing.values() if had.issuperset(keys)), None)
     if lost_key and Output(spec.output).shards.is_outdated(lost_key):
         changes, damaged = [*changes, "an earlier release did not count their text"], 0
     return Causes(previous_build=previous.build_id, changes=changes, damaged_shards=damaged)
+
+
+def _seed_of(settings: Spec | Manifest) -> int | None:
+    return settings.shuffle.seed if settings.shuffle else None
 
 
 def _manifest_changes(spec: Spec, previous: Manifest, inputs: Sequence[InputFile]) -> Iterator[str]:

@@ -55,6 +55,9 @@ def warn_if_outdated(spec: Spec, build: Build) -> None:
 def setting_differences(spec: Spec, built: Manifest) -> list[str]:
     """Return lines like "seq_len 128, not 512". A key that the build's release did not have is no difference."""
     wanted, had = _flattened(spec.data_settings()), _flattened(built.spec)
+    wanted["shuffle.seed"], had["shuffle.seed"] = (
+        each.shuffle.seed if each.shuffle else None for each in (spec, built)
+    )
     given = spec.recipe.model_dump(exclude_defaults=True).keys()
     found = spec.recipe.found_settings if isinstance(spec.recipe, PreparesCorpus) else ()
     ignored = {*found, *built.tokenizer.implied_settings} - given

@@ -50,7 +50,7 @@ def _of_source(build: Manifest, name: str) -> Manifest:
         return build
     if name not in blocks:
         return build.model_copy(update={"spec": build.spec | {"corpus": {"paths": []}}})
-    shards = {file.shard for file in build.files if file.source == name}
+    shards = {file.shard for file in build.shard_files if file.source == name}
     own = {
         "spec": build.spec | {"corpus": blocks[name]},
         "inputs": [file for file in build.inputs if file.source == name],

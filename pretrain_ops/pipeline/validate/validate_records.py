@@ -30,7 +30,7 @@ from pretrain_ops.pipeline.validate.write_report import (
     write_report,
 )
 from pretrain_ops.recipes.protocols import record_order_of
-from pretrain_ops.report.accounting import describe_source
+from pretrain_ops.report.accounting import describe_source, epoch_shares
 from pretrain_ops.retention.removal import contents_of
 from pretrain_ops.runners import runner_for
 from pretrain_ops.spec import Spec
@@ -38,7 +38,7 @@ from pretrain_ops.storage import store_for
 from pretrain_ops.store.build_ids import identified
 from pretrain_ops.store.history import publish, published_manifest
 from pretrain_ops.store.latest import is_overtaken, latest_build, mend_latest
-from pretrain_ops.store.manifest import Manifest, RecordFile
+from pretrain_ops.store.manifest import Manifest, RecordFile, Shuffle
 from pretrain_ops.store.output import Output
 from pretrain_ops.store.output_locks import publishing
 from pretrain_ops.store.pins import release
@@ -66,13 +66,15 @@ def validate_records(
     baseline = shrink_baseline(spec, is_experiment) if is_experiment or not is_overtaken(output, read_at) else None
     spec = generated.corpus.settled(spec)
     # First, so that a later change cannot pass for validated.
-    fingerprints = output.shards.fingerprints(file.key for file in generated.files)
-    uncounted = identified(_describe(spec, generated, _located(generated.files, output, fingerprints)), spec.folder)
+    fingerprints = output.shards.fingerprints(file.key for file in (*generated.files, *generated.shuffled))
+    uncounted = identified(
+        _describe(spec, generated, _located(generated.build_files, output, fingerprints)), spec.folder
+    )
     build = output.build(uncounted.build_id)
     counts: CountsByKey = {}
 
     def describe() -> Manifest:
-        total, sources = total_counts(generated.files, counts), summarise_sources(spec, generated, counts)
+        total, sources = total_counts(generated.build_files, counts), summarise_sources(spec, generated, counts)
         return uncounted.model_copy(update={"counts": dict(total), "sources": sources})
 
     failed: dict[str, list[str]] = {}
@@ -100,7 +102,7 @@ def validate_records(
     forget_contents(output, build)
     if not move_latest and not is_experiment:
         logger.info("The latest build is of a later state of the corpus than this run read.")
-    release(output, generated.claim)
+    release(output, generated.pin)
     logger.info("Validated and published %s%s", build.path, "" if move_latest else "; LATEST stays where it was")
     reasons = generated.causes.reasons(generated.shards)
     return PublishedBuild(
@@ -126,7 +128,7 @@ def read_every_record(
     spec: Spec, generated: GeneratedRecords, fingerprints: Mapping[str, str] | None = None
 ) -> CountsByKey:
     """Raise `ValidationError` if a file is damaged, say what is doubtful about the input, and return the counts."""
-    counts, tally = _check_new_files(spec, generated, fingerprints or {}), generated.tally
+    counts, tally = check_new_files(spec, generated, fingerprints or {}), generated.tally
     if tally.filtered:
         logger.info("Of %s inputs, these were filtered out: %s", f"{tally.inputs:,}", describe_left_out(tally.filtered))
     if tally.dropped:
@@ -140,14 +142,15 @@ def read_every_record(
             said = "The corpus gave no records, and nothing was published. Add input, or loosen any filter."
             raise ValidationError(own.corpus.about(said))
     log_accounts(spec.recipe, tally, total_counts(generated.files, counts))
-    for name, summary in summarise_sources(spec, generated, counts).items() if spec.corpus.sources else ():
-        logger.info("Source %s: %s", name, describe_source(summary))
+    sources = summarise_sources(spec, generated, counts) if spec.corpus.sources else {}
+    for name, share in epoch_shares(sources).items():
+        logger.info("Source %s: %s", name, describe_source(sources[name], share))
     return counts
 
 
-def _check_new_files(spec: Spec, generated: GeneratedRecords, fingerprints: Mapping[str, str]) -> CountsByKey:
+def check_new_files(spec: Spec, generated: GeneratedRecords, fingerprints: Mapping[str, str]) -> CountsByKey:
     store, tokenizer = Output(spec.output).shards, generated.corpus.tokenizer
-    by_key = {file.key: file for file in generated.files}
+    by_key = {file.key: file for file in (*generated.files, *generated.shuffled)}
     known = store.find_validated(by_key, fingerprints)
     counts = {key: entry.counts for key, entry in known.items() if entry.checksum == by_key[key].checksum}
     new = [file for key, file in by_key.items() if key not in counts]
@@ -198,6 +201,7 @@ def _describe(spec: Spec, generated: GeneratedRecords, record_files: list[Record
         counts={},
         tally=generated.tally,
         files=record_files,
+        shuffle=Shuffle(seed=spec.shuffle.seed, shard_files=generated.files) if spec.shuffle else None,
         previous_build=generated.causes.previous_build,
         reasons=generated.causes.reasons(generated.shards),
     )

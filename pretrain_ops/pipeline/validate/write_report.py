@@ -41,6 +41,8 @@ def write_report(spec: Spec, manifest: Manifest) -> None:
     warnings = spec.recipe.input_warnings(manifest.tally)
     if flags and not build.has_records_folder(manifest):
         warnings.append("The trainer's flags name a folder that stays empty until a build has `copy_records: true`.")
+    if flags and len(spec.corpus.weights) > 1 and not spec.shuffle:
+        warnings.append("The original trainer ignores the sources' weights unless the spec has `shuffle`.")
     _write(spec, build.path, manifest, _checks(spec, manifest, [], {}), warnings, flags)
 
 

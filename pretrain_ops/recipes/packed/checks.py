@@ -15,21 +15,24 @@ _FAULTS = {
 
 
 class PackedRowChecker:
-    def __init__(self, bos_id: int, eos_id: int, unknown_id: int) -> None:
+    def __init__(self, bos_id: int, eos_id: int, unknown_id: int, in_order: bool) -> None:
+        """In a file that is in order, only the last row may be padded."""
         self.counts: Counter[str] = Counter()
         self._special_ids = bos_id, eos_id, unknown_id
-        self._seen, self._padded = 0, False
+        self._seen, self._padded, self._in_order = 0, False, in_order
 
     def check(self, rows: Int32Table) -> str | None:
-        sound, fault, tokens, unknown = _check_rows(rows, *self._special_ids, self._padded)
+        sound, fault, tokens, unknown = _check_rows(rows, *self._special_ids, self._padded, self._in_order)
         self._seen += sound
-        self._padded = tokens < sound * (rows.shape[1] // 3)
+        self._padded = self._in_order and tokens < sound * (rows.shape[1] // 3)
         self.counts.update(tokens=tokens, unknown_tokens=unknown)
         return f"record {self._seen} {_FAULTS[fault]}" if fault else None
 
 
 @kernel
-def _check_rows(rows: Int32Table, bos_id: int, eos_id: int, unknown_id: int, padded: bool) -> tuple[int, int, int, int]:
+def _check_rows(
+    rows: Int32Table, bos_id: int, eos_id: int, unknown_id: int, padded: bool, in_order: bool
+) -> tuple[int, int, int, int]:
     """Returns how many records are sound, the fault of the one after them, and their tokens and unknown tokens."""
     size = rows.shape[1] // 3
     tokens = unknown = 0
@@ -54,5 +57,5 @@ def _check_rows(rows: Int32Table, bos_id: int, eos_id: int, unknown_id: int, pad
             padded |= (row[at] | segments[at] | positions[at]) != 0
         if padded or not used:
             return index, _PADDING, tokens, unknown
-        padded, tokens = used < size, tokens + used
+        padded, tokens = in_order and used < size, tokens + used
     return len(rows), _SOUND, tokens, unknown

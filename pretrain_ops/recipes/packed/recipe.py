@@ -10,7 +10,7 @@ from pydantic import Field
 from pretrain_ops.documents.corpus_reader import Piece
 from pretrain_ops.errors import InputError
 from pretrain_ops.recipes.base import Part, RowChecker, SpecialIds
-from pretrain_ops.recipes.protocols import DescribesTokens, TrainsTokenizer
+from pretrain_ops.recipes.protocols import ChecksRowOrder, DescribesTokens, TrainsTokenizer
 from pretrain_ops.recipes.view import Text, View, runs
 from pretrain_ops.records.schema import Feature, Rows, Schema
 from pretrain_ops.settings import Integer
@@ -42,7 +42,7 @@ class Shard(NamedTuple):
     encoder: DocumentEncoder
 
 
-class PackedRecipe(TrainsTokenizer, DescribesTokens):
+class PackedRecipe(ChecksRowOrder, TrainsTokenizer, DescribesTokens):
     kind: Literal["packed"] = "packed"
     seq_len: Integer = Field(1024, ge=2, le=1 << 22, description="Tokens in a record.")
     bos_token: str | None = Field(
@@ -129,10 +129,14 @@ class PackedRecipe(TrainsTokenizer, DescribesTokens):
         passages = sample_passages(pieces)
         return passages, self._encoder(tokenizer).tokenizer.encode(passages)
 
-    def row_checker(self, special_ids: SpecialIds) -> RowChecker:
+    def row_checker(self, special_ids: SpecialIds, in_order: bool = True) -> RowChecker:
         from pretrain_ops.recipes.packed.checks import PackedRowChecker
 
-        return PackedRowChecker(special_ids.get("bos", -1), special_ids["eos"], special_ids.get("unknown", -1))
+        ids = special_ids.get("bos", -1), special_ids["eos"], special_ids.get("unknown", -1)
+        return PackedRowChecker(*ids, in_order)
+
+    def shuffled_row_checker(self, special_ids: SpecialIds) -> RowChecker:
+        return self.row_checker(special_ids, in_order=False)
 
     def view(self, record: Record, vocab_size: int) -> View:
         segments = record["segment_ids"]

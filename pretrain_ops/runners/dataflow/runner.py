@@ -69,7 +69,8 @@ class _Step(Generic[Result]):
         self._stopped_on_purpose = False
 
     def run(self) -> list[Result]:
-        awaited = self._supervisor.awaited if self._supervisor else None
+        # A stage may have several steps. The job that ended says nothing about one that has not submitted any yet.
+        awaited = self._supervisor.awaited if self._supervisor and files.exists(self._record) else None
         # The state is asked for first: a job that ends in between has then left all its results.
         while running := self._running_job():
             awaited = self._follow(running)
