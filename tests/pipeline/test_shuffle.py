@@ -87,7 +87,7 @@ def test_the_epoch_has_the_shares_that_the_log_and_report_give_and_a_reader_keep
     repeats = line.split()[-2]
     assert "50.0% of an epoch's tokens" in line
     assert float(repeats) == pytest.approx(from_small / small_file.records, abs=0.03)
-    assert f"50.0% {repeats}" in Page(Path(result.json["path"], "report.html").read_text()).text
+    assert f"50.0%{repeats}" in Page(Path(result.json["path"], "report.html").read_text()).text
     assert rows_of(result.json, seed=5) == written
 
 
