@@ -12,6 +12,8 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from isal import igzip_lib
+
 from pretrain_ops.documents import streams
 
 _INPUT_BYTES = 1 << 13  # Little at a time, so that a file that expands too much shows it early.
@@ -22,12 +24,10 @@ class Codec(NamedTuple):
     signature: re.Pattern[bytes]
     suffixes: tuple[str, ...]
     new_decompressor: Callable[[], tuple[Any, Any]]
-    """Returns a decompressor for one stream, and the class of its errors."""
+    """It returns a decompressor for one stream, and the class of its errors."""
 
 
 def _gzip() -> tuple[Any, Any]:
-    from isal import igzip_lib
-
     return igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_GZIP), igzip_lib.IsalError
 
 

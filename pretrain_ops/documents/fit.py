@@ -1,4 +1,4 @@
-"""Noticing text that plainly does not fit `corpus.documents` or `corpus.sentences`."""
+"""Notices text that plainly does not fit `corpus.documents` or `corpus.sentences`."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from pretrain_ops.documents.notes import Notes
 
 SAMPLE_BYTES = 1 << 15
 LEAST_BYTES = 2000
-"""Less says too little."""
+"""A smaller corpus gives too little evidence for a warning."""
 
 _UNDIVIDED, _DIVIDED, _PARAGRAPHS, _WRAPPED = "undivided", "divided", "paragraphs", "wrapped"
 _STOP_IN_LINE = re.compile(r"[a-z]{2}[.!?][\"')\u201d]? +[\"'(\u201c]?[A-Z]|[\u3002\uff01\uff1f](?=\w)")
@@ -17,7 +17,7 @@ _WIDEST_WRAP = 130
 
 
 def document_misfit(start: bytes, documents: str) -> str | None:
-    """Of the start of a file of plain text."""
+    """Return what the start of a plain-text file looks like, if that does not fit `documents`."""
     if documents == "blank_line":
         return None if has_document_end(start) else _UNDIVIDED
     blocks = [block for block in start[:SAMPLE_BYTES].split(b"\n\n") if block.strip()]
@@ -26,7 +26,7 @@ def document_misfit(start: bytes, documents: str) -> str | None:
 
 
 def sentence_misfit(start: bytes, splits_long_lines: bool) -> str | None:
-    """Of text whose lines are to be taken for sentences."""
+    """Return what a text looks like, if its lines plainly are not sentences."""
     text = start[:SAMPLE_BYTES].decode(errors="ignore")
     lines = [line for line in text.split("\n") if line.strip()]
     stops = len(_STOP_IN_LINE.findall(text))
@@ -37,7 +37,7 @@ def sentence_misfit(start: bytes, splits_long_lines: bool) -> str | None:
 
 
 def misfit_warnings(notes: Notes, size: int, documents: str) -> Iterator[str]:
-    """Of a whole corpus with `size` bytes of text."""
+    """Yield a warning for each misfit that covers most of a corpus with `size` bytes of text."""
     found = {misfit for misfit, count in notes.misfits.items() if count > max(size / 2, LEAST_BYTES)}
     plain_files = notes.formats.get("text", 0)
     if _UNDIVIDED in found:

@@ -1,4 +1,4 @@
-"""Which files are source code or markup, in which a blank line is layout and ends no document."""
+"""Tells which files are source code or markup, in which a blank line is layout and ends no document."""
 
 from pretrain_ops.documents.compression import without_suffix
 

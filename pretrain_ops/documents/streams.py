@@ -1,4 +1,4 @@
-"""Streams of bytes, which are read once from first to last, and the limit on how far they may expand."""
+"""Defines streams of bytes, which are read once from first to last, and limits how far they may expand."""
 
 import io
 import tempfile
@@ -27,18 +27,26 @@ class Stream:
         """The open file, if these are a file's own bytes."""
         self._read = read
         self._unread, self._has_ended = io.BytesIO(), False
+        self._position = 0
         self.head = self.read(HEAD_BYTES)
-        self._unread = io.BytesIO(self.head + self._unread.read())
+        self._unread, self._position = io.BytesIO(self.head + self._unread.read()), 0
 
     def read(self, size: int) -> bytes:
         """Return `size` bytes, or fewer at the end."""
         parts = [self._unread.read(size)]
-        while (size := size - len(parts[-1])) and not self._has_ended:
-            part = self._read(size)
-            self._has_ended, self._unread = not part, io.BytesIO(part)
-            report(read=len(part) if self.file else 0)
-            parts.append(self._unread.read(size))
+        lacking = size - len(parts[0])
+        while lacking > 0 and not self._has_ended:
+            parts.append(part := self._read(lacking))
+            self._has_ended, lacking = not part, lacking - len(part)
+            if self.file:
+                report(read=len(part))
+        if lacking < 0:
+            parts[-1], self._unread = part[:lacking], io.BytesIO(part[lacking:])
+        self._position += size - max(lacking, 0)
         return b"".join(filter(None, parts))
+
+    def tell(self) -> int:
+        return self._position
 
     def chunks(self) -> Iterator[bytes]:
         while chunk := self.read(READ_BYTES):

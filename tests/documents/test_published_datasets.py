@@ -1,15 +1,24 @@
 """Data sets are read in the forms in which they are published."""
 
+import functools
 import html
 import json
 
 import pytest
+from pydantic import ValidationError
 
 from pretrain_ops.documents import limits
 from pretrain_ops.errors import InputError
+from pretrain_ops.spec.corpus import ReadingSettings
 from tests.documents.forms import parquet, tar
 
 PAGES = [("Boat", "A boat floats.\nR&D <1 year."), ("Boats", ""), ('"AT&T"', "A firm.")]
+
+
+@pytest.fixture
+def read(read):
+    """A decoder's recipe gets the text as it is, with its blank lines."""
+    return functools.partial(read, as_is=True)
 
 
 def extracted(form, repeats_title):
@@ -103,10 +112,11 @@ def test_markup_can_be_had_as_text(read):
     [
         ("a.csv", '"1","Boats","One; two, three"\n"0","1","2"\n'),
         ("a.csv", '1;Boats;"One; two, three"\r\n0;1;2\r\n'),
+        ("a.csv", '1, Boats, "One; two, three"\n0, 1, 2\n'),
         ("a.tsv", "1\tBoats\tOne; two, three\n0\t1\t2\n"),
         ("train.txt", '1\tBoats\t"One; two, three"\n0\t1\t2\n'),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_a_table_without_a_header(read, name, content):
     numbered = read(name, content, header=False, text_field=["1", "2"])
@@ -191,7 +201,7 @@ def test_rows_inside_an_object_are_read_one_at_a_time_with_their_lines(read, mon
 
 
 def test_an_object_of_rows_that_is_cut_off_anywhere_is_an_error(read):
-    content = json.dumps(SQUAD)
+    content = json.dumps({**SQUAD, "data": [{"title": "A"}, {"title": "B"}]})
     for size in range(1, len(content)):
         with pytest.raises(InputError, match="it is not JSON"):
             read("a.json", content[:size], rows_field="data", text_field="title", on_error="skip")
@@ -202,3 +212,23 @@ def test_parquets_statistics_may_spell_its_mark(read, has_index):
     content = parquet([{"text": "PAR1PAR1"}, {"text": "z PAR1PAR1"}], write_page_index=has_index)
 
     assert read("a.parquet", content).documents == ["PAR1PAR1", "z PAR1PAR1"]
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "message"),
+    [
+        ("format", "wark", "did you mean 'warc'"),
+        ("header", "text", "should be false, or a list of names"),
+        ("header", ["a", "a"], "has a name twice"),
+        ("text_field", [], "should be a field's name, or a list of names"),
+    ],
+)
+def test_a_wrong_reading_key_is_explained(key, value, message):
+    with pytest.raises(ValidationError, match=message):
+        ReadingSettings(**{key: value})
+
+
+def test_columns_may_be_numbers_in_a_spec():
+    settings = ReadingSettings(header=False, text_field=[1, 2], columns={"label": 0})
+
+    assert (settings.text_field, settings.columns.label) == (["1", "2"], "0")

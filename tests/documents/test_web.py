@@ -1,3 +1,4 @@
+import functools
 import gzip
 
 import pytest
@@ -17,6 +18,12 @@ PAGE = (
 )
 UTF8_PAGE = PAGE.format(meta="").encode()
 LATIN_PAGE = PAGE.format(meta='<meta http-equiv="Content-Type" content="text/html; charset=ISO-8859-1">')
+
+
+@pytest.fixture
+def read(read):
+    """A decoder's recipe gets the text as it is, with its blank lines."""
+    return functools.partial(read, as_is=True)
 
 
 def response(body=UTF8_PAGE, headers="Content-Type: text/html", status="200 OK", **fields):
@@ -69,7 +76,7 @@ def test_a_crawls_other_records_are_filtered_with_their_reasons(read):
     ]
     reading = read("crawl", b"".join(map(gzip.compress, records)))
 
-    assert (reading.documents, reading.dropped) == ([TEXT, "The old boat.\n\nIts oars."], {})
+    assert (reading.documents, reading.dropped) == ([TEXT, "The old boat.\n\nIts oars.\n"], {})
     assert reading.filtered == {
         "a WARC warcinfo record": ["record 1"],
         "a WARC request record": ["record 2"],

@@ -1,1 +1,1 @@
-"""Files that are made of rows: JSON Lines and arrays, CSV and TSV, Parquet and Arrow, WikiExtractor's output."""
+"""Each input format other than plain text has a reader here. `base.py` lists them."""

@@ -3,12 +3,12 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import Any, ClassVar, NamedTuple
 
 from pretrain_ops.documents import limits
-from pretrain_ops.documents.decoding import Fault, Text
+from pretrain_ops.documents.decoding import UTF8, Fault, Text
 from pretrain_ops.documents.readers.base import Reader, Recognised, Rows
 from pretrain_ops.documents.readers.row import AmbiguousName, Filtered, MissingColumn, Row, folded, matching_name
 from pretrain_ops.documents.text_settings import TextSettings
@@ -150,7 +150,8 @@ def _given_header(text: Text, kind: str, settings: TextSettings, required: Seque
     widths = {}
     for delimiter in "\t" if kind == "tsv" else ",\t;|":
         is_quoted = settings.quoting == "standard" if settings.quoting else _may_be_quoted(text.head, delimiter)
-        rows = csv.reader(lines, delimiter=delimiter, quoting=csv.QUOTE_MINIMAL if is_quoted else csv.QUOTE_NONE)
+        dialect: dict[str, Any] = {"delimiter": delimiter, "skipinitialspace": _has_spaces(lines, delimiter)}
+        rows = csv.reader(lines, quoting=csv.QUOTE_MINIMAL if is_quoted else csv.QUOTE_NONE, **dialect)
         widths[delimiter] = [len(row) for row in islice(filter(None, rows), _ROWS_JUDGED)] or [1]
 
     def fit(delimiter: str) -> tuple[bool, bool, float, bool]:
@@ -159,10 +160,14 @@ def _given_header(text: Text, kind: str, settings: TextSettings, required: Seque
 
     delimiter = max(widths, key=fit)
     names = names or [str(number) for number in range(widths[delimiter][0])]
-    header = Header(0, delimiter, names, has_spaces=False, ends_with_return=False)
+    header = Header(0, delimiter, names, _has_spaces(lines, delimiter), ends_with_return=False)
     if lacking := header.lacks(required):
         raise MissingColumn(text.path, lacking[0], names)
     return header
+
+
+def _has_spaces(lines: list[str], delimiter: str) -> bool:
+    return delimiter != "\t" and any(line.count(delimiter) == line.count(f"{delimiter} ") > 0 for line in lines[:1])
 
 
 def _may_be_quoted(content: bytes, delimiter: str) -> bool:
@@ -214,7 +219,8 @@ def _refusing_merges(
 def _parsed(
     path: str, header: Header, first: int, runs: Iterator[bytes], quoting: int
 ) -> Iterator[tuple[int, list[str]]]:
-    lines = (line.decode(errors="surrogateescape") for run in runs for line in _lines(run, header))
+    newline = "" if header.ends_with_return else "\n"
+    lines = chain.from_iterable(io.TextIOWrapper(io.BytesIO(run), UTF8, "surrogateescape", newline) for run in runs)
     above = max(header.line + 1 - first, 0)
     number = first = first + above
     dialect: dict[str, Any] = {"delimiter": header.delimiter, "skipinitialspace": header.has_spaces, "quoting": quoting}
@@ -226,10 +232,6 @@ def _parsed(
     except csv.Error as error:
         advice = "" if quoting == csv.QUOTE_NONE else f" {_NO_QUOTING}"
         raise InputError(f"{path}, line {number}: {_explained(str(error))}{advice}") from error
-
-
-def _lines(run: bytes, header: Header) -> Iterable[bytes]:
-    return run.splitlines(keepends=True) if header.ends_with_return else io.BytesIO(run)
 
 
 def _explained(error: str) -> str:

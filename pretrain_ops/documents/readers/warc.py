@@ -16,6 +16,7 @@ _START = re.compile(rb"(?:\xef\xbb\xbf)?\s*WARC/\d\.\d+\r?\n[\w-]+:")
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _END_OF_HEADERS = re.compile(rb"\n\r?\n(?:\xef\xbb\xbf)?\s*")
 _CHARSET = re.compile(r"""(?i)charset\s*=\s*["']?([\w:.-]+)""")  # FastWARC's own reading keeps the quotes.
+_TOO_LARGE = "a WARC record over the size limit"
 _HEADER_BYTES = 1 << 20
 
 
@@ -27,41 +28,31 @@ class Warc(Reader):
         return _START.match(head) is not None
 
     def rows(self, file: Recognised, required: Sequence[str], optional: Sequence[str]) -> Rows:
-        for number, record, block in _records(file.stream):
-            headers = record.headers
-            kind, url = headers.get("WARC-Type"), headers.get("WARC-Target-URI")
+        for number, record, headers, block in _records(file.stream):
+            kind, url = headers["warc-type"], headers.get("warc-target-uri")
             # Wget and WARC 1.0 put the address in angle brackets.
-            values = {"id": record.record_id, "url": url and url.strip("<>"), "date": headers.get("WARC-Date")}
+            values = {
+                "id": headers.get("warc-record-id"),
+                "url": url and url.strip("<>"),
+                "date": headers.get("warc-date"),
+            }
             if kind not in ("response", "conversion"):
-                yield Filtered(number, f"a WARC {kind:.20} record", id=record.record_id)
+                yield Filtered(number, f"a WARC {kind:.20} record", id=values["id"])
             elif block is None:
-                yield Filtered(number, "a WARC record over the size limit", id=record.record_id)
+                yield Filtered(number, _TOO_LARGE, id=values["id"])
             elif kind == "response":
                 yield _response(number, record, block, values)
+            elif headers.get("content-type", "text/plain").lower().startswith("text/plain"):
+                yield _conversion(number, block, values)
             else:
-                yield _conversion(number, record, block, values)
+                yield Filtered(number, "a conversion that is not text", id=values["id"])
 
 
-class _File:
-    """FastWARC asks a file for its position, which a stream does not keep."""
-
-    def __init__(self, stream: Stream) -> None:
-        self._stream, self._position = stream, 0
-
-    def read(self, size: int) -> bytes:
-        content = self._stream.read(size)
-        self._position += len(content)
-        return content
-
-    def tell(self) -> int:
-        return self._position
-
-
-def _records(stream: Stream) -> Iterator[tuple[int, Any, bytes | None]]:
-    """Yield each record with its block, unless that is too large. FastWARC does not mind a file that is cut off."""
+def _records(stream: Stream) -> Iterator[tuple[int, Any, dict[str, str], bytes | None]]:
+    """Yield each record with its headers and, unless it is too large, its block. FastWARC misses a cut by itself."""
     from fastwarc.warc import ArchiveIterator
 
-    file: Any = _File(stream)
+    file: Any = stream  # It has the `read` and `tell` that FastWARC uses.
     records = ArchiveIterator(file, parse_http=False, stream_detect=False, max_header_len=_HEADER_BYTES)
     for number in count(1):
         try:
@@ -74,17 +65,16 @@ def _records(stream: Stream) -> Iterator[tuple[int, Any, bytes | None]]:
             if error.errno:  # FastWARC's own errors have no number.
                 raise
             raise damaged(stream.path, "WARC", f"record {number}: {error}") from error
-        if not record.headers.get("Content-Length") or "WARC-Type" not in record.headers:
+        headers = {name.lower(): value for name, value in record.headers.items()}
+        if not headers.get("content-length") or "warc-type" not in headers:
             cause = "lacks WARC-Type or Content-Length, or its lines do not end in CRLF"
             raise damaged(stream.path, "WARC", f"record {number} {cause}")
         if found != length:
             raise damaged(stream.path, "WARC", f"record {number} has {found:,} of its {length:,} bytes")
-        yield number, record, block
+        yield number, record, headers, block
 
 
-def _conversion(number: int, record: Any, block: bytes, values: dict[str, Any]) -> Row | Filtered | Fault:
-    if not record.headers.get("Content-Type", "text/plain").lower().startswith("text/plain"):
-        return Filtered(number, "a conversion that is not text", id=values["id"])
+def _conversion(number: int, block: bytes, values: dict[str, Any]) -> Row | Fault:
     try:
         return Row(number, {**values, "text": block.decode()})
     except UnicodeDecodeError as error:
@@ -114,7 +104,7 @@ def _response(number: int, record: Any, block: bytes, values: dict[str, Any]) ->
     except OSError:
         return filtered("a response that cannot be unpacked")
     if len(content) > limits.DOCUMENT_BYTES:
-        return filtered("a WARC record over the size limit")
+        return filtered(_TOO_LARGE)
     if not kind and not web_page.START.match(content):
         return filtered("a response that is not HTML")
     charset = _CHARSET.search(record.http_headers.get("Content-Type", ""))

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import webencodings
@@ -34,28 +34,17 @@ class Html(Reader):
             if len(content) > limits.DOCUMENT_BYTES:
                 limit = limits.mebibytes(limits.DOCUMENT_BYTES)
                 raise InputError(f"{file.stream.path} is longer than the limit of {limit} for a page. Divide it.")
-        if not (fault := file.text.fault_in(bytes(content), 1)):
-            # What `corpus.encoding` names has been converted already, whatever the page declares.
-            markup = None if file.settings.encoding else decoded(bytes(content))
-            yield page_row(1, markup or content.decode(), {})
-        elif not file.settings.encoding and (markup := decoded(bytes(content))):
+        page = bytes(content)
+        # What `corpus.encoding` names has been converted already, whatever the page declares.
+        if not file.settings.encoding and (markup := decoded(page)) is not None:
             yield page_row(1, markup, {})
         else:
-            yield fault
+            yield file.text.fault_in(page, 1) or page_row(1, page.decode(), {})
 
 
 def decoded(content: bytes, charset: str | None = None, is_truncated: bool = False) -> str | None:
-    """Decode a page strictly as UTF-8, or else as its byte-order mark, its server or its `<meta>` says.
-
-    UTF-8 comes first because a wrong label is common, and other text is hardly ever valid UTF-8 by chance.
-    """
-    meta = _META_CHARSET.search(content, 0, _SEARCHED_BYTES)
-    labels = ["utf-8", charset, meta and meta[1].decode()]
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        labels = ["utf-16le" if content.startswith(codecs.BOM_UTF16_LE) else "utf-16be"]
-    elif b"\x1b$" in content:  # ISO-2022-JP is all ASCII, and so valid UTF-8.
-        labels.append(labels.pop(0))
-    for label in labels:
+    """Decode a page strictly as UTF-8, or else as its byte-order mark, its server or its `<meta>` says."""
+    for label in _encodings(content, charset):
         if label and (encoding := webencodings.lookup(label)):
             try:
                 text: str = encoding.codec_info.incrementaldecoder().decode(content, final=not is_truncated)
@@ -65,13 +54,26 @@ def decoded(content: bytes, charset: str | None = None, is_truncated: bool = Fal
     return None
 
 
+def _encodings(content: bytes, charset: str | None) -> Iterator[str | None]:
+    """UTF-8 comes early because a wrong label is common, and other text is hardly ever valid UTF-8 by chance."""
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        yield "utf-16le" if content.startswith(codecs.BOM_UTF16_LE) else "utf-16be"
+        return
+    if b"\x1b" not in content or not content.isascii():  # ISO-2022-JP is escapes and ASCII, and so valid UTF-8.
+        yield "utf-8"
+    yield charset
+    if meta := _META_CHARSET.search(content, 0, _SEARCHED_BYTES):
+        yield meta[1].decode()
+    yield "utf-8"
+
+
 def page_row(number: int, markup: str, values: dict[str, Any]) -> Row | Filtered:
     """Return a row with the page's `text`, `title` and `url`, and with `values`."""
     from resiliparse.extract.html2text import extract_plain_text
     from resiliparse.parse.html import HTMLTree
 
     tree: Any = HTMLTree.parse(markup)
-    if tree.document.query_selector(_TOO_DEEP):  # Extraction takes minutes where elements are never closed.
+    if markup.count("<") >= limits.HTML_DEPTH and tree.document.query_selector(_TOO_DEEP):
         return Filtered(number, "a page nested too deeply", id=values.get("id"))
     text = extract_plain_text(tree, main_content=True, list_bullets=False, alt_texts=False)
     if not text.strip():
