@@ -19,6 +19,8 @@ from pretrain_ops.store.output import Build
 from tests.samples import english_documents
 
 PROGRAM = [sys.executable, "-m", "pretrain_ops"]
+BEAM_WITH_ONE_WORKER = "runner={kind: beam, options: [--direct_num_workers=1]}"
+"""Each of Beam's worker processes takes seconds to start. `tests/runners/test_beam.py` has builds with several."""
 SMALL_XLNET = {"kind": "xlnet", "bsz_per_host": 4, "seq_len": 64, "reuse_len": 32, "num_predict": 10}
 
 

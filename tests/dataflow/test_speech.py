@@ -11,7 +11,7 @@ def test_a_local_archive_is_converted_on_dataflow_and_no_copy_stays_in_the_bucke
     archive = pack(write_release(project.folder / "tree", 3), project.folder / "release.tgz")
     local = use(project, "tedlium", archive).build()
     project.configure(output=gcs.url("out"), runner=dataflow.runner(), copy_records=True)
-    dataflow.index = ["soundfile"]
+    dataflow.index, dataflow.processes = ["soundfile"], 1
 
     built = project.build()
 

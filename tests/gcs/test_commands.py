@@ -15,7 +15,7 @@ from pretrain_ops.storage import gcs_client
 from pretrain_ops.store.output import Output
 from tests.gcs.emulator import DROP, LOSE_REPLY
 from tests.pipeline.tasks import DagRun
-from tests.project import PROGRAM, contents, records_id
+from tests.project import BEAM_WITH_ONE_WORKER, PROGRAM, contents, records_id
 
 COMMAND = {"kind": "command", "command": [sys.executable, "-c", "import sys; print(*sys.argv)", "{flags}"]}
 
@@ -76,7 +76,7 @@ def test_a_build_equals_a_local_one_whatever_passing_faults_it_meets(project, gc
 def test_beam_builds_the_same_there_and_clears_up(project, gcs):
     local = project.build()
     move_to_the_cloud(project, gcs)
-    build = project.build("runner={kind: beam}")
+    build = project.build(BEAM_WITH_ONE_WORKER)
     assert [gcs.get(url) for url in urls_of(build)] == list(contents(local).values())
     assert gcs.urls(gcs.url("out/store/work")) == []
 

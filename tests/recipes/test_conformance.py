@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from pretrain_ops.recipes import KINDS
-from tests.project import DAMAGE, PROGRAM, contents, record_files
+from tests.project import BEAM_WITH_ONE_WORKER, DAMAGE, PROGRAM, contents, record_files
 from tests.recipes.examples import set_up
 from tests.recipes.own_recipe import own_recipe
 
@@ -57,13 +57,13 @@ def test_the_bytes_do_not_depend_on_the_workers(example):
 @pytest.mark.parametrize(
     "example",
     [
-        pytest.param(kind, marks=pytest.mark.system if kind in ("labelled", "tedlium", OWN) else pytest.mark.long)
+        pytest.param(kind, marks=pytest.mark.system if kind in ("labelled", OWN) else pytest.mark.long)
         for kind in [*KINDS, OWN]
     ],
     indirect=True,
 )
 def test_beam_writes_the_same_bytes(example):
-    command = [*PROGRAM, "build", example.spec_path, "--json", "--set=runner.kind=beam", "--set=output=by-beam"]
+    command = [*PROGRAM, "build", example.spec_path, "--json", f"--set={BEAM_WITH_ONE_WORKER}", "--set=output=by-beam"]
 
     by_beam = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
 

@@ -20,6 +20,8 @@ from pretrain_ops.spec import load_spec
 from tests.airflow.airflow_home import is_alive, kill_trees, wait_until
 from tests.project import PROGRAM, contents
 
+IN_ONE_PROCESS = ["--direct_running_mode=in_memory", "--direct_num_workers=1"]
+
 
 def test_beam_with_no_options_gives_the_local_runners_bytes(project):
     local = project.build("output=local")
@@ -38,7 +40,7 @@ def test_beam_with_no_options_gives_the_local_runners_bytes(project):
 @pytest.mark.system
 def test_a_workers_input_error_is_the_launchers(project):
     project.write_corpus("Sound.\n", b"Not \xff UTF-8.\n")
-    project.configure(runner={"kind": "beam", "options": ["--direct_running_mode=in_memory", "--direct_num_workers=1"]})
+    project.configure(runner={"kind": "beam", "options": IN_ONE_PROCESS})
 
     result = project.on_spec("build")
 
@@ -150,7 +152,7 @@ def test_beam_reads_and_writes_a_bucket(project, gcs):
     for path in project.folder.glob("corpus/*.txt"):
         gcs.put(gcs.url(f"corpus/{path.name}"), path.read_bytes())
     corpus = project.spec["corpus"] | {"paths": [gcs.url("corpus")]}
-    project.configure(corpus=corpus, output=gcs.url("out"), runner={"kind": "beam"})
+    project.configure(corpus=corpus, output=gcs.url("out"), runner={"kind": "beam", "options": IN_ONE_PROCESS})
 
     remote = project.build()
 
