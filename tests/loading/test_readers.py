@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -110,3 +111,18 @@ def test_read_records_imports_no_tensorflow(project):
     )
 
     subprocess.run([sys.executable, "-c", code, project.output], check=True)
+
+
+def test_a_specs_weights_reach_the_reader_and_changing_them_builds_no_shard(project):
+    sources = {name: {"paths": [f"corpus/{number}.txt"], "weight": 1} for number, name in enumerate("abc")}
+    set_up(project, "packed").configure(corpus={"sources": sources, "documents": "blank_line"})
+    even = project.build()
+    stored = rows(pretrain_ops.read_records(even["path"], shuffle=False))
+    names = np.repeat(list(sources), [even["sources"][name]["records"] for name in sources])
+    source_of = dict(zip(stored, names, strict=True))
+
+    built = project.build_edited("corpus.sources.a.weight=6", "corpus.sources.b.weight=3")
+
+    assert built["shards"]["built"] == 0
+    read = Counter(source_of[row] for row in rows(pretrain_ops.read_records(built["path"], epochs=2)))
+    assert [read[name] / read.total() for name in sources] == pytest.approx([0.6, 0.3, 0.1], rel=0.01)

@@ -1,4 +1,5 @@
 import dataclasses
+import json
 import logging
 import math
 import os
@@ -14,9 +15,11 @@ import tensorflow as tf
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from pretrain_ops.errors import InputError, PretrainOpsError, RunError
+from pretrain_ops.loading import record_reader
 from pretrain_ops.spec.training import BuiltinTraining
 from pretrain_ops.storage import gcs_client
 from pretrain_ops.training.builtin import devices, loop, progress
+from pretrain_ops.training.builtin.checkpoints import Checkpoints
 from tests.training.builtin_records import FIRST_WORD, assert_same_run, read_metrics, read_tensors, train, write_data
 
 SETTINGS = BuiltinTraining(model="tiny", steps=12, checkpoint_every=5, device="cpu")
@@ -68,6 +71,17 @@ def test_sixty_steps_of_tiny_learn_english(tmp_path, capfd, caplog):
     assert f"step 1/60: loss {losses[0]:.3f}" in caplog.text
     assert f"step 60/60: loss {losses[-1]:.3f}" in caplog.text
     assert capfd.readouterr().out == ""
+
+
+@pytest.mark.system
+def test_a_checkpoint_of_the_first_release_goes_on_and_says_that_the_order_has_changed(data, finished, caplog):
+    saved = finished / "checkpoints/step-000000012.json"
+    saved.write_text(json.dumps({k: v for k, v in json.loads(saved.read_text()).items() if k != "order_version"}))
+
+    assert train(changed(steps=13), data, str(finished)).steps == 13
+
+    assert "read the records in another order" in caplog.text
+    assert json.loads((finished / "checkpoints/step-000000013.json").read_text())["order_version"]
 
 
 def test_a_run_leaves_two_checkpoints_and_a_line_for_each_step(unbroken):
@@ -211,10 +225,17 @@ def test_a_run_on_cloud_storage_outlasts_an_outage_and_ends_as_a_local_one(data,
     urls = [gcs.put(gcs.url(Path(file.location).name), Path(file.location).read_bytes()) for file in data.files]
     uploaded = [file._replace(location=url, stored=url) for file, url in zip(data.files, urls, strict=True)]
     data, model_dir = dataclasses.replace(data, files=uploaded), gcs.url("model")
-    outage = gcs.fail(503, "read bucket/(?!model)", times=math.inf, after=len(uploaded) + 1)
+    outage, save = gcs.fail(503, "read bucket/(?!model)", times=0), Checkpoints.save
 
-    with pytest.raises(RunError, match="HTTP 503") as raised:
-        train(SETTINGS, data, model_dir)
+    def save_and_start_outage(*arguments):
+        save(*arguments)
+        outage.times = math.inf
+
+    with monkeypatch.context() as patched:
+        patched.setattr(Checkpoints, "save", save_and_start_outage)
+        patched.setattr(record_reader, "FETCH_BYTES", 1)  # Otherwise the whole run is fetched before its first step.
+        with pytest.raises(RunError, match="HTTP 503") as raised:
+            train(changed(checkpoint_every=1), data, model_dir)
     assert "Traceback" not in str(raised.value)
     assert gcs.urls(model_dir + "/checkpoints")
     outage.times = 0
