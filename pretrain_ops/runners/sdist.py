@@ -61,9 +61,14 @@ def write_files(members: Mapping[str, bytes], folder: Path) -> Path:
 
 
 def pack(members: Mapping[str, bytes]) -> bytes:
+    return _pack(tuple(members.items()))
+
+
+@functools.lru_cache(maxsize=2)  # A build on Beam needs the same archive for each of its pipelines.
+def _pack(members: tuple[tuple[str, bytes], ...]) -> bytes:
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w", format=tarfile.PAX_FORMAT) as archive:
-        for name, content in members.items():
+        for name, content in members:
             member = tarfile.TarInfo(f"{ROOT_NAME}/{name}")
             member.size, member.mtime = len(content), _TIMESTAMP
             archive.addfile(member, io.BytesIO(content))
