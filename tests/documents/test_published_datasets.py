@@ -113,10 +113,11 @@ def test_markup_can_be_had_as_text(read):
         ("a.csv", '"1","Boats","One; two, three"\n"0","1","2"\n'),
         ("a.csv", '1;Boats;"One; two, three"\r\n0;1;2\r\n'),
         ("a.csv", '1, Boats, "One; two, three"\n0, 1, 2\n'),
+        ("a.csv", 'sep=,\n1, Boats,"One; two, three"\n0, 1, 2\n'),
         ("a.tsv", "1\tBoats\tOne; two, three\n0\t1\t2\n"),
         ("train.txt", '1\tBoats\t"One; two, three"\n0\t1\t2\n'),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_a_table_without_a_header(read, name, content):
     numbered = read(name, content, header=False, text_field=["1", "2"])

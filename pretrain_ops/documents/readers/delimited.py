@@ -22,6 +22,7 @@ _HEADER_ADVICE = (
 )
 _NO_QUOTING = "If quotes in this file are ordinary characters, set `corpus.quoting: none`."
 _HEAD_BYTES = 1 << 16
+_DELIMITER_HINT = re.compile(r"sep=.\s*")
 _NOTHING = re.compile(r"(?:sep=.)?[\s,;|]*")
 
 # Cells that are quoted as a whole or have no quote at all. The last may be cut off.
@@ -30,7 +31,7 @@ _QUOTED_TSV = re.compile(rb'(?:(?:"(?:[^"]++|"")*+"|[^"\t\r\n]*+)[\t\r\n])*+(?:"
 
 class Header(NamedTuple):
     line: int
-    """It is 0 if the file has none, and the names come from the spec or are numbers."""
+    """The rows start after this line. In a file without a header, the names are the spec's or numbers."""
     delimiter: str
     names: list[str]
     has_spaces: bool
@@ -97,7 +98,7 @@ def _read(text: Text, kind: str, settings: TextSettings, required: Sequence[str]
             yield fault
         elif len(cells) < width or "".join(cells[width:]).strip():
             standard = "corpus.header" if settings.header else "the first row"
-            standard = f"the header on line {header.line}" if header.line else standard
+            standard = f"the header on line {header.line}" if has_header else standard
             message = (
                 f"it has {len(cells)} cell(s), and {standard} has {width}. Give it as many, "
                 f"and put quotes around a cell that holds {header.delimiter!r} or a line break."
@@ -147,6 +148,8 @@ def _header(text: Text, kind: str, required: Sequence[str]) -> Header:
 def _given_header(text: Text, kind: str, settings: TextSettings, required: Sequence[str]) -> Header:
     """Take the delimiter that gives the first rows one width, and name the columns as the spec does or by number."""
     names, lines = [] if isinstance(settings.header, bool) else list(settings.header), _head_lines(text.head)
+    if has_hint := _DELIMITER_HINT.fullmatch(lines[0]) is not None:
+        del lines[0]
     widths = {}
     for delimiter in "\t" if kind == "tsv" else ",\t;|":
         is_quoted = settings.quoting == "standard" if settings.quoting else _may_be_quoted(text.head, delimiter)
@@ -160,14 +163,16 @@ def _given_header(text: Text, kind: str, settings: TextSettings, required: Seque
 
     delimiter = max(widths, key=fit)
     names = names or [str(number) for number in range(widths[delimiter][0])]
-    header = Header(0, delimiter, names, _has_spaces(lines, delimiter), ends_with_return=False)
+    header = Header(int(has_hint), delimiter, names, _has_spaces(lines, delimiter), ends_with_return=False)
     if lacking := header.lacks(required):
-        raise MissingColumn(text.path, lacking[0], names)
+        raise MissingColumn(text.path, lacking[0], names, "Without a header, the first line must be a row.")
     return header
 
 
 def _has_spaces(lines: list[str], delimiter: str) -> bool:
-    return delimiter != "\t" and any(line.count(delimiter) == line.count(f"{delimiter} ") > 0 for line in lines[:1])
+    """Judge by the first row, in which only a quoted cell may lack the space before it."""
+    following = {cell[:1] for line in lines[:1] for cell in line.split(delimiter)[1:]}
+    return delimiter != "\t" and following - {'"'} == {" "}
 
 
 def _may_be_quoted(content: bytes, delimiter: str) -> bool:
