@@ -4,7 +4,9 @@ import re
 from collections.abc import Collection, Sequence
 
 from pretrain_ops.documents.compression import without_suffix
+from pretrain_ops.documents.formats import format_by_name
 from pretrain_ops.documents.notes import Notes
+from pretrain_ops.documents.readers.base import PLAIN
 from pretrain_ops.storage.locations import base_name, parent
 
 REASON = "a data set's README or licence"
@@ -19,7 +21,8 @@ _METADATA = re.compile(
 )
 # `save_to_disk` writes the first beside its tables, and `map` then leaves the others, which repeat the rows.
 _BESIDE_SAVED_TABLES = re.compile(r"state\.json|cache-[0-9a-f]{16}(?:_\d+_of_\d+)?\.arrow")
-_ROWS = re.compile(r"\.(?:json|jsonl|ndjson|jsonlines|csv|tsv|tab|parquet|arrow|feather)(?:[-.]\d+(?:-of-\d+)?)?\Z")
+NOT_ROWS = {PLAIN, "html", "warc"}
+"""Files in these formats are never taken for a dataset's tables."""
 
 
 def is_description(name: str) -> bool:
@@ -28,7 +31,7 @@ def is_description(name: str) -> bool:
 
 
 def is_named_as_rows(path: str) -> bool:
-    return _ROWS.search(without_suffix(path.lower())) is not None
+    return (format_by_name(without_suffix(base_name(path).lower())) or PLAIN) not in NOT_ROWS
 
 
 def about_datasets(paths: Sequence[str], named: Collection[str], is_all_rows: bool) -> dict[str, str]:

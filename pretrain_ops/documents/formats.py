@@ -67,7 +67,7 @@ def _recognise(stream: Stream, settings: TextSettings, notes: Notes) -> Recognis
         return _as_the_originals_read(stream, settings, notes)
     if stream.head.startswith(_LFS_POINTER):
         raise InputError(f"{stream.path} is a Git LFS pointer, not the file itself. Run `git lfs pull`.")
-    named = _by_name(name := compression.without_suffix(stream.name))
+    named = format_by_name(name := compression.without_suffix(stream.name))
     if binary := _by_content(stream.head, is_binary=True):
         return Recognised(stream, binary, None, notes, settings)
     if named and reader_for(named).is_binary:
@@ -124,7 +124,8 @@ def _by_content(head: bytes, is_binary: bool) -> str | None:
     return next((name for name, reader in readers if reader.is_binary == is_binary and reader.recognises(head)), None)
 
 
-def _by_name(name: str) -> str | None:
+def format_by_name(name: str) -> str | None:
+    """Return the format that the suffix of a name in lower case stands for."""
     suffix = _suffix_of(name)
     return next((each for each in READERS if suffix in reader_for(each).suffixes), None)
 

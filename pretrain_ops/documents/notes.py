@@ -31,8 +31,7 @@ class Notes(BaseModel):
 
     @property
     def kept(self) -> int:
-        left_out = [*self.documents.dropped.values(), *self.documents.filtered.values()]
-        return self.documents.inputs - sum(each.count for each in left_out)
+        return self.documents.kept
 
     def keep(self, documents: int) -> None:
         self.documents.inputs += documents

@@ -102,6 +102,8 @@ def test_a_glue_folder_gives_labelled_splits(project, data):
 
     assert {name: split["records"] for name, split in built["splits"].items()} == {"train": 20, "validation": 10}
     assert Manifest.load(f"{built['path']}/manifest.json").tally.filtered["no label in a test file"].count == 1
+    packed = shutil.make_archive(project.folder / "task", "zip", data)
+    assert contents(project.build("validation.max_unknown_rate=1", f"corpus.paths={packed}")) == contents(built)
     assert held_out["validation"]["records"] == 30 - held_out["train"]["records"] > 10
 
 
@@ -145,6 +147,12 @@ def test_a_compressed_file_with_other_text_is_read_too(project, data):
     write(data, {"a.jsonl": TRAIN, "a.jsonl.gz": TEST})
 
     assert documents(project.build()) == 3
+
+
+def test_plain_text_beside_its_compressed_copy_is_read_once(project, data):
+    write(data, dict.fromkeys(["a.txt", "a.txt.gz"], "The old boat.\r\n\r\n\r\nA new boat."))
+
+    assert documents(project.build("corpus.documents=blank_line")) == 2
 
 
 def test_raw_text_is_read_as_often_as_the_original_scripts_would(project, data):

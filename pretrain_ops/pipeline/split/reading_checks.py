@@ -19,12 +19,12 @@ from pretrain_ops.store.tally import LeftOut, Tally
 logger = logging.getLogger(__name__)
 
 
-def judge_reading(spec: Spec, sources: Sequence[CorpusFile], notes: Notes, text_bytes: int) -> Tally | None:
+def judge_reading(spec: Spec, listed: Sequence[CorpusFile], notes: Notes, text_bytes: int) -> Tally | None:
     """Log what reading a source found, and stop if it is too bad. Return the document counts, if our own reader ran."""
     about = spec.corpus.about
     repeats = {what: each for what, each in notes.skipped.items() if what in (LINK, COPY)}
     skipped = {what: each for what, each in notes.skipped.items() if what not in repeats}
-    _refuse_named_files(named_files(spec, sources), skipped)
+    _refuse_named_files(named_files(spec, listed), skipped)
     if skipped:
         logger.warning("%s", about(f"Skipped what is no text to train on: {describe_left_out(skipped)}"))
     if repeats:
@@ -54,7 +54,7 @@ def judge_reading(spec: Spec, sources: Sequence[CorpusFile], notes: Notes, text_
     return tally
 
 
-def log_splits(spec: Spec, sources: Sequence[CorpusFile], splits: Mapping[str, str]) -> None:
+def log_splits(spec: Spec, listed: Sequence[CorpusFile], splits: Mapping[str, str]) -> None:
     """Say which files their names keep out of training, and which plain text is trained on in spite of its name."""
     by_split: dict[str, LeftOut] = {}
     for path, split in sorted(splits.items()):
@@ -62,7 +62,7 @@ def log_splits(spec: Spec, sources: Sequence[CorpusFile], splits: Mapping[str, s
     if by_split:
         said = f"These files go to the split that they are named for: {describe_left_out(by_split)}."
         logger.info("%s", spec.corpus.about(f"{said} To train on them, set `corpus.splits: none`."))
-    plain = splits_by_name(spec, (file.path for file in sources if without_suffix(file.path).endswith(".txt")))
+    plain = splits_by_name(spec, (file.path for file in listed if without_suffix(file.path).endswith(".txt")))
     if trained_on := min(plain.keys() - splits.keys(), default=None):
         said = f"{trained_on} is named for the {plain[trained_on]} split, but it is plain text, so it is trained on."
         logger.warning("%s", spec.corpus.about(f"{said} Narrow corpus.paths, or set `corpus.splits: none`."))

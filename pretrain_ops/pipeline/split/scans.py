@@ -60,7 +60,7 @@ class Scans(Stored):
 
 
 class ScanJob(Job[Scans]):
-    sources: list[CorpusFile]
+    listed: list[CorpusFile]
     shard_bytes: int
     recipe: AnyRecipe
     text: TextReader
@@ -71,36 +71,36 @@ class ScanJob(Job[Scans]):
     source_name: str | None = None
 
     def __str__(self) -> str:
-        others = len(self.sources) - 1
-        return self.sources[0].path + (f" and the {others:,} file(s) after it" if others else "")
+        others = len(self.listed) - 1
+        return self.listed[0].path + (f" and the {others:,} file(s) after it" if others else "")
 
     def __call__(self) -> Scans:
         with naming_source(self.source_name):
-            scans = Scans(by_path={source.path: self._scan(source) for source in self.sources})
+            scans = Scans(by_path={file.path: self._scan(file) for file in self.listed})
         scans.keep_in(self.scans_folder)
         return scans
 
-    def _scan(self, source: CorpusFile) -> FileScan:
+    def _scan(self, file: CorpusFile) -> FileScan:
         reader = self.recipe.reader() or self.recipe.text_reader(self.text)
         text_folder = self.output.text_folder
-        before = source.fingerprint if store_for(source.path).has_exact_listings else current_fingerprint(source.path)
+        before = file.fingerprint if store_for(file.path).has_exact_listings else current_fingerprint(file.path)
         try:
-            blocks, notes = scan_file(source.path, self.shard_bytes, reader, text_folder, self.copy_text)
+            blocks, notes = scan_file(file.path, self.shard_bytes, reader, text_folder, self.copy_text)
         except FileNotFoundError as error:
-            if files.exists(source.path):
+            if files.exists(file.path):
                 raise
-            raise _changed_meanwhile(source) from error
-        if current_fingerprint(source.path) != before:
-            raise _changed_meanwhile(source)
-        return FileScan(fingerprint=source.fingerprint, blocks=blocks, notes=notes)
+            raise _changed_meanwhile(file) from error
+        if current_fingerprint(file.path) != before:
+            raise _changed_meanwhile(file)
+        return FileScan(fingerprint=file.fingerprint, blocks=blocks, notes=notes)
 
     @property
     def size(self) -> int:
-        return sum(source.bytes for source in self.sources)
+        return sum(file.bytes for file in self.listed)
 
     @property
     def count(self) -> int:
-        return len(self.sources)
+        return len(self.listed)
 
     def still_holds(self, result: Scans) -> bool:
         stored = (path for scan in result.by_path.values() for path in scan.stored_blocks(self.output.text_folder))
@@ -108,11 +108,11 @@ class ScanJob(Job[Scans]):
 
     def counters(self, result: Scans) -> dict[str, int]:
         blocks = (block for scan in result.by_path.values() for block in scan.blocks)
-        return {"files": len(self.sources), "bytes": sum(block.end - block.start for block in blocks)}
+        return {"files": len(self.listed), "bytes": sum(block.end - block.start for block in blocks)}
 
 
-def _changed_meanwhile(source: CorpusFile) -> RunError:
-    return RunError(f"{source.path} changed while it was read. Run again once it is whole; finished work is kept.")
+def _changed_meanwhile(file: CorpusFile) -> RunError:
+    return RunError(f"{file.path} changed while it was read. Run again once it is whole; finished work is kept.")
 
 
 def scan_corpus(sources: Sequence[tuple[Spec, Sequence[CorpusFile]]]) -> list[dict[str, FileScan]]:
@@ -129,7 +129,7 @@ def scan_corpus(sources: Sequence[tuple[Spec, Sequence[CorpusFile]]]) -> list[di
         changed = {file.path: file for file in listed if file.path not in scans[folder] and not file.left_out}
         jobs += _jobs(spec, list(changed.values()), folder)
     if jobs:
-        _let_the_clock_tick([file for job in jobs for file in job.sources])
+        _let_the_clock_tick([file for job in jobs for file in job.listed])
         inputs_key = key_of([folders, [[file.path, file.fingerprint] for _, listed in sources for file in listed]])
         for job, read in _read(sources[0][0], jobs, inputs_key):
             scans[job.scans_folder] |= read.by_path
@@ -205,8 +205,8 @@ def _kept_files(folder: str) -> list[str]:
     return [files.join(folder, name) for name in files.list_names(folder) if name.endswith(".json")]
 
 
-def _still_true(kept: Sequence[Scans], sources: Sequence[CorpusFile], spec: Spec) -> dict[str, FileScan]:
-    now = {source.path: source.fingerprint for source in sources if source.fingerprint}
+def _still_true(kept: Sequence[Scans], listed: Sequence[CorpusFile], spec: Spec) -> dict[str, FileScan]:
+    now = {file.path: file.fingerprint for file in listed if file.fingerprint}
     scans = {
         path: scan for each in kept for path, scan in each.by_path.items() if now.get(path, "") == scan.fingerprint
     }
@@ -220,9 +220,9 @@ def _still_true(kept: Sequence[Scans], sources: Sequence[CorpusFile], spec: Spec
     return {path: scan for path, scan in scans.items() if all(block in there for block in stored.get(path, ()))}
 
 
-def _let_the_clock_tick(sources: Sequence[CorpusFile]) -> None:
+def _let_the_clock_tick(listed: Sequence[CorpusFile]) -> None:
     """An edit in the same tick of a file system's clock as the one before would leave the fingerprint as it is."""
-    newest = max(source.changed_at for source in sources)
+    newest = max(file.changed_at for file in listed)
     tick = 2.0 if newest.is_integer() else 0.02
     time.sleep(min(tick, max(0.0, newest + tick - time.time())))
 
@@ -230,7 +230,7 @@ def _let_the_clock_tick(sources: Sequence[CorpusFile]) -> None:
 def _jobs(spec: Spec, changed: Sequence[CorpusFile], folder: str) -> list[ScanJob]:
     return [
         ScanJob(
-            sources=batch,
+            listed=batch,
             shard_bytes=spec.corpus.shard_bytes,
             recipe=spec.recipe,
             text=TextReader(**spec.corpus.text_settings(), as_is=spec.takes_text_as_is),
@@ -252,14 +252,14 @@ def _read(spec: Spec, jobs: Sequence[ScanJob], inputs_key: str) -> Iterable[tupl
     return zip([*there, *here], [*read, *uploaded], strict=True)
 
 
-def _batches(sources: Sequence[CorpusFile]) -> Iterator[list[CorpusFile]]:
+def _batches(listed: Sequence[CorpusFile]) -> Iterator[list[CorpusFile]]:
     batch: list[CorpusFile] = []
     size = 0
-    for source in sources:
-        if batch and (size + source.bytes > BYTES_IN_A_JOB or len(batch) == FILES_IN_A_JOB):
+    for file in listed:
+        if batch and (size + file.bytes > BYTES_IN_A_JOB or len(batch) == FILES_IN_A_JOB):
             yield batch
             batch, size = [], 0
-        batch.append(source)
-        size += source.bytes
+        batch.append(file)
+        size += file.bytes
     if batch:
         yield batch

@@ -34,12 +34,12 @@ class Division(Stored):
 
 
 class KeptDivision:
-    def __init__(self, spec: Spec, tokenizer_key: str, sources: Sequence[CorpusFile]) -> None:
-        listing = [[source.path, source.fingerprint, source.url, source.left_out] for source in sources]
+    def __init__(self, spec: Spec, tokenizer_key: str, listed: Sequence[CorpusFile]) -> None:
+        listing = [[file.path, file.fingerprint, file.url, file.left_out] for file in listed]
         self._folder, self._text_folder = scans_folder(spec), Output(spec.output).text_folder
         recipe = [spec.recipe.model_dump(mode="json"), spec.recipe.output_version]
         self._name = key_of([recipe, tokenizer_key, listing]) + SUFFIX
-        self._shows_changes = all(source.fingerprint for source in sources)
+        self._shows_changes = all(file.fingerprint for file in listed)
 
     def find(self) -> Division | None:
         try:

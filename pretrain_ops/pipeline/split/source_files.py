@@ -6,13 +6,11 @@ from dataclasses import replace
 from pretrain_ops.documents import descriptions, repeats
 from pretrain_ops.documents.dataset_splits import named_splits
 from pretrain_ops.documents.listing import CorpusFile, find_files
-from pretrain_ops.documents.text_settings import RAW
+from pretrain_ops.documents.text_settings import AUTO, RAW
 from pretrain_ops.documents.urls import is_on_web
 from pretrain_ops.pipeline.split.scans import FileScan, reads_media
 from pretrain_ops.spec import Spec
 from pretrain_ops.store.keys import key_of
-
-_NOT_ROWS = {"text", "html", "warc"}
 
 
 def list_source(spec: Spec, with_urls: bool = True) -> list[CorpusFile]:
@@ -32,7 +30,7 @@ def list_source(spec: Spec, with_urls: bool = True) -> list[CorpusFile]:
     found = repeats.without_repeats(found)
     if not _may_have_rows(spec):
         return found
-    is_all_rows = corpus.format in ("json", "csv", "tsv")
+    is_all_rows = corpus.format != AUTO
     about = descriptions.about_datasets([file.path for file in found], named_files(spec, found), is_all_rows)
     return [replace(file, left_out=about[file.path]) if file.path in about else file for file in found]
 
@@ -68,10 +66,10 @@ def splits_by_name(spec: Spec, paths_of_rows: Iterable[str]) -> dict[str, str]:
 
 def _members_with_rows(scan: FileScan) -> set[str]:
     formats, members = set(scan.notes.formats), {block.path for block in scan.blocks} - scan.notes.descriptions.keys()
-    if formats <= _NOT_ROWS:
+    if formats <= descriptions.NOT_ROWS:
         return set()
-    return set(filter(descriptions.is_named_as_rows, members)) if formats & _NOT_ROWS else members
+    return set(filter(descriptions.is_named_as_rows, members)) if formats & descriptions.NOT_ROWS else members
 
 
 def _may_have_rows(spec: Spec) -> bool:
-    return spec.corpus.format not in _NOT_ROWS and spec.corpus.documents != "file"
+    return spec.corpus.format not in descriptions.NOT_ROWS and spec.corpus.documents != "file"

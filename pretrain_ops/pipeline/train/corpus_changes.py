@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from pretrain_ops.documents.listing import CorpusFile
 from pretrain_ops.pipeline.generate.rebuild_reasons import file_changes
+from pretrain_ops.pipeline.split.divide_source import describe_input
 from pretrain_ops.pipeline.split.scans import scan_corpus
 from pretrain_ops.pipeline.split.source_files import list_source
-from pretrain_ops.pipeline.split.split_corpus import describe_input
 from pretrain_ops.spec import Spec
 from pretrain_ops.spec.corpus import CorpusSettings
 from pretrain_ops.spec.runner import LocalRunnerSettings
@@ -33,33 +33,33 @@ def corpus_changes(spec: Spec, built: Manifest, read_at: float) -> list[str]:
 
 
 def _source_changes(spec: Spec, built: Manifest, before: Sequence[InputFile], read_at: float) -> list[str]:
-    by_path, sources = {file.path: file for file in before}, list_source(spec, with_urls=False)
-    now = {each.path: by_path[each.path] for each in sources if _is_untouched(each, by_path.get(each.path), read_at)}
+    by_path, listed = {file.path: file for file in before}, list_source(spec, with_urls=False)
+    now = {each.path: by_path[each.path] for each in listed if _is_untouched(each, by_path.get(each.path), read_at)}
 
     # Only a file of a known size can have been merely touched, copied or moved. Its text tells.
     sizes = {file.bytes for file in before}
-    doubtful = [source for source in sources if source.path not in now and source.bytes in sizes]
-    if sum(source.bytes for source in doubtful) > MOST_BYTES_READ:
+    doubtful = [file for file in listed if file.path not in now and file.bytes in sizes]
+    if sum(file.bytes for file in doubtful) > MOST_BYTES_READ:
         return [f"{len(doubtful):,} file(s) were edited, copied or moved, such as {doubtful[0].path}"]
     now |= _read(spec, built, doubtful)
-    inputs = [now.get(source.path) or InputFile(path=source.path, bytes=source.bytes, content="") for source in sources]
+    inputs = [now.get(file.path) or InputFile(path=file.path, bytes=file.bytes, content="") for file in listed]
     return list(file_changes(spec, before, inputs))
 
 
-def _is_untouched(source: CorpusFile, built: InputFile | None, read_at: float) -> bool:
-    if built is None or source.bytes != built.bytes:
+def _is_untouched(file: CorpusFile, built: InputFile | None, read_at: float) -> bool:
+    if built is None or file.bytes != built.bytes:
         return False
     # The first release stored no fingerprints, and some file systems have none.
-    return source.fingerprint == built.fingerprint if built.fingerprint else source.changed_at <= read_at
+    return file.fingerprint == built.fingerprint if built.fingerprint else file.changed_at <= read_at
 
 
-def _read(spec: Spec, built: Manifest, sources: Sequence[CorpusFile]) -> dict[str, InputFile]:
+def _read(spec: Spec, built: Manifest, listed: Sequence[CorpusFile]) -> dict[str, InputFile]:
     """Describe these files, reading them on this machine."""
-    if not sources:
+    if not listed:
         return {}
     runner = spec.runner if spec.runner.kind == "local" else LocalRunnerSettings()
     here = spec.with_recipe_settings(built.tokenizer.implied_settings)
     here = here.model_copy(update={"runner": runner})
     with using(Output(spec.output)):
-        (scans,) = scan_corpus([(here, sources)])
-    return {source.path: describe_input(source, scans[source.path]) for source in sources}
+        (scans,) = scan_corpus([(here, listed)])
+    return {file.path: describe_input(file, scans[file.path]) for file in listed}

@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from pretrain_ops.documents import limits
+from pretrain_ops.documents import descriptions, limits
 from pretrain_ops.documents.corpus_reader import CorpusReader, Member
 from pretrain_ops.documents.dataset_splits import is_named_for_test
 from pretrain_ops.documents.decoding import Fault, Text
@@ -55,6 +55,9 @@ class RowReader(CorpusReader):
 
     def members(self, path: str, longest: int, notes: Notes) -> Iterator[Member]:
         for found in read_files(path, replace(self.corpus, text_field=self._required()[0]), notes):
+            if found.format == PLAIN and found.stream.path != path and descriptions.is_description(found.stream.name):
+                notes.skip(descriptions.REASON, found.stream.path)
+                continue
             notes.formats["__label__" if found.format == PLAIN else found.format] += 1
             yield Member(found.stream.path, self._documents(found, notes), lambda: False)
 
