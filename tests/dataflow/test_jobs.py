@@ -11,6 +11,8 @@ import pytest
 
 from pretrain_ops.errors import InputError, RunError
 from pretrain_ops.pipeline.generate.generate_tfrecords import generate_tfrecords
+from pretrain_ops.pipeline.shuffle.shuffle_records import shuffle_records
+from pretrain_ops.pipeline.shuffle.stage import ShuffleRecords
 from pretrain_ops.pipeline.split import scans
 from pretrain_ops.pipeline.split.split_corpus import split_corpus
 from pretrain_ops.pipeline.tokenizer.prepare_tokenizer import prepare_tokenizer
@@ -18,8 +20,11 @@ from pretrain_ops.pipeline.validate.validate_records import validate_records
 from pretrain_ops.runners.remote import watch
 from pretrain_ops.runners.remote.supervision import JobPending, Supervisor, supervisor
 from pretrain_ops.spec import load_spec
+from pretrain_ops.storage import files
+from pretrain_ops.store.output import Output
 from tests.airflow.airflow_home import is_alive, kill_trees, wait_until
-from tests.project import PROGRAM
+from tests.project import PROGRAM, contents
+from tests.samples import english_documents
 
 
 @pytest.fixture
@@ -254,3 +259,26 @@ def test_a_job_that_dataflow_refuses_is_the_specs_fault(remote):
     result = remote.on_spec("build", "runner.project=anothers-project")
 
     assert (result.status, "No access" in result.err, "Traceback" in result.err) == (2, True, False), result.err
+
+
+@pytest.mark.system
+def test_the_shuffles_task_waits_for_one_job_after_another(remote, dataflow):
+    remote.write_corpus("\n\n".join(english_documents()[:10]))
+    remote.configure(recipe={"kind": "packed", "seq_len": 64}, shuffle={"seed": 1})
+    local = remote.build("runner={kind: local}", "output=local")
+    spec, generated, handed = load_spec(remote.spec_path), generate(remote, "runner={kind: local}"), []
+
+    def shuffle_under_a_task():
+        context = contextvars.copy_context()
+        task = Supervisor(pid=os.getppid(), hand_over=handed.append, awaited=handed[-1] if handed else None)
+        context.run(supervisor.set, task)
+        return context.run(shuffle_records, spec, generated, ShuffleRecords.version)
+
+    for _ in range(2):
+        with pytest.raises(JobPending):
+            shuffle_under_a_task()
+        wait_until(lambda: dataflow.jobs[-1].state == "DONE")
+
+    written = [files.read_bytes(Output(spec.output).shards.path(file.key)) for file in shuffle_under_a_task().shuffled]
+    assert [job.name.split("-")[2] for job in dataflow.jobs] == ["validate", "shuffle"]
+    assert written == list(contents(local).values())

@@ -91,7 +91,7 @@ def test_the_epoch_has_the_shares_that_the_log_and_report_give_and_a_reader_keep
     assert rows_of(result.json, seed=5) == written
 
 
-@pytest.mark.parametrize("runner", [{"workers": 3}, pytest.param({"kind": "beam"}, marks=pytest.mark.system)], ids=str)
+@pytest.mark.parametrize("runner", [{"workers": 3}, pytest.param({"kind": "beam"}, marks=pytest.mark.long)], ids=str)
 def test_any_runner_writes_the_same_bytes(mix, runner):
     one = mix.build(SHUFFLE)
     mix.configure(runner=runner, output="other")
