@@ -35,10 +35,10 @@ def download_folder(url: str, output: str) -> str:
 def download(url: str, output: str) -> str:
     """The location of a whole and current copy. A file that has not changed is not fetched again."""
     folder, wanted = download_folder(url, output), urls.checksum_in(url)
-    location, receipt = files.join(folder, urls.file_name(url)), files.join(folder, ".finished.json")
+    location, sidecar = files.join(folder, urls.file_name(url)), files.join(folder, ".finished.json")
     unfinished = files.join(store_for(folder).local_path(folder) or _cache_folder(folder), ".unfinished")
     with _waiting_for(f"{unfinished}.lock"):
-        known = _Finished.load_if_sound(receipt)
+        known = _Finished.load_if_sound(sidecar)
         known = known if known and known.fingerprint == files.fingerprint(location) else None
         transfer, whole = Transfer(url, unfinished), known.version if known and known.version.shows_end else None
         if (known and wanted) or not (version := transfer.run(whole)):
@@ -51,7 +51,7 @@ def download(url: str, output: str) -> str:
         if not (known and known.digest == digest):  # Else its scan still holds.
             store_for(location).put(unfinished, location)
         finished = _Finished(version=version, digest=digest, fingerprint=files.fingerprint(location))
-        files.write_bytes(receipt, finished.to_json())
+        files.write_bytes(sidecar, finished.to_json())
         transfer.discard()
     if not (wanted or version.shows_end):
         logger.warning(

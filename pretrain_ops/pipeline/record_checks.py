@@ -15,7 +15,7 @@ from pretrain_ops.runners.jobs import Job, Runner, Work
 from pretrain_ops.storage import files
 from pretrain_ops.store.checksummed_file import ChecksummedFile
 from pretrain_ops.store.manifest import ALL_SHARDS, DEFAULT_RECORD_FORMAT, RecordFile, TokenizerFile
-from pretrain_ops.store.shards import Receipt
+from pretrain_ops.store.shards import Sidecar
 from pretrain_ops.store.stored import Stored
 
 
@@ -39,7 +39,7 @@ class FileCheck(Job[FileVerdict]):
 
     @classmethod
     def of(
-        cls, file: RecordFile | Receipt, path: str, recipe: Recipe, tokenizer: TokenizerFile, record_format: str
+        cls, file: RecordFile | Sidecar, path: str, recipe: Recipe, tokenizer: TokenizerFile, record_format: str
     ) -> "FileCheck":
         facts = tokenizer.model_dump(include={"vocab_size", "special_ids"}) | {"record_format": record_format}
         facts["is_shuffled"] = isinstance(file, RecordFile) and file.shard == ALL_SHARDS

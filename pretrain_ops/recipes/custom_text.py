@@ -8,7 +8,7 @@ import numpy as np
 
 from pretrain_ops.records.schema import Rows, Schema, column_starts
 from pretrain_ops.records.tables import numbers_of
-from pretrain_ops.store.tally import Tally
+from pretrain_ops.store.tally import NO_TOKENS, Tally
 from pretrain_ops.tokenization.base import Tokenizer
 from pretrain_ops.tokenization.lost_text import BATCH_CHARACTERS, count_text
 from pretrain_ops.tokenization.ragged import Ragged
@@ -65,7 +65,7 @@ class TextCounter:
         repeats = [text for text in dict(dropped) for _ in range(self._tokenless[text])]
         count_text(counted_twice, repeats, self._tokenizer)
         for text, path in dropped:
-            tally.drop("no tokens", path)
+            tally.drop(NO_TOKENS, path)
             tally.text.leave_out(len(text))
         kept = sum(map(len, documents)) - sum(len(text) for text, _ in dropped)
         encoded = self._characters - counted_twice.text.characters

@@ -1,4 +1,4 @@
-"""Finished record files, by key. A file counts as finished once its receipt is written."""
+"""Finished record files, by key. A file counts as finished once its sidecar is written."""
 
 import functools
 import logging
@@ -16,13 +16,15 @@ logger = logging.getLogger(__name__)
 Chunk = tuple[memoryview, int]
 """Encoded records, and how many they are."""
 
-RECEIPT_VERSION = 1
+SIDECAR_VERSION = 1
 """Raise it when a tally gains counts that a build needs. Version 0 has no counts of the text."""
 VALIDATION_VERSION = 1
 """Raise it when validation gains a check or a count. Every record file is then read again."""
 
 
-class Receipt(Stored):
+class Sidecar(Stored):
+    """The JSON file beside a record file, with its size, checksum and counts."""
+
     version: int = 0
     records: int
     bytes: int
@@ -31,7 +33,7 @@ class Receipt(Stored):
     tally: Tally
 
 
-class Validated(Receipt):
+class Validated(Sidecar):
     """Its fingerprint is from just before every record was read."""
 
     counts: dict[str, int]
@@ -61,10 +63,10 @@ class ShardStore:
     def path(self, key: str) -> str:
         return files.join(self._folder, key[:2], f"{key}.tfrecords")
 
-    def _receipt_path(self, key: str) -> str:
+    def _sidecar_path(self, key: str) -> str:
         return files.join(self._folder, key[:2], f"{key}.json")
 
-    def put(self, key: str, chunks: Iterable[Chunk], tally: Tally | None = None) -> Receipt:
+    def put(self, key: str, chunks: Iterable[Chunk], tally: Tally | None = None) -> Sidecar:
         """Two attempts at one key write the same bytes, so they may overlap. Making the chunks fills the tally."""
         checksum, records = Checksum(), 0
         with files.open_atomic(self.path(key)) as file:
@@ -73,37 +75,37 @@ class ShardStore:
                 checksum.update(content)
                 records += count
         fingerprint = files.fingerprint(self.path(key))
-        receipt = Receipt(
-            version=RECEIPT_VERSION,
+        sidecar = Sidecar(
+            version=SIDECAR_VERSION,
             records=records,
             bytes=checksum.size,
             checksum=str(checksum),
             fingerprint=fingerprint,
             tally=tally or Tally(),
         )
-        self._write_receipt(key, receipt)
-        return receipt
+        self._write_sidecar(key, sidecar)
+        return sidecar
 
-    def find(self, key: str) -> Receipt | None:
-        """Return the receipt of a finished, undamaged file. The file is read only if its fingerprint has changed."""
-        return self._checked(key, files.fingerprint, RECEIPT_VERSION)
+    def find(self, key: str) -> Sidecar | None:
+        """Return the sidecar of a finished, undamaged file. The file is read only if its fingerprint has changed."""
+        return self._checked(key, files.fingerprint, SIDECAR_VERSION)
 
-    def find_all(self, keys: Iterable[str], least_version: int = RECEIPT_VERSION) -> dict[str, Receipt]:
-        """Do `find` for many keys. One listing and the index save all requests but those for new receipts."""
+    def find_all(self, keys: Iterable[str], least_version: int = SIDECAR_VERSION) -> dict[str, Sidecar]:
+        """Do `find` for many keys. One listing and the index save all requests but those for new sidecars."""
         keys = list(keys)
-        there = files.fingerprints(self._folder, [*map(self.path, keys), *map(self._receipt_path, keys)])
-        keys = [key for key in keys if self._receipt_path(key) in there]
+        there = files.fingerprints(self._folder, [*map(self.path, keys), *map(self._sidecar_path, keys)])
+        keys = [key for key in keys if self._sidecar_path(key) in there]
         validated = self.find_validated(keys, there) if keys else {}
-        known: dict[str, Receipt] = {key: each for key, each in validated.items() if each.version >= least_version}
+        known: dict[str, Sidecar] = {key: each for key, each in validated.items() if each.version >= least_version}
         keys = [key for key in keys if key not in known]
 
-        def check(key: str) -> Receipt | None:
+        def check(key: str) -> Sidecar | None:
             progress.advance()
             return self._checked(key, there.get, least_version)
 
         with Progress("Checking the store", len(keys), "files") as progress:
-            receipts = files.concurrently(check, keys, self._folder)
-        return known | {key: receipt for key, receipt in zip(keys, receipts, strict=True) if receipt}
+            sidecars = files.concurrently(check, keys, self._folder)
+        return known | {key: sidecar for key, sidecar in zip(keys, sidecars, strict=True) if sidecar}
 
     def find_validated(self, keys: Iterable[str], fingerprints: Mapping[str, str]) -> dict[str, Validated]:
         """Return the files that have passed validation, and still have the fingerprints that they had then."""
@@ -115,8 +117,8 @@ class ShardStore:
         """Record that files are valid. If two runs do so at once, one's entries may be lost and are checked again."""
 
         def entry(key: str) -> Validated | None:
-            if receipt := self._load_receipt(key):
-                facts = dict(receipt) | {"fingerprint": fingerprints.get(self.path(key))}
+            if sidecar := self._load_sidecar(key):
+                facts = dict(sidecar) | {"fingerprint": fingerprints.get(self.path(key))}
                 return Validated(**facts, counts=counts_by_key[key])
             return None
 
@@ -133,37 +135,37 @@ class ShardStore:
         """Return the fingerprint of each record file that exists, by its path."""
         return files.fingerprints(self._folder, map(self.path, keys))
 
-    def _checked(self, key: str, fingerprint_of: Callable[[str], str | None], least_version: int) -> Receipt | None:
-        if not (receipt := self._load_receipt(key)) or receipt.version < least_version:
+    def _checked(self, key: str, fingerprint_of: Callable[[str], str | None], least_version: int) -> Sidecar | None:
+        if not (sidecar := self._load_sidecar(key)) or sidecar.version < least_version:
             return None
         fingerprint = fingerprint_of(self.path(key))
         if fingerprint and (
-            fingerprint == receipt.fingerprint or str(Checksum.of_file(self.path(key))) == receipt.checksum
+            fingerprint == sidecar.fingerprint or str(Checksum.of_file(self.path(key))) == sidecar.checksum
         ):
-            return receipt
+            return sidecar
         logger.warning("%s is missing or damaged, and will be written again.", self.path(key))
         return None
 
     def is_outdated(self, key: str) -> bool:
-        """Tell whether an earlier release wrote this file's receipt."""
-        receipt = self._load_receipt(key)
-        return receipt is not None and receipt.version < RECEIPT_VERSION
+        """Tell whether an earlier release wrote this file's sidecar."""
+        sidecar = self._load_sidecar(key)
+        return sidecar is not None and sidecar.version < SIDECAR_VERSION
 
     def forget(self, key: str) -> None:
         """Have the next build write this file again."""
-        files.remove(self._receipt_path(key))
+        files.remove(self._sidecar_path(key))
 
-    def _load_receipt(self, key: str) -> Receipt | None:
+    def _load_sidecar(self, key: str) -> Sidecar | None:
         try:
-            return Receipt.load(self._receipt_path(key))
+            return Sidecar.load(self._sidecar_path(key))
         except FileNotFoundError:
             return None
         except ValidationError:
-            logger.warning("%s is damaged, so its records will be written again.", self._receipt_path(key))
+            logger.warning("%s is damaged, so its records will be written again.", self._sidecar_path(key))
             return None
 
-    def _write_receipt(self, key: str, receipt: Receipt) -> None:
-        files.write_unsynced(self._receipt_path(key), receipt.to_json())
+    def _write_sidecar(self, key: str, sidecar: Sidecar) -> None:
+        files.write_unsynced(self._sidecar_path(key), sidecar.to_json())
 
     def _load_index(self) -> Mapping[str, Validated]:
         try:

@@ -150,11 +150,11 @@ def test_a_write_that_loses_a_race_still_lands(gcs, monkeypatch):
 
 def test_a_duplicate_attempt_sends_nothing_and_a_new_generation_is_not_downloaded(gcs):
     store, key, chunks = ShardStore(gcs.url("store")), key_of(1), [(memoryview(b"records"), 1)]
-    receipt = store.put(key, chunks)
-    assert store.put(key, chunks) == receipt
+    sidecar = store.put(key, chunks)
+    assert store.put(key, chunks) == sidecar
     assert len(gcs.seen("write")) == 2
     gcs.put(store.path(key), b"records")
-    assert store.find(key) == store.find_all([key])[key] == receipt
+    assert store.find(key) == store.find_all([key])[key] == sidecar
     assert not gcs.seen("read .*tfrecords")
 
 

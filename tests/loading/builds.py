@@ -22,8 +22,8 @@ def write_build(folder, counts, length=2, sources=None, layout=None):
         numbers = np.arange(count, dtype=np.int32) + sum(counts[:place])
         key, name = key_of([counts, length, place]), f"source-{place}"
         chunks = container.write([Rows(np.repeat(numbers[:, None], length, axis=1))] if count else [], schema)
-        receipt = output.shards.put(key, container.indexed(chunks, output.shards.path(key)))
-        facts = receipt.model_dump(include={"records", "bytes", "checksum"})
+        sidecar = output.shards.put(key, container.indexed(chunks, output.shards.path(key)))
+        facts = sidecar.model_dump(include={"records", "bytes", "checksum"})
         file = RecordFile(name=name, split="train", pass_id=0, shard=place, seed=0, key=key, source=name, **facts)
         record_files.append(file)
         files.link(output.shards.path(key), build.record_path(name))

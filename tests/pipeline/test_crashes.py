@@ -21,7 +21,7 @@ def command(project, *overrides):
 
 
 def finished(output):
-    """The record files that have a receipt, each with what would tell that it was written again."""
+    """The record files that have a sidecar, each with what would tell that it was written again."""
     paths = (path.with_suffix(".tfrecords") for path in output.glob("store/records/*/*.json"))
     return {path: (path.stat().st_ino, path.stat().st_mtime_ns) for path in paths}
 

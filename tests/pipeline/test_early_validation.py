@@ -31,9 +31,9 @@ def test_both_ways_give_the_same_counts(project):
 
 def test_a_file_that_is_damaged_as_it_is_written_is_named(project, monkeypatch):
     def put_and_damage(store, key, *content, put=ShardStore.put):
-        receipt = put(store, key, *content)
+        sidecar = put(store, key, *content)
         flip_a_byte(project.folder / store.path(key))
-        return receipt
+        return sidecar
 
     monkeypatch.setattr(ShardStore, "put", put_and_damage)
     result = project.on_spec("build")

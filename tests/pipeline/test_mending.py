@@ -115,17 +115,17 @@ def test_a_trained_tokenizer_that_was_cut_short_gets_its_ids_back(project, patte
 
 def test_a_shard_of_the_first_release_is_counted_again(project):
     first = project.build()
-    (receipt,) = project.output.glob("store/records/*/*.json")
-    sound, counted = contents(first), json.loads(receipt.read_text())
+    (sidecar,) = project.output.glob("store/records/*/*.json")
+    sound, counted = contents(first), json.loads(sidecar.read_text())
     old = {key: value for key, value in counted.items() if key != "version"}
     old["tally"] = {key: value for key, value in counted["tally"].items() if key != "text"}
-    receipt.write_text(json.dumps(old))
-    index = {"validated": {receipt.stem: old | {"counts": {"records": old["records"]}}}}
+    sidecar.write_text(json.dumps(old))
+    index = {"validated": {sidecar.stem: old | {"counts": {"records": old["records"]}}}}
     (project.output / "store/records/validated.json").write_text(json.dumps(index))
 
     again = project.build()
 
     assert (again["build_id"], contents(again)) == (first["build_id"], sound)
     assert again["reasons"] == ["all: an earlier release did not count their text"]
-    assert json.loads(receipt.read_text())["tally"] == counted["tally"]
+    assert json.loads(sidecar.read_text())["tally"] == counted["tally"]
     assert project.build()["shards"]["built"] == 0

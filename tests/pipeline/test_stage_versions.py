@@ -17,7 +17,7 @@ from pretrain_ops.pipeline.stages import STAGES, stage_named
 from pretrain_ops.spec.loading import make_spec
 from pretrain_ops.store.keys import key_of
 from pretrain_ops.store.output import Build
-from pretrain_ops.store.shards import RECEIPT_VERSION
+from pretrain_ops.store.shards import SIDECAR_VERSION
 from tests.project import SMALL_XLNET
 from tests.samples import train_tokenizer
 
@@ -115,10 +115,10 @@ def test_split_corpus(runs):
 
 @pytest.mark.parametrize("kind", SPECS)
 def test_generate_tfrecords(runs, kind):
-    """Other bytes need a new `output_version` of the recipe, and other counts a new `RECEIPT_VERSION`."""
+    """Other bytes need a new `output_version` of the recipe, and other counts a new `SIDECAR_VERSION`."""
     run, manifest = runs[kind], manifest_of(runs[kind])
     result = [[file.checksum for file in manifest.shard_files], manifest.tally.text.model_dump()]
-    check(f"generate_tfrecords: {kind}", [run.spec.recipe.output_version, RECEIPT_VERSION], result)
+    check(f"generate_tfrecords: {kind}", [run.spec.recipe.output_version, SIDECAR_VERSION], result)
 
 
 def test_shuffle_records(runs):

@@ -19,10 +19,10 @@ def test_keys_and_checksums_never_change():
 def test_a_shard_is_found_from_when_it_is_put_until_it_is_forgotten(folder):
     store = ShardStore(folder)
     assert store.find(KEY) is None
-    receipt = store.put(KEY, CHUNKS)
+    sidecar = store.put(KEY, CHUNKS)
     assert files.read_bytes(store.path(KEY)) == b"first second"
-    assert (receipt.records, receipt.bytes, receipt.checksum) == (5, 12, str(Checksum.of_file(store.path(KEY))))
-    assert ShardStore(folder).find(KEY) == receipt
+    assert (sidecar.records, sidecar.bytes, sidecar.checksum) == (5, 12, str(Checksum.of_file(store.path(KEY))))
+    assert ShardStore(folder).find(KEY) == sidecar
     store.forget(KEY)
     assert store.find(KEY) is None
 
@@ -51,7 +51,7 @@ def test_two_attempts_may_overlap(folder):
 
 @pytest.mark.parametrize("suffix", [".tfrecords", ".json"])
 @pytest.mark.parametrize("content", [b"", b"first", b"first secomd", b"{}"])
-def test_a_damaged_shard_or_receipt_is_named_and_written_again(folder, caplog, suffix, content):
+def test_a_damaged_shard_or_sidecar_is_named_and_written_again(folder, caplog, suffix, content):
     store = ShardStore(folder)
     store.put(KEY, CHUNKS)
     path = store.path(KEY).replace(".tfrecords", suffix)
@@ -61,7 +61,7 @@ def test_a_damaged_shard_or_receipt_is_named_and_written_again(folder, caplog, s
     assert store.put(KEY, CHUNKS) == store.find(KEY)
 
 
-def test_a_receipt_without_its_file_does_not_count(folder):
+def test_a_sidecar_without_its_file_does_not_count(folder):
     store = ShardStore(folder)
     store.put(KEY, CHUNKS)
     files.remove(store.path(KEY))
@@ -69,22 +69,22 @@ def test_a_receipt_without_its_file_does_not_count(folder):
 
 
 def test_an_untouched_shard_is_not_read(folder, monkeypatch):
-    receipt = ShardStore(folder).put(KEY, CHUNKS)
+    sidecar = ShardStore(folder).put(KEY, CHUNKS)
     monkeypatch.delattr(Checksum, "of_file")
-    assert ShardStore(folder).find(KEY) == receipt
+    assert ShardStore(folder).find(KEY) == sidecar
 
 
 def test_a_copied_store_keeps_its_shards(tmp_path):
-    receipt = ShardStore(str(tmp_path / "here")).put(KEY, CHUNKS)
+    sidecar = ShardStore(str(tmp_path / "here")).put(KEY, CHUNKS)
     shutil.copytree(tmp_path / "here", tmp_path / "there")
-    assert ShardStore(str(tmp_path / "there")).find(KEY) == receipt
+    assert ShardStore(str(tmp_path / "there")).find(KEY) == sidecar
 
 
 def test_many_keys_are_found_as_each_one_is(folder):
     store, keys = ShardStore(folder), [key_of(number) for number in range(5)]
     assert store.find_all(keys) == {}
-    receipts = {key: store.put(key, CHUNKS) for key in keys}
+    sidecars = {key: store.put(key, CHUNKS) for key in keys}
     store.forget(keys[0])
     files.remove(store.path(keys[1]))
     files.write_bytes(store.path(keys[2]), b"first secomd")
-    assert store.find_all(iter(keys)) == {key: receipts[key] for key in keys[3:]}
+    assert store.find_all(iter(keys)) == {key: sidecars[key] for key in keys[3:]}

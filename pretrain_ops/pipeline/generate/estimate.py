@@ -48,7 +48,7 @@ class _Trial:
 
 
 def estimate_build(spec: Spec, survey: Survey) -> Estimate:
-    kept = [survey.receipts[key] for parts in survey.parts_by_shard for key in parts if key in survey.receipts]
+    kept = [survey.sidecars[key] for parts in survey.parts_by_shard for key in parts if key in survey.sidecars]
     records = new_bytes = seconds = 0.0
     for source, recipe in survey.corpus.recipes(spec).items():
         if missing := [index for index in survey.missing if survey.corpus.shards[index].source == source]:
@@ -59,8 +59,8 @@ def estimate_build(spec: Spec, survey: Survey) -> Estimate:
             seconds += preparing * trial.seconds_preparing + writing * trial.seconds_on_records
     workers = min(getattr(spec.runner, "workers", None) or usable_cores(), max(1, len(survey.missing)))
     return Estimate(
-        records=sum(receipt.records for receipt in kept) + round(records),
-        bytes=sum(receipt.bytes for receipt in kept) + round(new_bytes),
+        records=sum(sidecar.records for sidecar in kept) + round(records),
+        bytes=sum(sidecar.bytes for sidecar in kept) + round(new_bytes),
         new_bytes=round(new_bytes),
         seconds=round(SECONDS_TO_START + seconds / workers, 1),
         workers=workers,

@@ -24,7 +24,7 @@ from pretrain_ops.store.keys import key_of
 from pretrain_ops.store.manifest import RecordFile
 from pretrain_ops.store.output import Output
 from pretrain_ops.store.pins import Pin
-from pretrain_ops.store.shards import Receipt
+from pretrain_ops.store.shards import Sidecar
 from pretrain_ops.store.stored import Stored
 from pretrain_ops.store.tally import Tally
 
@@ -77,16 +77,16 @@ def _generate(spec: Spec, corpus: SplitCorpus, validates: bool) -> GeneratedReco
     check_disk(spec, survey)
     Pin(records=survey.keys, by_task=supervisor.get() is not None).make(Output(spec.output), keys_key)
 
-    receipts = dict(survey.receipts)
+    sidecars = dict(survey.sidecars)
     reads_back_cheaply = spec.runner.kind == "local" and not store_for(spec.output).has_latency
     if jobs := _jobs(spec, survey, validates and reads_back_cheaply):
         results = runner_for(spec).run(Work("Writing", "shards", jobs, step="generate", key=keys_key))
-        receipts |= {key: receipt for written in results for key, receipt in written.by_key.items()}
+        sidecars |= {key: sidecar for written in results for key, sidecar in written.by_key.items()}
         store = Output(spec.output).shards
         sound = {key: found for written in results for key, found in written.counts_by_key.items()}
-        store.note_validated(sound, {store.path(key): receipts[key].fingerprint or "" for key in sound})
+        store.note_validated(sound, {store.path(key): sidecars[key].fingerprint or "" for key in sound})
 
-    files = _record_files(spec, survey, receipts)
+    files = _record_files(spec, survey, sidecars)
     records, size = f"{sum(file.records for file in files):,}", format_size(sum(file.bytes for file in files))
     logger.info("%s records, %s; %d shard(s) built, %d reused", records, size, counts.built, counts.reused)
     return GeneratedRecords(
@@ -94,17 +94,17 @@ def _generate(spec: Spec, corpus: SplitCorpus, validates: bool) -> GeneratedReco
         versions=survey.versions,
         files=files,
         shards=counts,
-        sources={name: _tallies_of(name, corpus, files, receipts) for name in corpus.readings},
+        sources={name: _tallies_of(name, corpus, files, sidecars) for name in corpus.readings},
         causes=causes,
         pin=keys_key,
     )
 
 
 def _tallies_of(
-    source: str, corpus: SplitCorpus, files: Sequence[RecordFile], receipts: Mapping[str, Receipt]
+    source: str, corpus: SplitCorpus, files: Sequence[RecordFile], sidecars: Mapping[str, Sidecar]
 ) -> SourceTallies:
     own = (file for file in files if file.source == source and file.pass_id == 0)
-    tallies = [(file.split, with_paths(receipts[file.key].tally, corpus.shards[file.shard])) for file in own]
+    tallies = [(file.split, with_paths(sidecars[file.key].tally, corpus.shards[file.shard])) for file in own]
     return SourceTallies(
         whole=corpus.readings[source].added_to(Tally.total(tally for _, tally in tallies)),
         train=Tally.total(tally for split, tally in tallies if split == "train"),
@@ -138,7 +138,7 @@ def file_name(spec: Spec, part: Part, shard_index: int, shard_count: int) -> str
     return f"{part.split}{numbered}{container_for(spec.record_format).suffix}"
 
 
-def _record_files(spec: Spec, survey: Survey, receipts: Mapping[str, Receipt]) -> list[RecordFile]:
+def _record_files(spec: Spec, survey: Survey, sidecars: Mapping[str, Sidecar]) -> list[RecordFile]:
     files = (
         RecordFile(
             name=file_name(spec, part, *survey.corpus.place_in_split(index)),
@@ -148,9 +148,9 @@ def _record_files(spec: Spec, survey: Survey, receipts: Mapping[str, Receipt]) -
             shard=index,
             seed=part.seed,
             key=key,
-            records=receipts[key].records,
-            bytes=receipts[key].bytes,
-            checksum=receipts[key].checksum,
+            records=sidecars[key].records,
+            bytes=sidecars[key].bytes,
+            checksum=sidecars[key].checksum,
         )
         for index, parts in enumerate(survey.parts_by_shard)
         for key, part in parts.items()

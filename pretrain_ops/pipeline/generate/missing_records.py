@@ -11,7 +11,7 @@ from pretrain_ops.runners.remote.supervision import supervisor
 from pretrain_ops.spec import Spec
 from pretrain_ops.store.keys import key_of
 from pretrain_ops.store.output import Output
-from pretrain_ops.store.shards import RECEIPT_VERSION, Receipt
+from pretrain_ops.store.shards import SIDECAR_VERSION, Sidecar
 from pretrain_ops.store.stored import Stored
 from pretrain_ops.tokenization.loading import load_stored
 
@@ -34,7 +34,7 @@ class Survey:
     versions: dict[str, str]
     parts_by_shard: list[dict[str, Part]]
     """The record files of each shard, by their keys."""
-    receipts: dict[str, Receipt]
+    sidecars: dict[str, Sidecar]
 
     @cached_property
     def keys(self) -> list[str]:
@@ -43,7 +43,7 @@ class Survey:
     @cached_property
     def missing(self) -> dict[int, list[str]]:
         """The keys that the store lacks, by the index of their shard."""
-        lacking = ([key for key in parts if key not in self.receipts] for parts in self.parts_by_shard)
+        lacking = ([key for key in parts if key not in self.sidecars] for parts in self.parts_by_shard)
         return {index: keys for index, keys in enumerate(lacking) if keys}
 
     @property
@@ -68,7 +68,7 @@ def survey_store(spec: Spec, corpus: SplitCorpus) -> Survey:
         }
         for index, shard in enumerate(corpus.shards)
     ]
-    # Speech and video have no text to count, so an old receipt says all that a new one would.
-    least_version = RECEIPT_VERSION if spec.tokenizer else 0
-    receipts = output.shards.find_all({key for parts in parts_by_shard for key in parts}, least_version)
-    return Survey(corpus, versions, parts_by_shard, receipts)
+    # Speech and video have no text to count, so an old sidecar says all that a new one would.
+    least_version = SIDECAR_VERSION if spec.tokenizer else 0
+    sidecars = output.shards.find_all({key for parts in parts_by_shard for key in parts}, least_version)
+    return Survey(corpus, versions, parts_by_shard, sidecars)

@@ -18,7 +18,7 @@ from pretrain_ops.sharding.stored_blocks import read_block
 from pretrain_ops.storage import store_for
 from pretrain_ops.store.manifest import TokenizerFile
 from pretrain_ops.store.output import Output
-from pretrain_ops.store.shards import Chunk, Receipt
+from pretrain_ops.store.shards import Chunk, Sidecar
 from pretrain_ops.store.stored import Stored
 from pretrain_ops.store.tally import Tally, TextCounts
 from pretrain_ops.tokenization.base import Tokenizer
@@ -26,8 +26,8 @@ from pretrain_ops.tokenization.loading import load_stored
 from pretrain_ops.tokenization.round_trip import count_round_trip
 
 
-class Receipts(Stored):
-    by_key: dict[str, Receipt]
+class Sidecars(Stored):
+    by_key: dict[str, Sidecar]
     counts_by_key: dict[str, dict[str, int]] = Field(default_factory=dict)
     """The counts of those files that have already passed validation."""
 
@@ -42,7 +42,7 @@ def with_paths(stored: Tally, shard: Shard) -> Tally:
     return stored.with_ids(_paths_by_marker(shard)) if stored.dropped else stored
 
 
-class ShardJob(Job[Receipts]):
+class ShardJob(Job[Sidecars]):
     """Write those of a shard's parts, by their keys, that the store lacks."""
 
     index: int
@@ -66,27 +66,27 @@ class ShardJob(Job[Receipts]):
         self.recipe.load_writer(model)
         return model
 
-    def __call__(self) -> Receipts:
+    def __call__(self) -> Sidecars:
         store = self.output.shards
-        receipts = {key: receipt for key in self.parts if (receipt := store.find(key))}
+        sidecars = {key: sidecar for key in self.parts if (sidecar := store.find(key))}
         counts = {}
-        if missing := [key for key in self.parts if key not in receipts]:
+        if missing := [key for key in self.parts if key not in sidecars]:
             prepared, sample = self.prepare()
             try:
                 for key in missing:
                     tally = Tally(text=sample.model_copy())
                     chunks = self.encode(prepared, self.parts[key], tally)
                     indexed = container_for(self.record_format).indexed(chunks, store.path(key))
-                    receipts[key] = store.put(key, indexed, tally)
-                    if self.validates and (found := self._validated(store.path(key), receipts[key])):
+                    sidecars[key] = store.put(key, indexed, tally)
+                    if self.validates and (found := self._validated(store.path(key), sidecars[key])):
                         counts[key] = found
                     report(read=self.size // len(missing))
             except ShardTooSmall as error:
                 raise InputError(f"The text of {self} is too small: {error}") from error
-        return Receipts(by_key=receipts, counts_by_key=counts)
+        return Sidecars(by_key=sidecars, counts_by_key=counts)
 
-    def _validated(self, path: str, receipt: Receipt) -> dict[str, int] | None:
-        verdict = FileCheck.of(receipt, path, self.recipe, self.tokenizer, self.record_format).verdict(
+    def _validated(self, path: str, sidecar: Sidecar) -> dict[str, int] | None:
+        verdict = FileCheck.of(sidecar, path, self.recipe, self.tokenizer, self.record_format).verdict(
             shows_progress=False
         )
         if verdict.problem:
@@ -116,9 +116,9 @@ class ShardJob(Job[Receipts]):
     def size(self) -> int:
         return self.shard.size
 
-    def still_holds(self, result: Receipts) -> bool:
+    def still_holds(self, result: Sidecars) -> bool:
         return all(self.output.shards.find(key) for key in result.by_key)
 
-    def counters(self, result: Receipts) -> dict[str, int]:
+    def counters(self, result: Sidecars) -> dict[str, int]:
         done = result.by_key.values()
         return {"shards": 1, "records": sum(each.records for each in done), "bytes": sum(each.bytes for each in done)}

@@ -32,7 +32,7 @@ class Generate(BuildStage["GeneratedRecords"]):
         return result.model_dump(include={"shards"})
 
     def unneeded_files(self, needs: Needs) -> list[OwnedFile]:
-        # Sorting puts a receipt before its file. It must go first, since it says that the file is there.
+        # Sorting puts a sidecar before its file. It must go first, since it says that the file is there.
         return sorted(file for file in RECORDS.find(needs.output) if file.key not in needs.record_keys)
 
 

@@ -13,12 +13,12 @@ from pretrain_ops.progress import report
 from pretrain_ops.runners.jobs import Job
 from pretrain_ops.store.keys import key_of
 from pretrain_ops.store.output import Output
-from pretrain_ops.store.shards import Chunk, Receipt
+from pretrain_ops.store.shards import Chunk, Sidecar
 
 BYTES_AT_A_TIME = 1 << 20
 
 
-class ShuffleJob(Job[Receipt]):
+class ShuffleJob(Job[Sidecar]):
     """Write the records at these positions of the epoch. The order is computed by index, so jobs are independent."""
 
     output: Output
@@ -38,7 +38,7 @@ class ShuffleJob(Job[Receipt]):
         epoch, _, _ = _open(self.output, self.epoch_key)
         container_for(epoch.record_format).load(epoch.features)
 
-    def __call__(self) -> Receipt:
+    def __call__(self) -> Sidecar:
         store, (epoch, _, _) = self.output.shards, _open(self.output, self.epoch_key)
         chunks = container_for(epoch.record_format).indexed(self._encode(), store.path(self.key))
         try:
@@ -61,10 +61,10 @@ class ShuffleJob(Job[Receipt]):
     def size(self) -> int:
         return self.expected_bytes
 
-    def still_holds(self, result: Receipt) -> bool:
+    def still_holds(self, result: Sidecar) -> bool:
         return self.output.shards.find(self.key) is not None
 
-    def counters(self, result: Receipt) -> dict[str, int]:
+    def counters(self, result: Sidecar) -> dict[str, int]:
         return {"files": 1, "records": result.records, "bytes": result.bytes}
 
 

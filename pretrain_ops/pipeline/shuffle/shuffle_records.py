@@ -25,7 +25,7 @@ from pretrain_ops.storage import files
 from pretrain_ops.store.manifest import ALL_SHARDS, RecordFile
 from pretrain_ops.store.output import Output
 from pretrain_ops.store.pins import Pin, release
-from pretrain_ops.store.shards import Receipt
+from pretrain_ops.store.shards import Sidecar
 
 logger = logging.getLogger(__name__)
 
@@ -52,13 +52,13 @@ def shuffle_records(spec: Spec, generated: GeneratedRecords, version: int) -> Ge
     pin = Pin(records=[*keys, epoch_key, *(job.key for job in jobs)], by_task=supervisor.get() is not None)
     pin.make(output, epoch_key)
     release(output, generated.pin)
-    receipts = _write(spec, epoch, jobs)
+    sidecars = _write(spec, epoch, jobs)
 
     shuffled = []
     for index, each in enumerate(planned):
         name = file_name(spec, Part("train", 0, epoch.seed), index, len(planned))
         if isinstance(each, ShuffleJob):
-            facts = receipts[each.key].model_dump(include={"records", "bytes", "checksum"})
+            facts = sidecars[each.key].model_dump(include={"records", "bytes", "checksum"})
             facts |= {"key": each.key, "seed": epoch.seed, "source": "", "shard": ALL_SHARDS}
             each = RecordFile(name=name, split="train", pass_id=0, **facts)
         shuffled.append(each.model_copy(update={"name": name, "pass_id": 0}))
@@ -79,18 +79,18 @@ def _whole_files(split: Split, seed: int) -> Iterator[tuple[int, int, int | None
         yield end - length, end, place if length == split.files[place].records else None
 
 
-def _write(spec: Spec, epoch: Epoch, jobs: Sequence[ShuffleJob]) -> dict[str, Receipt]:
+def _write(spec: Spec, epoch: Epoch, jobs: Sequence[ShuffleJob]) -> dict[str, Sidecar]:
     output = Output(spec.output)
-    receipts = output.shards.find_all(job.key for job in jobs)
-    if missing := [job for job in jobs if job.key not in receipts]:
+    sidecars = output.shards.find_all(job.key for job in jobs)
+    if missing := [job for job in jobs if job.key not in sidecars]:
         if shortage := disk_shortage(spec, sum(job.size for job in missing)):
             raise InputError(shortage)
         epoch_key = missing[0].epoch_key
         files.write_if_different(epoch_path(output, epoch_key), epoch.model_dump_json().encode())
         written = runner_for(spec).run(Work("Shuffling", "files", missing, step="shuffle", key=epoch_key))
-        receipts |= {job.key: receipt for job, receipt in zip(missing, written, strict=True)}
-    size = format_size(sum(receipts[job.key].bytes for job in missing))
+        sidecars |= {job.key: sidecar for job, sidecar in zip(missing, written, strict=True)}
+    size = format_size(sum(sidecars[job.key].bytes for job in missing))
     logger.info(
         "Shuffled one epoch: %d file(s) written, %s, and %d reused", len(missing), size, len(jobs) - len(missing)
     )
-    return receipts
+    return sidecars

@@ -5,10 +5,8 @@ from collections import Counter
 import numpy as np
 
 from pretrain_ops.kernels import Bytes, Flags, Int32s, Int64s, allocating_kernel, kernel
-from pretrain_ops.store.tally import Tally
+from pretrain_ops.store.tally import NO_TOKENS, Tally
 from pretrain_ops.tokenization.wordpiece import EncodedLines
-
-NO_TOKENS = "no tokens"
 
 
 class TextCounter:

@@ -14,10 +14,8 @@ from pretrain_ops.recipes.labelled.text_counts import cut_characters
 from pretrain_ops.recipes.labelled.words import tokenise
 from pretrain_ops.records.schema import Rows, column_starts
 from pretrain_ops.records.tables import TABLE_VALUES, as_tables
-from pretrain_ops.store.tally import Tally, TextCounts
+from pretrain_ops.store.tally import NO_TOKENS, Tally, TextCounts
 from pretrain_ops.tokenization.wordpiece_vocabulary import WordPieceVocabulary
-
-NO_TOKENS = "no tokens"
 
 
 def label_ids(rows: Sequence[LabelledRow], settings: LabelledSettings) -> Array:

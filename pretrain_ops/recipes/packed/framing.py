@@ -8,11 +8,10 @@ import numpy as np
 
 from pretrain_ops.documents.document import Document
 from pretrain_ops.kernels import Int32s, Int64s
-from pretrain_ops.store.tally import Tally
+from pretrain_ops.store.tally import NO_TOKENS, Tally
 from pretrain_ops.tokenization.base import Tokenizer
 from pretrain_ops.tokenization.lost_text import count_text
 
-NO_TOKEN = "no tokens"
 ID_CHARACTERS = 40
 _LOOKS_SPECIAL = re.compile(r"<.+>|\[.+\]")
 
@@ -53,7 +52,7 @@ class DocumentEncoder:
         kept = []
         for whole, text, dropped in zip(wholes, texts, is_dropped, strict=True):
             if dropped:
-                tally.drop(NO_TOKEN, whole.strip()[:ID_CHARACTERS])
+                tally.drop(NO_TOKENS, whole.strip()[:ID_CHARACTERS])
                 tally.text.leave_out(len(whole))
                 continue
             kept.append(self.tokenizer.special_spellings.sub("", text) if self._parse else text)

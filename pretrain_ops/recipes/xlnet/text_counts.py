@@ -8,7 +8,7 @@ from pretrain_ops.documents.corpus_reader import Piece
 from pretrain_ops.kernels import Bytes, Int32s, Int64s, kernel
 from pretrain_ops.recipes.xlnet.lines import EncodedLines, normalise
 from pretrain_ops.recipes.xlnet.settings import EOD, UNK, Normalisation
-from pretrain_ops.store.tally import Tally
+from pretrain_ops.store.tally import NO_TOKENS, Tally
 from pretrain_ops.tokenization.lost_text import count_text
 from pretrain_ops.tokenization.sentencepiece_file import PieceType
 from pretrain_ops.tokenization.sentencepiece_model import SentencePieceModel
@@ -32,7 +32,7 @@ def count_documents(pieces: Sequence[Piece], first_lines: Int64s, lines: Encoded
     is_tokenless = lines.ids.starts[firsts] == lines.ids.starts[ends]
     tally.text.dropped = int(lengths[is_tokenless].sum())
     for index in np.searchsorted(first_lines, firsts[is_tokenless], side="right").tolist():
-        tally.drop("no tokens", pieces[index - 1].path)
+        tally.drop(NO_TOKENS, pieces[index - 1].path)
     return tally
 
 
