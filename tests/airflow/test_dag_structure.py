@@ -28,6 +28,12 @@ def test_the_tasks_form_one_chain(describe, workspace):
     }
 
 
+def test_a_shuffle_stands_between_generating_and_validating(describe):
+    tasks = describe(shuffle={"seed": 0})["tasks"]
+    assert tasks["shuffle_records"]["upstream"] == ["generate_tfrecords"]
+    assert tasks["validate_records"]["upstream"] == ["shuffle_records"]
+
+
 def test_a_spec_without_training_has_no_such_task(describe):
     assert set(describe()["tasks"]) == set(TASK_IDS) - {"launch_training"}
 

@@ -99,6 +99,11 @@ def test_any_runner_writes_the_same_bytes(mix, runner):
     assert (other["build_id"], contents(other)) == (one["build_id"], contents(one))
 
 
+def test_a_drop_in_command_refuses_it(mix, spiece_model):
+    flags = f"--input_glob={mix.folder}/corpus/*", f"--save_dir={mix.folder}/saved", f"--sp_path={spiece_model}"
+    assert "shuffle needs a build" in mix.run("xlnet", *flags, "--set", SHUFFLE).err
+
+
 def test_held_out_files_stay_as_they_are(mix):
     mix.configure(corpus=mix.spec["corpus"] | {"validation_fraction": 0.3})
     plain, shuffled = mix.build(), mix.build(SHUFFLE)

@@ -98,8 +98,9 @@ def _run(script: Script, settings: dict[str, Any]) -> Outcome:
 
 def _write(script: Script, spec: Spec) -> Outcome:
     check_runner(spec)
-    if spec.corpus.validation_fraction:
-        raise InputError("corpus.validation_fraction needs a build: save what --print-spec prints, and build that.")
+    for key, value in {"corpus.validation_fraction": spec.corpus.validation_fraction, "shuffle": spec.shuffle}.items():
+        if value:
+            raise InputError(f"{key} needs a build: save what --print-spec prints, and build that.")
     outputs = script.outputs(spec)
     _check_outputs(spec, outputs)
     # Named after the outputs, so that a run that broke off is resumed by the next.
