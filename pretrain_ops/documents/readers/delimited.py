@@ -3,12 +3,12 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import Any, ClassVar, NamedTuple
 
 from pretrain_ops.documents import limits
-from pretrain_ops.documents.decoding import Fault, Text
+from pretrain_ops.documents.decoding import UTF8, Fault, Text
 from pretrain_ops.documents.readers.base import Reader, Recognised, Rows
 from pretrain_ops.documents.readers.row import AmbiguousName, Filtered, MissingColumn, Row, folded, matching_name
 from pretrain_ops.documents.text_settings import TextSettings
@@ -22,6 +22,7 @@ _HEADER_ADVICE = (
 )
 _NO_QUOTING = "If quotes in this file are ordinary characters, set `corpus.quoting: none`."
 _HEAD_BYTES = 1 << 16
+_DELIMITER_HINT = re.compile(r"sep=.\s*")
 _NOTHING = re.compile(r"(?:sep=.)?[\s,;|]*")
 
 # Cells that are quoted as a whole or have no quote at all. The last may be cut off.
@@ -30,7 +31,7 @@ _QUOTED_TSV = re.compile(rb'(?:(?:"(?:[^"]++|"")*+"|[^"\t\r\n]*+)[\t\r\n])*+(?:"
 
 class Header(NamedTuple):
     line: int
-    """It is 0 if the file has none, and the names come from the spec or are numbers."""
+    """The rows start after this line. In a file without a header, the names are the spec's or numbers."""
     delimiter: str
     names: list[str]
     has_spaces: bool
@@ -97,7 +98,7 @@ def _read(text: Text, kind: str, settings: TextSettings, required: Sequence[str]
             yield fault
         elif len(cells) < width or "".join(cells[width:]).strip():
             standard = "corpus.header" if settings.header else "the first row"
-            standard = f"the header on line {header.line}" if header.line else standard
+            standard = f"the header on line {header.line}" if has_header else standard
             message = (
                 f"it has {len(cells)} cell(s), and {standard} has {width}. Give it as many, "
                 f"and put quotes around a cell that holds {header.delimiter!r} or a line break."
@@ -147,10 +148,13 @@ def _header(text: Text, kind: str, required: Sequence[str]) -> Header:
 def _given_header(text: Text, kind: str, settings: TextSettings, required: Sequence[str]) -> Header:
     """Take the delimiter that gives the first rows one width, and name the columns as the spec does or by number."""
     names, lines = [] if isinstance(settings.header, bool) else list(settings.header), _head_lines(text.head)
+    if has_hint := _DELIMITER_HINT.fullmatch(lines[0]) is not None:
+        del lines[0]
     widths = {}
     for delimiter in "\t" if kind == "tsv" else ",\t;|":
         is_quoted = settings.quoting == "standard" if settings.quoting else _may_be_quoted(text.head, delimiter)
-        rows = csv.reader(lines, delimiter=delimiter, quoting=csv.QUOTE_MINIMAL if is_quoted else csv.QUOTE_NONE)
+        dialect: dict[str, Any] = {"delimiter": delimiter, "skipinitialspace": _has_spaces(lines, delimiter)}
+        rows = csv.reader(lines, quoting=csv.QUOTE_MINIMAL if is_quoted else csv.QUOTE_NONE, **dialect)
         widths[delimiter] = [len(row) for row in islice(filter(None, rows), _ROWS_JUDGED)] or [1]
 
     def fit(delimiter: str) -> tuple[bool, bool, float, bool]:
@@ -159,10 +163,16 @@ def _given_header(text: Text, kind: str, settings: TextSettings, required: Seque
 
     delimiter = max(widths, key=fit)
     names = names or [str(number) for number in range(widths[delimiter][0])]
-    header = Header(0, delimiter, names, has_spaces=False, ends_with_return=False)
+    header = Header(int(has_hint), delimiter, names, _has_spaces(lines, delimiter), ends_with_return=False)
     if lacking := header.lacks(required):
-        raise MissingColumn(text.path, lacking[0], names)
+        raise MissingColumn(text.path, lacking[0], names, "Without a header, the first line must be a row.")
     return header
+
+
+def _has_spaces(lines: list[str], delimiter: str) -> bool:
+    """Judge by the first row, in which only a quoted cell may lack the space before it."""
+    following = {cell[:1] for line in lines[:1] for cell in line.split(delimiter)[1:]}
+    return delimiter != "\t" and following - {'"'} == {" "}
 
 
 def _may_be_quoted(content: bytes, delimiter: str) -> bool:
@@ -214,7 +224,8 @@ def _refusing_merges(
 def _parsed(
     path: str, header: Header, first: int, runs: Iterator[bytes], quoting: int
 ) -> Iterator[tuple[int, list[str]]]:
-    lines = (line.decode(errors="surrogateescape") for run in runs for line in _lines(run, header))
+    newline = "" if header.ends_with_return else "\n"
+    lines = chain.from_iterable(io.TextIOWrapper(io.BytesIO(run), UTF8, "surrogateescape", newline) for run in runs)
     above = max(header.line + 1 - first, 0)
     number = first = first + above
     dialect: dict[str, Any] = {"delimiter": header.delimiter, "skipinitialspace": header.has_spaces, "quoting": quoting}
@@ -226,10 +237,6 @@ def _parsed(
     except csv.Error as error:
         advice = "" if quoting == csv.QUOTE_NONE else f" {_NO_QUOTING}"
         raise InputError(f"{path}, line {number}: {_explained(str(error))}{advice}") from error
-
-
-def _lines(run: bytes, header: Header) -> Iterable[bytes]:
-    return run.splitlines(keepends=True) if header.ends_with_return else io.BytesIO(run)
 
 
 def _explained(error: str) -> str:

@@ -16,26 +16,34 @@ _FAULTS = {
 
 
 class PackedRowChecker:
-    def __init__(self, bos_id: int, eos_id: int, unknown_id: int, is_best_fit: bool = False) -> None:
+    def __init__(self, bos_id: int, eos_id: int, unknown_id: int, in_order: bool, is_best_fit: bool) -> None:
+        """In a file that is in order, only the last row may be padded or, with best_fit, cut without need."""
         self.counts: Counter[str] = Counter()
         # With best_fit, the rest of a long document has no start token and may lie anywhere in a row.
         self._special_ids = -1 if is_best_fit else bos_id, eos_id, unknown_id
-        self._is_best_fit = is_best_fit
+        self._may_pad, self._counts_cuts = is_best_fit or not in_order, is_best_fit and in_order
         self._seen, self._padded, self._cuts = 0, False, 0
 
     def check(self, rows: Int32Table) -> str | None:
         sound, fault, tokens, unknown, self._cuts = _check_rows(
-            rows, *self._special_ids, self._is_best_fit, self._padded, self._cuts
+            rows, *self._special_ids, self._may_pad, self._counts_cuts, self._padded, self._cuts
         )
         self._seen += sound
-        self._padded = not self._is_best_fit and tokens < sound * (rows.shape[1] // 3)
+        self._padded = not self._may_pad and tokens < sound * (rows.shape[1] // 3)
         self.counts.update(tokens=tokens, unknown_tokens=unknown)
         return f"record {self._seen} {_FAULTS[fault]}" if fault else None
 
 
 @kernel
 def _check_rows(
-    rows: Int32Table, bos_id: int, eos_id: int, unknown_id: int, is_best_fit: bool, padded: bool, cuts: int
+    rows: Int32Table,
+    bos_id: int,
+    eos_id: int,
+    unknown_id: int,
+    may_pad: bool,
+    counts_cuts: bool,
+    padded: bool,
+    cuts: int,
 ) -> tuple[int, int, int, int, int]:
     """Returns how many records are sound, the fault of the one after them, their tokens and unknown tokens, and `cuts`.
 
@@ -64,8 +72,8 @@ def _check_rows(
             padded |= (row[at] | segments[at] | positions[at]) != 0
         if padded or not used:
             return index, _PADDING, tokens, unknown, cuts
-        cuts += is_best_fit and row[used - 1] != eos_id and position < size
+        cuts += counts_cuts and row[used - 1] != eos_id and position < size
         if cuts > 1:
             return index, _CUT, tokens, unknown, cuts
-        padded, tokens = used < size and not is_best_fit, tokens + used
+        padded, tokens = used < size and not may_pad, tokens + used
     return len(rows), _SOUND, tokens, unknown, cuts

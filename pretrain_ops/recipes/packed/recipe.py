@@ -9,6 +9,7 @@ from pydantic import Field
 
 from pretrain_ops.recipes.base import Part, RowChecker, SpecialIds
 from pretrain_ops.recipes.framed import FramedRecipe, Shard
+from pretrain_ops.recipes.protocols import ChecksRowOrder
 from pretrain_ops.recipes.view import Text, View, runs
 from pretrain_ops.records.schema import Feature, Rows, Schema
 from pretrain_ops.settings import Integer
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from pretrain_ops.records.record import Record
 
 
-class PackedRecipe(FramedRecipe):
+class PackedRecipe(FramedRecipe, ChecksRowOrder):
     kind: Literal["packed"] = "packed"
     seq_len: Integer = Field(1024, ge=2, le=1 << 22, description="Tokens in a record.")
     packing: Literal["concat", "best_fit"] = Field(
@@ -54,11 +55,14 @@ class PackedRecipe(FramedRecipe):
 
         return map(Rows, (pack if self.packing == "concat" else pack_best_fit)(*prepared, self.seq_len, tally))
 
-    def row_checker(self, special_ids: SpecialIds) -> RowChecker:
+    def row_checker(self, special_ids: SpecialIds, in_order: bool = True) -> RowChecker:
         from pretrain_ops.recipes.packed.checks import PackedRowChecker
 
         ids = special_ids.get("bos", -1), special_ids["eos"], special_ids.get("unknown", -1)
-        return PackedRowChecker(*ids, is_best_fit=self.packing == "best_fit")
+        return PackedRowChecker(*ids, in_order, is_best_fit=self.packing == "best_fit")
+
+    def shuffled_row_checker(self, special_ids: SpecialIds) -> RowChecker:
+        return self.row_checker(special_ids, in_order=False)
 
     def view(self, record: Record, vocab_size: int) -> View:
         segments = record["segment_ids"]
