@@ -74,7 +74,7 @@ class EncodesDocuments(TrainsByteBpe, DescribesTokens):
         return self.model_dump(exclude={"bos_token", "eos_token"})  # Their ids are in the key.
 
     def load_writer(self, tokenizer: Tokenizer) -> None:
-        self._encoder(tokenizer).tokenizer.bulk_encoder([])
+        self._encoder(tokenizer).tokenizer.bulk_encoder.encode([])
 
     def _encoder(self, tokenizer: Tokenizer) -> DocumentEncoder:
         return self._encoder_with(tokenizer, self.bos_token, parse=False)

@@ -30,6 +30,18 @@ class Loss(NamedTuple):
     """The words that those characters are in, or a sample of them."""
 
 
+class BulkEncoder(NamedTuple):
+    """Gives what `Tokenizer.encode` does, for a great deal of UTF-8."""
+
+    encode: Callable[[Sequence[bytes]], Ragged]
+    batch_bytes: int = 1 << 19
+    """How much it is best given at once. By default, that is as much as stays in the processor's cache."""
+
+    @classmethod
+    def of_text(cls, encode: Callable[[Sequence[str]], Ragged]) -> BulkEncoder:
+        return cls(lambda texts: encode([text.decode() for text in texts]))
+
+
 class Tokenizer(ABC):
     kind: ClassVar[TokenizerKind]
 
@@ -85,9 +97,9 @@ class Tokenizer(ABC):
         raise TypeError(f"a {self.kind} has no special tokens to set")
 
     @functools.cached_property
-    def bulk_encoder(self) -> Callable[[Sequence[str]], Ragged]:
-        """Gives what `encode` does, for megabytes of text at once. Asking for it loads what it needs."""
-        return self.encode_in_batches
+    def bulk_encoder(self) -> BulkEncoder:
+        """Asking for it loads what it needs."""
+        return BulkEncoder.of_text(self.encode_in_batches)
 
     def encode_in_batches(self, texts: Sequence[str]) -> Ragged:
         from pretrain_ops.tokenization.ragged import Ragged
@@ -97,6 +109,11 @@ class Tokenizer(ABC):
     def normalised(self, text: str) -> str:
         """Return the text as the tokenizer's model gets it."""
         return text
+
+    @property
+    def keeps_all_text(self) -> bool:
+        """Whether it follows from its vocabulary and rules that no character can be lost."""
+        return False
 
     @property
     def loses_by_word(self) -> bool:

@@ -1,86 +1,301 @@
-"""A `tokenizer.json`'s ids at the cost of one call for each distinct word, where that is sure to give the same."""
+"""Byte-level BPE in kernels, for the words that a `WordCache` has not met.
+
+The library says which characters are letters, digits and blanks, since its Unicode version is not Python's. It also
+encodes every word that is out of the ordinary: one with an added token, say, or one that its normaliser would change.
+"""
 
 import re
-from collections.abc import Mapping, Sequence
+import sys
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
+from tokenizers import Regex, normalizers, pre_tokenizers
 
-from pretrain_ops.kernels import Buffer, Bytes, Flags, allocating_kernel
-from pretrain_ops.tokenization.base import Tokenizer
+from pretrain_ops.kernels import Buffer, Bytes, Flags, Int32s, Int64s, helper, inline, kernel
 from pretrain_ops.tokenization.ragged import Ragged
-from pretrain_ops.tokenization.words import BLANKS, WordBreaks, find_words
+from pretrain_ops.tokenization.split_patterns import SplitPattern
+from pretrain_ops.tokenization.word_cache import WORD_END
 
-# A word keeps the blanks before it. Bytes that UTF-8 never has stand for them, and for the end of a text.
-_SPACE, _NEWLINE, _OWN_SPACE, _OWN_NEWLINE, _TEXT_END = 0x20, 0x0A, 0xFC, 0xFD, 0xFE
-_SPACE_AS_TEXT, _NEWLINE_AS_TEXT = "\udcfc", "\udcfd"
-_BREAKS = WordBreaks.of(" \n", number_every_word=True)
+LONGEST_PIECE = 512
+"""The time to merge a piece here grows with the square of its bytes, so the library takes longer ones."""
 
-# No match of these spans the place where a space follows a visible character.
-_PATTERNS = [
-    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|"
-    + digits
-    + r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-    for digits in (r"\p{N}{1,3}", r"\p{N}")  # Llama 3's, and Qwen 2's.
-]
+_UNTRIED, _LETTER, _DIGIT, _BLANK, _MARK, _FOR_LIBRARY, _END = range(7)
+_SPACE, _APOSTROPHE, _NEWLINE, _RETURN = b" '\n\r"
+_S, _T, _M, _D, _R, _V, _L, _E = b"stmdrvle"
+_NO_MERGE = (1 << 63) - 1
+_MIXER = 0x2545F4914F6CDD1D
+_WORD_END_AS_TEXT = bytes([WORD_END]).decode(errors="surrogateescape")
 
-
-def word_ends(settings: Mapping[str, Any]) -> str:
-    """Return the blanks before which, after a visible character, a text may be cut with no change to its ids.
-
-    `settings` is the file as the library writes it.
-    """
-    if any(map(_looks_across_a_cut, settings["added_tokens"])):
-        return ""
-    if settings["normalizer"] not in (None, {"type": "NFC"}):
-        return ""
-    match settings["pre_tokenizer"]:
-        case {"type": "ByteLevel", "use_regex": True, "add_prefix_space": adds_space}:  # GPT-2's pattern.
-            return " " if adds_space else " \n"
-        case {
-            "type": "Sequence",
-            "pretokenizers": [
-                {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False},
-                {"type": "ByteLevel"},
-            ],
-        } if pattern in _PATTERNS:
-            return " "
-    return ""
+_PRINTABLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
+_OTHERS = sorted(set(range(256)).difference(_PRINTABLE))
+BYTE_SYMBOLS = "".join(chr(byte if byte in _PRINTABLE else 256 + _OTHERS.index(byte)) for byte in range(256))
+"""The character that stands for each byte in a vocabulary."""
 
 
-def _looks_across_a_cut(token: Mapping[str, Any]) -> bool:
-    looks_back = token["single_word"] and token["content"].startswith((" ", "\n"))
-    return bool(token["rstrip"] or looks_back or re.search(r"\S[ \n]", token["content"]))
+class ByteLevelBpe:
+    """`settings` is the file as the library writes it, and `added` the added tokens that it finds in text."""
+
+    def __init__(
+        self,
+        settings: Mapping[str, Any],
+        pattern: SplitPattern,
+        added: Sequence[str],
+        by_library: Callable[[Sequence[str]], Ragged],
+    ) -> None:
+        model, self._pattern, self._by_library = settings["model"], pattern, by_library
+        self._composes = settings["normalizer"] is not None
+        self._added = re.compile(b"|".join(re.escape(token.encode()) for token in added)) if added else None
+        vocabulary, merges = model["vocab"], model["merges"]
+        self._byte_ids = np.array([vocabulary.get(symbol, -1) for symbol in BYTE_SYMBOLS], np.int32)
+        self._kinds = np.full(sys.maxunicode + 1, _UNTRIED, np.uint8)
+        self._classify([chr(code) for code in range(128)])
+
+        pairs = np.fromiter(map(vocabulary.__getitem__, chain.from_iterable(merges)), np.int64)
+        merged = np.fromiter(map(vocabulary.__getitem__, map("".join, merges)), np.int64)
+        self._merges = _table(pairs[::2] << 32 | pairs[1::2], np.arange(len(merges)) << 32 | merged)
+        # With `ignore_merges`, a piece that is a token is that token, whatever the merges would make of it.
+        whole = vocabulary if model["ignore_merges"] else {}
+        self._token_ids = np.fromiter(whole.values(), np.int32)
+        self._token_starts = np.cumsum([0, *map(len, whole)], dtype=np.int64)
+        byte_of = np.full(sys.maxunicode + 1 if whole else 512, WORD_END, np.uint8)
+        byte_of[list(map(ord, BYTE_SYMBOLS))] = range(256)
+        self._token_bytes = byte_of[np.frombuffer("".join(whole).encode("utf-32-le"), np.uint32)]
+        self._tokens = _table(_hashes(self._token_bytes, self._token_starts), np.arange(len(whole)))
+
+    def encode(self, words: bytes, starts: Int64s) -> Ragged:
+        """Take the words as a `WordCache` gives them."""
+        text = np.frombuffer(words, np.uint8)
+        for_library = self._unusual(words, starts)
+        ids, id_starts = np.empty(len(words), np.int32), np.zeros(len(starts), np.int64)
+        tokens = self._tokens, self._token_bytes, self._token_starts, self._token_ids
+        rules = *self._pattern[:2], self._kinds, self._byte_ids, self._merges, *tokens
+        _encode(text, starts, *rules, np.empty(LONGEST_PIECE, np.int64), for_library, ids, id_starts)
+        ids, left = ids[: id_starts[-1]], np.flatnonzero(for_library)
+        if not len(left):
+            return Ragged(ids, id_starts)
+        edges = zip(starts[left].tolist(), starts[left + 1].tolist(), strict=True)
+        rest = self._by_library([words[start : end - 1].decode() for start, end in edges])
+        counts = np.zeros(len(starts), np.int64)
+        counts[left + 1] = np.diff(rest.starts)
+        ids = np.insert(ids, np.repeat(id_starts[left], counts[left + 1]), rest.values)
+        return Ragged(ids, id_starts + np.cumsum(counts))
+
+    def _unusual(self, words: bytes, starts: Int64s) -> Flags:
+        """Flag the words that only the library can encode, and classify any new characters."""
+        codes = np.frombuffer(words, np.uint8)
+        flags = (codes[starts[:-1]] != _SPACE) & self._pattern.adds_space
+        if self._added:
+            flags[np.searchsorted(starts, [each.start() for each in self._added.finditer(words)], "right") - 1] = True
+        wide = np.frombuffer(codes[(codes >= 0x80) & (codes != WORD_END)].tobytes().decode().encode("utf-32-le"), "<u4")
+        if untried := set(wide[self._kinds[wide] == _UNTRIED].tolist()):
+            self._classify(list(map(chr, untried)))
+        # Text that Python knows and finds to be in NFC is so for every version of Unicode.
+        if self._composes and not unicodedata.is_normalized("NFC", text := words.decode(errors="surrogateescape")):
+            flags |= [not unicodedata.is_normalized("NFC", word) for word in text.split(_WORD_END_AS_TEXT)[:-1]]
+        return flags
+
+    def _classify(self, characters: list[str]) -> None:
+        text = "".join(characters)
+        letters, digits, blanks, folded = (
+            set(text).difference(normalizers.Replace(Regex(pattern), "").normalize_str(text))
+            for pattern in (r"\p{L}", r"\p{N}", r"\s", r"(?![\x00-\x7f])(?i:s|t|r|e|v|m|l|d)")
+        )
+        # This pre-tokenizer has a Unicode version of its own.
+        pieces = pre_tokenizers.Digits(individual_digits=True).pre_tokenize_str(f"a{'a'.join(characters)}a")
+        disputed = digits.symmetric_difference(piece for piece, _ in pieces if "a" not in piece)
+        for each in characters:
+            kind = _LETTER if each in letters else _DIGIT if each in digits else _BLANK if each in blanks else _MARK
+            is_unknown = self._composes and unicodedata.category(each) == "Cn"
+            lacks_token = any(self._byte_ids[byte] < 0 for byte in each.encode())
+            is_unusual = is_unknown or lacks_token or each in folded or each in disputed
+            self._kinds[ord(each)] = _FOR_LIBRARY if is_unusual else kind
 
 
-def encode_by_word(tokenizer: Tokenizer, ends: str, texts: Sequence[str]) -> Ragged:
-    joined = b"".join(text.encode() + bytes([_TEXT_END]) for text in texts)
-    marked = _mark_words(np.frombuffer(joined, np.uint8), "\n" in ends, _may_end_blank()).tobytes()
-    parts = []
-    for stretch in find_words(marked, _BREAKS):
-        spaced = stretch.words.replace(_SPACE_AS_TEXT, " ")
-        words = [word.replace(_NEWLINE_AS_TEXT, "\n") for word in spaced.split("\n")]
-        parts.append(stretch.lines.expanded(tokenizer.encode_in_batches(words)))
-    return Ragged.join(parts)
+def _table(keys: Int64s, values: Int64s) -> Int64s:
+    """Return a hash table of pairs. A free place has the key -1."""
+    table = np.full(4 << len(keys).bit_length(), -1, np.int64)
+    _fill_table(keys, values, table)
+    return table
 
 
-def _may_end_blank() -> Flags:
-    """Flag each pair of bytes, taken as one number, that may be the end of a blank."""
-    table = np.zeros((256, 256), np.bool_)
-    for blank in (each.encode() for each in BLANKS):
-        table[blank[-2] if len(blank) > 1 else slice(None), blank[-1]] = True
-    table[:, _TEXT_END] = True
-    return table.ravel()
+def _hashes(text: Buffer, starts: Int64s) -> Int64s:
+    """Return what `_whole_token` computes, for each of the texts."""
+    hashes, lengths = np.zeros(len(starts) - 1, np.int64), np.diff(starts)
+    longer = np.flatnonzero(lengths)
+    for offset in range(min(lengths.max(initial=0), LONGEST_PIECE)):
+        longer = longer[lengths[longer] > offset]
+        hashes[longer] = (hashes[longer] ^ text[starts[longer] + offset]) * _MIXER
+    return hashes & _NO_MERGE
 
 
-@allocating_kernel
-def _mark_words(text: Bytes, newline_ends_word: bool, may_end_blank: Flags) -> Buffer:
-    """Write a line for each text, with a space at each cut."""
-    out, size, before = np.empty(2 * len(text), np.uint8), 0, _TEXT_END
-    for byte in text:
-        is_space, is_newline = byte == _SPACE, byte == _NEWLINE
-        out[np.uint64(size)] = _SPACE
-        size += (is_space | (is_newline & newline_ends_word)) & ~may_end_blank[np.uint64(before)]
-        shown = _OWN_SPACE if is_space else _OWN_NEWLINE if is_newline else _NEWLINE if byte == _TEXT_END else byte
-        out[np.uint64(size)], size, before = shown, size + 1, (before << 8 | byte) & 0xFFFF
-    return out[:size]
+@inline
+def _first_place(key: int, table: Int64s) -> int:
+    return key * _MIXER >> 36 & len(table) - 2
+
+
+@kernel
+def _fill_table(keys: Int64s, values: Int64s, table: Int64s) -> None:
+    for index in range(len(keys)):
+        place = _first_place(keys[index], table)
+        while table[place] >= 0:
+            place = place + 2 & len(table) - 1
+        table[place], table[place + 1] = keys[index], values[index]
+
+
+@inline
+def _merge_of(left: int, right: int, merges: Int64s) -> int:
+    """Return the rank of two tokens' merge in the high half, and its id in the low."""
+    key = np.int64(left) << 32 | right
+    place = _first_place(key, merges)
+    while merges[np.uint64(place)] != key:
+        if merges[np.uint64(place)] < 0:
+            return _NO_MERGE
+        place = place + 2 & len(merges) - 1
+    return int(merges[np.uint64(place + 1)])
+
+
+@helper
+def _merge(ids: Int32s, count: int, merges: Int64s, candidates: Int64s) -> int:
+    """Merge the pair of the lowest rank, the leftmost first, until none is left. Return how many ids remain."""
+    for at in range(count - 1):
+        candidates[at] = _merge_of(ids[at], ids[at + 1], merges)
+    while count > 1:
+        best, place = _NO_MERGE, 0
+        for at in range(count - 1):
+            if candidates[at] < best:
+                best, place = candidates[at], at
+        if best == _NO_MERGE:
+            break
+        ids[place], count = best & 0xFFFFFFFF, count - 1
+        for at in range(place + 1, count):
+            ids[np.uint64(at)], candidates[np.uint64(at)] = ids[np.uint64(at + 1)], candidates[np.uint64(at + 1)]
+        for at in range(max(place - 1, 0), min(place + 1, count - 1)):
+            candidates[at] = _merge_of(ids[at], ids[at + 1], merges)
+    return count
+
+
+@helper
+def _whole_token(piece: Bytes, tokens: Int64s, token_bytes: Buffer, token_starts: Int64s) -> int:
+    """Return the place in the vocabulary of the token that spells the piece, or -1."""
+    key = 0
+    for byte in piece:
+        key = (key ^ byte) * _MIXER  # Not a sum, since Numba assumes that those never overflow.
+    key &= _NO_MERGE
+    place = _first_place(key, tokens)
+    while tokens[place] >= 0:
+        token = tokens[place + 1]
+        if tokens[place] == key and token_starts[token + 1] - token_starts[token] == len(piece):
+            same = 0
+            while same < len(piece) and piece[same] == token_bytes[token_starts[token] + same]:
+                same += 1
+            if same == len(piece):
+                return int(token)
+        place = place + 2 & len(tokens) - 1
+    return -1
+
+
+@helper
+def _character(text: Bytes, at: int, kinds: Buffer) -> tuple[int, int]:
+    """Return the kind of the character at `at`, and where it ends."""
+    first = text[at]
+    if first < 0x80:
+        return np.int64(kinds[first]), at + 1
+    if first == WORD_END:
+        return _END, at
+    size = 2 if first < 0xE0 else 3 if first < 0xF0 else 4
+    code = first & 0x7F >> size
+    for following in range(at + 1, at + size):
+        code = code << 6 | text[following] & 0x3F
+    return np.int64(kinds[code]), at + size
+
+
+@helper
+def _run_end(text: Bytes, at: int, kind: int, most: int, kinds: Buffer) -> int:
+    """Pass the characters of a kind: `most` of them, or all if that is 0."""
+    while True:
+        found, end = _character(text, at, kinds)
+        if found != kind:
+            return at
+        at, most = end, most - 1
+        if most == 0:
+            return at
+
+
+@helper
+def _piece_end(text: Bytes, at: int, like_llama: bool, most_digits: int, kinds: Buffer) -> int:
+    """Return where the pattern's match at `at` ends, or -1 at a character that is for the library."""
+    first, (kind, second) = text[at], _character(text, at, kinds)
+    if kind == _FOR_LIBRARY:
+        return -1
+    next_kind = _character(text, second, kinds)[0]
+    if first == _APOSTROPHE and next_kind == _LETTER:
+        to_lower = 0x20 if like_llama else 0
+        one, two = text[at + 1] | to_lower, text[at + 2] | to_lower
+        if one in (_S, _T, _M, _D):
+            return at + 2
+        if (one in (_R, _V) and two == _E) or one == two == _L:
+            return at + 3
+    if like_llama:
+        is_led = first == _SPACE and next_kind == _MARK
+        is_led |= next_kind == _LETTER and kind != _DIGIT and first not in (_NEWLINE, _RETURN)
+    else:
+        is_led = first == _SPACE and (next_kind in (_LETTER, _MARK) or (next_kind == _DIGIT and not most_digits))
+    if is_led:
+        at, kind = second, next_kind
+    end = _run_end(text, at, kind, most_digits if kind == _DIGIT else 0, kinds)
+    if kind == _MARK and like_llama:
+        while text[end] in (_NEWLINE, _RETURN):
+            end += 1
+    if kind != _BLANK:
+        return end
+    if like_llama:
+        for last in range(end - 1, at - 1, -1):
+            if text[last] in (_NEWLINE, _RETURN):
+                return last + 1
+    after = _character(text, end, kinds)[0]
+    if end == second or after == _END or (after == _DIGIT and most_digits and not like_llama):
+        return end
+    end -= 1  # The last blank is left for what follows.
+    while text[end] & 0xC0 == 0x80:
+        end -= 1
+    return end
+
+
+@kernel
+def _encode(
+    text: Bytes,
+    starts: Int64s,
+    like_llama: bool,
+    most_digits: int,
+    kinds: Buffer,
+    byte_ids: Int32s,
+    merges: Int64s,
+    tokens: Int64s,
+    token_bytes: Buffer,
+    token_starts: Int64s,
+    token_ids: Int32s,
+    candidates: Int64s,
+    for_library: Flags,
+    ids: Int32s,
+    id_starts: Int64s,
+) -> None:
+    """A word that is flagged `for_library`, before or here, gets no ids."""
+    for word in range(len(starts) - 1):
+        at, size = starts[word], id_starts[word]
+        while text[at] != WORD_END and not for_library[word]:
+            end = _piece_end(text, at, like_llama, most_digits, kinds)
+            if end < 0 or end - at > LONGEST_PIECE:
+                for_library[word], size = True, id_starts[word]
+                break
+            token = _whole_token(text[at:end], tokens, token_bytes, token_starts) if len(token_ids) else -1
+            if token >= 0:
+                ids[size], size = token_ids[token], size + 1
+            else:
+                for offset in range(end - at):
+                    ids[size + offset] = byte_ids[text[at + offset]]
+                size += _merge(ids[size:], end - at, merges, candidates)
+            at = end
+        id_starts[word + 1] = size

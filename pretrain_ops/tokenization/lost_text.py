@@ -28,8 +28,10 @@ _UNTRIED, _KEPT, _LOST = range(3)
 
 def count_text(tally: Tally, texts: Sequence[str], tokenizer: Tokenizer) -> None:
     """Add the texts' characters to the tally, with those that the tokenizer loses and the words that have them."""
-    find_loss = tokenizer.find_loss if tokenizer.loses_by_word else _alphabet_of(tokenizer).find_loss
     tally.text.characters += sum(map(len, texts))
+    if tokenizer.keeps_all_text:
+        return
+    find_loss = tokenizer.find_loss if tokenizer.loses_by_word else _alphabet_of(tokenizer).find_loss
     for batch in batched_by_size(texts, len, BATCH_CHARACTERS):
         loss = find_loss(batch)
         if loss.characters:

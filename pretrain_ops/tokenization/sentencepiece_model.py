@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import sentencepiece
 
 from pretrain_ops.errors import InputError
-from pretrain_ops.tokenization.base import Tokenizer
+from pretrain_ops.tokenization.base import BulkEncoder, Tokenizer
 from pretrain_ops.tokenization.sentencepiece_file import UNIGRAM, WHOLE_WORDS, WORD_START, PieceType, model_message
 
 if TYPE_CHECKING:
@@ -69,12 +69,14 @@ class SentencePieceModel(Tokenizer):
         return Ragged(np.concatenate([np.empty(0, np.int32), *arrays]), np.cumsum([0, *map(len, arrays)]))
 
     @functools.cached_property
-    def bulk_encoder(self) -> Callable[[Sequence[str]], Ragged]:
+    def bulk_encoder(self) -> BulkEncoder:
         from pretrain_ops.tokenization.unigram_documents import DocumentEncoder
 
         if not self.encodes_documents_by_word:
-            return self.encode_in_batches
-        return DocumentEncoder(self.processor, self.pieces, self.piece_types, self.encode_in_batches).encode
+            return BulkEncoder.of_text(self.encode_in_batches)
+        encoder = DocumentEncoder(self.processor, self.pieces, self.piece_types, self.encode_in_batches)
+        # The more text at once, the fewer words are new.
+        return BulkEncoder.of_text(encoder.encode)._replace(batch_bytes=1 << 24)
 
     def normalised(self, text: str) -> str:
         return str(self.processor.Normalize(text))

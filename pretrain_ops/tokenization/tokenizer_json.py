@@ -6,18 +6,38 @@ import functools
 import json
 import os
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+import msgspec
 import tokenizers
 
 from pretrain_ops.errors import InputError
 from pretrain_ops.tokenization import unmatchable
-from pretrain_ops.tokenization.base import Loss, Tokenizer
+from pretrain_ops.tokenization.base import BulkEncoder, Loss, Tokenizer
 from pretrain_ops.tokenization.sentencepiece_file import WORD_START
+from pretrain_ops.tokenization.split_patterns import split_pattern
 
 if TYPE_CHECKING:
     from pretrain_ops.tokenization.ragged import Ragged
+
+
+def _load(content: bytes) -> tuple[tokenizers.Tokenizer, int]:
+    """Return the library's tokenizer, and a number above all its ids."""
+    library = tokenizers.Tokenizer.from_str(content.decode("utf-8-sig"))
+    # The file may ask for these, and each would lose tokens or make them differ from run to run.
+    library.no_truncation()
+    library.no_padding()
+    if getattr(library.model, "dropout", None):
+        library.model.dropout = None
+    # Where ids have no gaps, as is usual, this saves a copy of the vocabulary.
+    own = library.get_vocab_size(with_added_tokens=False)
+    has_gaps = None in map(library.model.id_to_token, range(own))
+    ids = library.get_vocab().values() if has_gaps else [own - 1, *library.get_added_tokens_decoder()]
+    return library, max(0, *ids) + 1
+
+
+_load_shared = functools.lru_cache(maxsize=2)(_load)
 
 
 class TokenizerJson(Tokenizer):
@@ -29,18 +49,13 @@ class TokenizerJson(Tokenizer):
         os.environ["TOKENIZERS_PARALLELISM"] = "false"  # There is a worker for each core already.
         self.content, self.origin, self._controls, self._parse = content, origin, controls, parse
         try:
-            self._library = tokenizers.Tokenizer.from_str(content.decode("utf-8-sig"))
+            # Only parsing changes the library's object, so a build otherwise loads it once.
+            self._library, self.vocab_size = _load(content) if parse else _load_shared(content)
         except Exception as error:  # The library raises nothing more specific.
             raise InputError(
                 f"{origin} is not a tokenizer.json ({error}). Give the file of that name, not vocab.json or a config."
             ) from error
-        # The file may ask for these, and each would lose tokens or make them differ from run to run.
-        self._library.no_truncation()
-        self._library.no_padding()
         model = self._library.model
-        if getattr(model, "dropout", None):
-            model.dropout = None
-        self.vocab_size = max(self._library.get_vocab().values(), default=0) + 1
         if isinstance(model, tokenizers.models.Unigram):
             self.unknown_id = json.loads(content)["model"].get("unk_id")
         elif unknown := getattr(model, "unk_token", None):
@@ -109,11 +124,35 @@ class TokenizerJson(Tokenizer):
         return Ragged.of([each.ids for each in encodings])
 
     @functools.cached_property
-    def bulk_encoder(self) -> Callable[[Sequence[str]], Ragged]:
-        from pretrain_ops.tokenization.byte_level import encode_by_word, word_ends
+    def bulk_encoder(self) -> BulkEncoder:
+        from pretrain_ops.tokenization.cuts import cuts_of
+        from pretrain_ops.tokenization.word_cache import WordCache, each_by
 
-        ends = word_ends(json.loads(self._encoder.to_str()))
-        return functools.partial(encode_by_word, self, ends) if ends else self.encode_in_batches
+        settings = msgspec.json.decode(self._encoder.to_str())
+        if not (cuts := cuts_of(settings)):
+            return BulkEncoder.of_text(self.encode_in_batches)
+        model, pattern = settings["model"], split_pattern(settings)
+        # Of tokens that share an id, the library writes only one.
+        if not (pattern and self._is_plain_bpe and len(model["vocab"]) == self._encoder.get_vocab_size(False)):
+            return BulkEncoder(WordCache(cuts, each_by(self.encode_in_batches)).encode)
+
+        from pretrain_ops.tokenization.byte_level import ByteLevelBpe
+
+        added = [each["content"] for each in settings["added_tokens"] if self._parse or not each["special"]]
+        bpe = ByteLevelBpe(settings, pattern, [*added, *map(self.normalised, added)], self.encode_in_batches)
+        return BulkEncoder(WordCache(cuts, bpe.encode).encode)
+
+    @property
+    def _is_plain_bpe(self) -> bool:
+        return isinstance(self._library.model, tokenizers.models.BPE) and not any(self._affixes)
+
+    @functools.cached_property
+    def keeps_all_text(self) -> bool:
+        rules, model = tokenizers.Tokenizer(tokenizers.models.BPE()), self._encoder.model
+        rules.normalizer, rules.pre_tokenizer = self._library.normalizer, self._library.pre_tokenizer
+        ids = set(map(model.token_to_id, tokenizers.pre_tokenizers.ByteLevel.alphabet()))
+        has_every_byte = self._is_plain_bpe and ids.isdisjoint([None, self.unknown_id])
+        return has_every_byte and split_pattern(json.loads(rules.to_str())) is not None
 
     def normalised(self, text: str) -> str:
         return str(self._library.normalizer.normalize_str(text)) if self._library.normalizer else text

@@ -13,7 +13,7 @@ from pretrain_ops.tokenization.words import WordBreaks, find_words
 from tests.samples import english_documents, train_tokenizer
 from tests.tokenization import texts
 from tests.tokenization.models import BY_LINE, BY_WORD, UNUSED, USER_DEFINED, handmade, trained, training_lines
-from tests.tokenization.test_words import lists
+from tests.tokenization.test_words import in_bulk, lists
 
 
 def assert_equals_library_by_word(model, lines):
@@ -32,7 +32,7 @@ def test_every_kind_of_model_equals_the_library(kind):
     draw, model = random.Random(kind), trained(kind)
     documents = ["\n".join(texts.random_line(draw) for _ in range(9)) for _ in range(40)] * 5
     for batch in (documents, [document.replace("▁", "") for document in documents], []):
-        assert lists(model.bulk_encoder(batch)) == [model.processor.Encode(document) for document in batch]
+        assert in_bulk(model, batch) == [model.processor.Encode(document) for document in batch]
     assert model.encodes_documents_by_word == (kind in ("plain", "case folding", "long symbols"))
 
 
@@ -56,5 +56,5 @@ def test_paths_that_tie_or_nearly_are_chosen_as_the_library_does(seed, nudge):
 def test_a_symbol_that_holds_a_line_end_is_kept(symbol):
     model = SentencePieceModel(train_tokenizer(training_lines(), 600, user_defined_symbols=[symbol]), "model")
     documents = ["It was here.\n\nIt was there."] * 200
-    assert lists(model.bulk_encoder(documents)) == model.processor.Encode(documents)
+    assert in_bulk(model, documents) == model.processor.Encode(documents)
     assert model.pieces.index(symbol) in model.processor.Encode(documents[0])

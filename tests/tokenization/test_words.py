@@ -14,6 +14,10 @@ def lists(ragged):
     return [ragged.values[start:end].tolist() for start, end in pairwise(ragged.starts)]
 
 
+def in_bulk(tokenizer, texts):
+    return lists(tokenizer.bulk_encoder.encode([text.encode() for text in texts]))
+
+
 def words_by_line(text):
     found = []
     for stretch in find_words(text.encode()):

@@ -6,13 +6,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pretrain_ops.documents.blanks import BLANKS
 from pretrain_ops.documents.document import Document
-from pretrain_ops.kernels import Int32s, Int64s
-from pretrain_ops.store.tally import NO_TOKENS, Tally
+from pretrain_ops.kernels import Int32s, Int64s, kernel
+from pretrain_ops.store.tally import Tally
 from pretrain_ops.tokenization.base import Tokenizer
 from pretrain_ops.tokenization.lost_text import count_text
 
 ID_CHARACTERS = 40
+_IN_BLANKS = bytes(set(BLANKS.encode()))
 _LOOKS_SPECIAL = re.compile(r"<.+>|\[.+\]")
 
 
@@ -22,13 +24,14 @@ class DocumentEncoder:
         controls = frozenset(token for token in (start, end) if token and _LOOKS_SPECIAL.fullmatch(token))
         self.tokenizer = tokenizer.with_controls(controls, parse)
         self._start, self._end, self._parse = start, end, parse
+        self._end_without_blanks = end.encode().rstrip(_IN_BLANKS)
         self._frame = np.array([tokenizer.token_id(start or end), tokenizer.token_id(end)], np.int32)
 
     def encode(self, documents: Sequence[Document], tally: Tally) -> tuple[Int32s, Int64s]:
         """Return the documents' ids, joined, and the places of their end tokens."""
-        wholes = [document.text for document in documents]
+        wholes = [document.content[: len(document.content) - document.gap] for document in documents]
         texts = list(map(self._between_frame, wholes, documents))
-        ids, starts = self.tokenizer.bulk_encoder(texts)
+        ids, starts = self.tokenizer.bulk_encoder.encode(texts)
         framed = np.array([(each.begins, each.ends) for each in documents], np.bool_)
         is_dropped = framed.all(axis=1) & (np.diff(starts) == 0)
         tally.inputs += int(framed[:, 1].sum())
@@ -40,24 +43,42 @@ class DocumentEncoder:
         places = np.column_stack([starts[:-1], starts[1:]])
         added_so_far = np.cumsum(framed).reshape(-1, 2)
         ends = (places + added_so_far - 1)[framed[:, 1], 1]
-        return np.insert(ids, places[framed], np.broadcast_to(self._frame, framed.shape)[framed]), ends
+        joined = np.empty(len(ids) + added_so_far[-1, 1], np.int32)
+        _insert(ids, places[framed], np.broadcast_to(self._frame, framed.shape)[framed], joined)
+        return joined, ends
 
-    def _between_frame(self, text: str, document: Document) -> str:
+    def _between_frame(self, text: bytes, document: Document) -> bytes:
         """A text that ends with the end token's spelling has its end token already."""
-        if document.ends and self._end in text and (trimmed := text.rstrip()).endswith(self._end):
-            text = trimmed.removesuffix(self._end)
-        return text.removeprefix(self._start) if self._parse and self._start and document.begins else text
+        may_end_so = document.ends and text.rstrip(_IN_BLANKS).endswith(self._end_without_blanks)
+        if may_end_so and (trimmed := text.decode().rstrip()).endswith(self._end):
+            text = trimmed.removesuffix(self._end).encode()
+        return text.removeprefix(self._start.encode()) if self._parse and self._start and document.begins else text
 
-    def _count_characters(self, wholes: list[str], texts: list[str], is_dropped: list[bool], tally: Tally) -> None:
+    def _count_characters(self, wholes: list[bytes], texts: list[bytes], is_dropped: list[bool], tally: Tally) -> None:
         kept = []
         for whole, text, dropped in zip(wholes, texts, is_dropped, strict=True):
             if dropped:
-                tally.drop(NO_TOKENS, whole.strip()[:ID_CHARACTERS])
-                tally.text.leave_out(len(whole))
+                tally.drop(NO_TOKEN, whole.decode().strip()[:ID_CHARACTERS])
+                tally.text.leave_out(len(whole.decode()))
                 continue
-            kept.append(self.tokenizer.special_spellings.sub("", text) if self._parse else text)
-            tally.text.characters += len(whole) - len(kept[-1])
+            decoded = text.decode()
+            kept.append(self.tokenizer.special_spellings.sub("", decoded) if self._parse else decoded)
+            if self._parse or text is not whole:
+                tally.text.characters += len(whole.decode()) - len(kept[-1])
         count_text(tally, kept, self.tokenizer)
+
+
+@kernel
+def _insert(ids: Int32s, places: Int64s, added: Int32s, joined: Int32s) -> None:
+    """Do what `np.insert` does for ascending places, in a fraction of its time."""
+    start = 0
+    for count in range(len(places) + 1):
+        end = places[count] if count < len(places) else len(ids)
+        source, target = ids[start:end], joined[start + count :]
+        for at in range(len(source)):
+            target[at] = source[at]
+        if count < len(places):
+            target[len(source)], start = added[count], end
 
 
 document_encoder = functools.lru_cache(maxsize=2)(DocumentEncoder)

@@ -18,14 +18,14 @@ from pretrain_ops.recipes.packed.framing import DocumentEncoder
 from pretrain_ops.sharding.shard_text import documents_of
 from pretrain_ops.store.tally import Tally
 
-BATCH_BYTES = 1 << 24  # The more text at once, the fewer words are new.
 TABLE_TOKENS = 1 << 15  # So that its rows are encoded while they are still in the processor's cache.
 
 
 def encoded_batches(pieces: Sequence[Piece], encoder: DocumentEncoder, tally: Tally) -> Iterator[tuple[Int32s, Int64s]]:
     """Yield the ids of some documents at a time, with the places of their end tokens."""
     documents = (document for piece in pieces for document in documents_of(piece))
-    for batch in batched_by_size(documents, lambda document: len(document.content), BATCH_BYTES):
+    batch_bytes = encoder.tokenizer.bulk_encoder.batch_bytes
+    for batch in batched_by_size(documents, lambda document: len(document.content), batch_bytes):
         yield encoder.encode(batch, tally)
 
 

@@ -1,0 +1,152 @@
+"""The places at which a text may be cut, so that its parts give the ids that the whole does."""
+
+import base64
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from pretrain_ops._compat.numba_codegen import address_in, trailing_zeros
+from pretrain_ops.documents.blanks import BLANKS
+from pretrain_ops.kernels import Bytes, Flags, Int64s, inline
+from pretrain_ops.tokenization.split_patterns import split_pattern
+
+BLOCK_BYTES = 64
+_NEWLINE, _SPACE, _LAST_ASCII = 0x0A, 0x20, 0x7F
+_AT_ONCE = 16  # So many places are written whatever a block has, since the processor would guess a loop's end wrong.
+
+
+class Cuts(NamedTuple):
+    """There is always one between a visible character and a space."""
+
+    before_newline: bool
+    """Between a visible character and a newline."""
+    after_newline: bool
+    """Between a newline and a visible ASCII character."""
+    no_cut_after: Flags
+    """Flags the last two bytes, as one number, of the characters outside ASCII that do not count as visible."""
+
+
+def cuts_of(settings: Mapping[str, Any]) -> Cuts | None:
+    """`settings` is a `tokenizer.json` as the library writes it. Return None if no cut is sure to be harmless."""
+    added = settings["added_tokens"]
+    if any(map(_looks_across_a_cut, added)):
+        return None
+    no_cut_after = np.zeros((256, 256), np.bool_)
+    if pattern := split_pattern(settings):
+        if pattern.newlines_follow_marks:
+            looks_back = any(
+                each["lstrip"] or each["single_word"] or re.search(r"\n\S", each["content"]) for each in added
+            )
+            cuts = Cuts(False, not (looks_back or pattern.adds_space), no_cut_after.ravel())
+        else:
+            cuts = Cuts(not pattern.adds_space, False, no_cut_after.ravel())
+    elif _splits_at_blanks(settings):
+        # A character of some later scripts forms one cluster with a space after it, which a normaliser then replaces.
+        no_cut_after[:] = True
+        no_cut_after[0xC3:0xD8] = False  # Latin, Greek, Cyrillic, Armenian and Hebrew.
+        cuts = Cuts(True, False, no_cut_after.ravel())
+    else:
+        return None
+    for blank in BLANKS:
+        if not blank.isascii():
+            no_cut_after[*blank.encode()[-2:]] = True
+    return cuts
+
+
+def _looks_across_a_cut(token: Mapping[str, Any]) -> bool:
+    looks_back = token["single_word"] and token["content"].startswith((" ", "\n"))
+    return bool(token["rstrip"] or looks_back or re.search(r"[^\t\n\r ][ \n]", token["content"]))
+
+
+def _splits_at_blanks(settings: Mapping[str, Any]) -> bool:
+    """T5's tokenizer does, and so do others that were converted from SentencePiece."""
+    match settings["pre_tokenizer"], settings["normalizer"]:
+        case {
+            "type": "Sequence",
+            "pretokenizers": [{"type": "WhitespaceSplit"}, {"type": "Metaspace", "prepend_scheme": "always"}],
+        }, {"type": "Precompiled", "precompiled_charsmap": str(rules)}:
+            is_found_as_written = not any(each["normalized"] for each in settings["added_tokens"])
+            return is_found_as_written and _keeps_blanks(base64.b64decode(rules))
+    return False
+
+
+def _keeps_blanks(rules: bytes) -> bool:
+    """Tell whether no rule of a SentencePiece normaliser starts with a space, and a newline stays or becomes one.
+
+    They are stored as the size of a darts-clone trie, that trie, and the replacements with a zero after each.
+    """
+    size = int.from_bytes(rules[:4], "little")
+    units = np.frombuffer(rules, "<u4", size // 4, 4)
+
+    def children(node: int) -> int:
+        return node ^ int(units[node]) >> 10 << ((int(units[node]) & 1 << 9) >> 6)
+
+    space, newline = (children(0) ^ byte for byte in b" \n")
+    if max(space, newline) >= len(units) or units[space] & 0x800000FF == _SPACE:
+        return False
+    has_rule = units[newline] & 0x800001FF == 1 << 8 | _NEWLINE
+    return not has_rule or rules.startswith(b" \0", 4 + size + int(units[children(newline)] & 0x7FFFFFFF))
+
+
+def _block_comparison(operator: str) -> Any:
+    """Make a function for kernels that compares the block at a place with a byte, and gives a bit for each."""
+
+    def compare(typing_context: Any, text: Any, at: Any, byte: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            block = ir.VectorType(ir.IntType(8), BLOCK_BYTES)
+            loaded = builder.load(address_in(context, builder, signature.args[0], *arguments[:2], block), align=1)
+            flags = builder.icmp_unsigned(operator, loaded, block([byte.literal_value] * BLOCK_BYTES))
+            return builder.bitcast(flags, ir.IntType(BLOCK_BYTES))
+
+        return types.int64(text, types.int64, byte), generate
+
+    return intrinsic(prefer_literal=True)(compare)
+
+
+_equal_to, _above = _block_comparison("=="), _block_comparison(">")
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _count_ones(typing_context: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+@inline
+def find_cuts(
+    text: Bytes,
+    start: int,
+    end: int,
+    starts_text: bool,
+    before_newline: bool,
+    after_newline: bool,
+    no_cut_after: Flags,
+    places: Int64s,
+) -> int:
+    """Write the cuts from `start` up to `end`, and count them. A block must follow `end`, and `places` have room."""
+    count, before = 0, _SPACE if starts_text else text[start - 1]
+    for at in range(start, end, BLOCK_BYTES):
+        newlines, visible, wide = _equal_to(text, at, _NEWLINE), _above(text, at, _SPACE), _above(text, at, _LAST_ASCII)
+        cuts = (_equal_to(text, at, _SPACE) | (newlines if before_newline else 0)) & (visible << 1 | (before > _SPACE))
+        doubtful = cuts & (wide << 1 | (before > _LAST_ASCII))
+        while doubtful:
+            place = at + trailing_zeros(doubtful)
+            if no_cut_after[np.uint64(text[np.uint64(place - 2)] * 256 + text[np.uint64(place - 1)])]:
+                cuts ^= doubtful & -doubtful
+            doubtful &= doubtful - 1
+        if after_newline:
+            cuts |= visible & ~wide & (newlines << 1 | (before == _NEWLINE))
+        if end - at < BLOCK_BYTES:
+            cuts &= (1 << end - at) - 1
+        written, count = count, count + _count_ones(cuts)
+        while cuts:
+            for offset in range(_AT_ONCE):
+                places[np.uint64(written + offset)] = at + trailing_zeros(cuts)
+                cuts &= cuts - 1
+            written += _AT_ONCE
+        before = text[np.uint64(at + BLOCK_BYTES - 1)]
+    return count
