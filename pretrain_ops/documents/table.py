@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
@@ -17,8 +18,25 @@ if TYPE_CHECKING:
 _NUMBERS = {"line": np.int64, "gap": np.int32, "is_file": np.int8, "ends": np.int8}
 
 
-def encode_table(documents: Sequence[Document]) -> bytes:
-    """Lines count from the first document's, so that an edit earlier in the file leaves these bytes as they are."""
+class _Parts(io.RawIOBase):
+    """This file keeps the buffers that it is given, so that they are copied only once."""
+
+    def __init__(self) -> None:
+        self.parts: list[Any] = []
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, content: Any) -> int:
+        self.parts.append(content)
+        return len(content)
+
+
+def encode_table(documents: Sequence[Document], content: bytes) -> bytes:
+    """`content` is their contents, joined.
+
+    Lines count from the first document's, so that an edit earlier in the file leaves these bytes as they are.
+    """
     import pyarrow
 
     def numbers(name: str, values: list[int]) -> pyarrow.Array:
@@ -26,14 +44,14 @@ def encode_table(documents: Sequence[Document]) -> bytes:
         kind = pyarrow.from_numpy_dtype(array.dtype)
         return pyarrow.Array.from_buffers(kind, len(values), [None, pyarrow.py_buffer(array)])
 
-    def texts(values: list[bytes]) -> pyarrow.Array:
+    def texts(values: list[bytes], joined: bytes | None = None) -> pyarrow.Array:
         offsets = np.cumsum([0, *map(len, values)], dtype=np.int64)
-        buffers = [None, pyarrow.py_buffer(offsets), pyarrow.py_buffer(b"".join(values))]
+        buffers = [None, pyarrow.py_buffer(offsets), pyarrow.py_buffer(joined or b"".join(values))]
         return pyarrow.Array.from_buffers(pyarrow.large_binary(), len(values), buffers)
 
     first_line = documents[0].line
     columns = {
-        "content": texts([each.content for each in documents]),
+        "content": texts([each.content for each in documents], content),
         "id": texts([each.id for each in documents]),
         "metadata": texts([each.metadata for each in documents]),
         "line": numbers("line", [each.line - first_line for each in documents]),
@@ -41,10 +59,10 @@ def encode_table(documents: Sequence[Document]) -> bytes:
         "is_file": numbers("is_file", [each.is_file for each in documents]),
         "ends": numbers("ends", [each.ends for each in documents]),
     }
-    batch, sink = pyarrow.RecordBatch.from_arrays(list(columns.values()), list(columns)), pyarrow.BufferOutputStream()
+    batch, sink = pyarrow.RecordBatch.from_arrays(list(columns.values()), list(columns)), _Parts()
     with pyarrow.ipc.new_stream(sink, batch.schema) as writer:
         writer.write_batch(batch)
-    return bytes(sink.getvalue())
+    return b"".join(sink.parts)
 
 
 class DocumentTable:
@@ -71,5 +89,7 @@ class DocumentTable:
         return np.frombuffer(self._batch[name].buffers()[1], np.int64, len(self._batch) + 1)
 
     def _texts(self, name: str) -> list[bytes]:
-        joined = bytes(self._batch[name].buffers()[2] or b"")
-        return [joined[start:end] for start, end in pairwise(self._offsets(name).tolist())]
+        if not (buffer := self._batch[name].buffers()[2]):
+            return [b""] * len(self._batch)
+        joined = memoryview(buffer)
+        return [joined[start:end].tobytes() for start, end in pairwise(self._offsets(name).tolist())]

@@ -58,6 +58,8 @@ class TextReader(TextSettings, CorpusReader):
         codes = np.frombuffer(content, np.uint8)
         visible = codes > _SPACE
         words = np.count_nonzero(visible[1:] > visible[:-1]) + visible[0]
+        if words > len(content) // LONGEST_PIECE:  # This is so wherever blanks stand between words.
+            return Measure(int(words), int(words))
         characters = np.count_nonzero(visible)
         if not content.isascii():
             characters -= np.count_nonzero((codes >= _FIRST_CONTINUATION_BYTE) & (codes < _FIRST_LEADING_BYTE))

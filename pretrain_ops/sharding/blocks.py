@@ -104,7 +104,7 @@ def _text_blocks(
         last, documents = parts[-1], list(joined(parts))
         text = b"".join([document.content for document in documents])
         digest, (start, line_inside) = block_digest(text), places[last.held_out]
-        stored = encode_table(documents) if copy_text or not member.is_verbatim() else b""
+        stored = encode_table(documents, text) if copy_text or not member.is_verbatim() else b""
         first_line = documents[0].line if stored else line_inside or documents[0].line
         ends = _hash_of([[len(each.content), each.gap] for each in documents])
         block = Block(

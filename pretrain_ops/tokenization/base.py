@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 TokenizerKind = Literal["spiece.model", "vocab.txt", "tokenizer.json"]
 """Each goes by its usual file name."""
 
+Utf8 = bytes | memoryview
+
 BATCH_CHARACTERS = 1 << 15  # A library may need over 100 bytes for each.
 
 
@@ -33,13 +35,13 @@ class Loss(NamedTuple):
 class BulkEncoder(NamedTuple):
     """Gives what `Tokenizer.encode` does, for a great deal of UTF-8."""
 
-    encode: Callable[[Sequence[bytes]], Ragged]
-    batch_bytes: int = 1 << 19
+    encode: Callable[[Sequence[Utf8]], Ragged]
+    batch_bytes: int = 1 << 20
     """How much it is best given at once. By default, that is as much as stays in the processor's cache."""
 
     @classmethod
     def of_text(cls, encode: Callable[[Sequence[str]], Ragged]) -> BulkEncoder:
-        return cls(lambda texts: encode([text.decode() for text in texts]))
+        return cls(lambda texts: encode([str(text, "utf-8") for text in texts]))
 
 
 class Tokenizer(ABC):

@@ -4,13 +4,16 @@ The library says which characters are letters, digits and blanks, since its Unic
 encodes every word that is out of the ordinary: one with an added token, say, or one that its normaliser would change.
 """
 
+import codecs
+import operator
 import re
 import sys
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
-from typing import Any
+from typing import cast
 
+import msgspec
 import numpy as np
 from tokenizers import Regex, normalizers, pre_tokenizers
 
@@ -35,29 +38,50 @@ BYTE_SYMBOLS = "".join(chr(byte if byte in _PRINTABLE else 256 + _OTHERS.index(b
 """The character that stands for each byte in a vocabulary."""
 
 
+class BpeModel(msgspec.Struct):
+    vocab: dict[str, int]
+    merges: list[str | tuple[str, str]]
+    ignore_merges: bool | None = False
+    """Whether a piece that is a token is that token, whatever the merges would make of it."""
+
+    def merged_parts(self) -> list[str]:
+        """Return the left and the right token of each merge in turn."""
+        if self.merges and isinstance(self.merges[0], str):  # Older files have a space between them.
+            lines = [line for line in cast("list[str]", self.merges) if not line.startswith("#version")]
+            return " ".join(lines).split(" ") if lines else []
+        return list(chain.from_iterable(self.merges))
+
+
+class _File(msgspec.Struct):
+    model: BpeModel
+
+
+def read_model(content: bytes) -> BpeModel:
+    """`content` is a `tokenizer.json` that the library has accepted."""
+    return msgspec.json.decode(content.removeprefix(codecs.BOM_UTF8), type=_File).model
+
+
 class ByteLevelBpe:
-    """`settings` is the file as the library writes it, and `added` the added tokens that it finds in text."""
+    """`added` are the added tokens that are found in text."""
 
     def __init__(
         self,
-        settings: Mapping[str, Any],
+        model: BpeModel,
         pattern: SplitPattern,
         added: Sequence[str],
         by_library: Callable[[Sequence[str]], Ragged],
     ) -> None:
-        model, self._pattern, self._by_library = settings["model"], pattern, by_library
-        self._composes = settings["normalizer"] is not None
+        self._pattern, self._by_library, vocabulary = pattern, by_library, model.vocab
         self._added = re.compile(b"|".join(re.escape(token.encode()) for token in added)) if added else None
-        vocabulary, merges = model["vocab"], model["merges"]
         self._byte_ids = np.array([vocabulary.get(symbol, -1) for symbol in BYTE_SYMBOLS], np.int32)
         self._kinds = np.full(sys.maxunicode + 1, _UNTRIED, np.uint8)
         self._classify([chr(code) for code in range(128)])
 
-        pairs = np.fromiter(map(vocabulary.__getitem__, chain.from_iterable(merges)), np.int64)
-        merged = np.fromiter(map(vocabulary.__getitem__, map("".join, merges)), np.int64)
-        self._merges = _table(pairs[::2] << 32 | pairs[1::2], np.arange(len(merges)) << 32 | merged)
-        # With `ignore_merges`, a piece that is a token is that token, whatever the merges would make of it.
-        whole = vocabulary if model["ignore_merges"] else {}
+        parts = model.merged_parts()
+        pairs = np.fromiter(map(vocabulary.__getitem__, parts), np.int64)
+        merged = np.fromiter(map(vocabulary.__getitem__, map(operator.add, parts[::2], parts[1::2])), np.int64)
+        self._merges = _table(pairs[::2] << 32 | pairs[1::2], np.arange(len(merged)) << 32 | merged)
+        whole = vocabulary if model.ignore_merges else {}
         self._token_ids = np.fromiter(whole.values(), np.int32)
         self._token_starts = np.cumsum([0, *map(len, whole)], dtype=np.int64)
         byte_of = np.full(sys.maxunicode + 1 if whole else 512, WORD_END, np.uint8)
@@ -93,7 +117,8 @@ class ByteLevelBpe:
         if untried := set(wide[self._kinds[wide] == _UNTRIED].tolist()):
             self._classify(list(map(chr, untried)))
         # Text that Python knows and finds to be in NFC is so for every version of Unicode.
-        if self._composes and not unicodedata.is_normalized("NFC", text := words.decode(errors="surrogateescape")):
+        text = words.decode(errors="surrogateescape") if self._pattern.composes else ""
+        if not unicodedata.is_normalized("NFC", text):
             flags |= [not unicodedata.is_normalized("NFC", word) for word in text.split(_WORD_END_AS_TEXT)[:-1]]
         return flags
 
@@ -108,14 +133,14 @@ class ByteLevelBpe:
         disputed = digits.symmetric_difference(piece for piece, _ in pieces if "a" not in piece)
         for each in characters:
             kind = _LETTER if each in letters else _DIGIT if each in digits else _BLANK if each in blanks else _MARK
-            is_unknown = self._composes and unicodedata.category(each) == "Cn"
+            is_unknown = self._pattern.composes and unicodedata.category(each) == "Cn"
             lacks_token = any(self._byte_ids[byte] < 0 for byte in each.encode())
             is_unusual = is_unknown or lacks_token or each in folded or each in disputed
             self._kinds[ord(each)] = _FOR_LIBRARY if is_unusual else kind
 
 
 def _table(keys: Int64s, values: Int64s) -> Int64s:
-    """Return a hash table of pairs. A free place has the key -1."""
+    """Return a hash table of pairs. A free place has the key -1, and of equal keys the last is found first."""
     table = np.full(4 << len(keys).bit_length(), -1, np.int64)
     _fill_table(keys, values, table)
     return table
@@ -138,7 +163,7 @@ def _first_place(key: int, table: Int64s) -> int:
 
 @kernel
 def _fill_table(keys: Int64s, values: Int64s, table: Int64s) -> None:
-    for index in range(len(keys)):
+    for index in range(len(keys) - 1, -1, -1):
         place = _first_place(keys[index], table)
         while table[place] >= 0:
             place = place + 2 & len(table) - 1

@@ -17,24 +17,26 @@ class SplitPattern(NamedTuple):
     most_digits: int
     """In one piece, or 0 for any number. With GPT-2's pattern, 1 means that digits are split off beforehand."""
     adds_space: bool
+    composes: bool
+    """Whether text is first normalised to NFC."""
 
 
 def split_pattern(settings: Mapping[str, Any]) -> SplitPattern | None:
     """`settings` is a `tokenizer.json` as the library writes it."""
     if settings["normalizer"] not in (None, {"type": "NFC"}):
         return None
-    cutter = settings["pre_tokenizer"] or {}
+    cutter, composes = settings["pre_tokenizer"] or {}, settings["normalizer"] is not None
     match cutter.get("pretokenizers", [cutter]):
         case [{"type": "ByteLevel", "use_regex": True, "add_prefix_space": adds_space}]:  # GPT-2, RoBERTa and NeoX.
-            return SplitPattern(False, 0, adds_space)
+            return SplitPattern(False, 0, adds_space, composes)
         case [
             {"type": "Digits", "individual_digits": True},
             {"type": "ByteLevel", "use_regex": True, "add_prefix_space": False},
         ]:  # SmolLM2 and StarCoder.
-            return SplitPattern(False, 1, False)
+            return SplitPattern(False, 1, False, composes)
         case [
             {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False},
             {"type": "ByteLevel", "use_regex": False, "add_prefix_space": False},
         ] if pattern in (LLAMA_3, QWEN_2):
-            return SplitPattern(True, 3 if pattern == LLAMA_3 else 1, False)
+            return SplitPattern(True, 3 if pattern == LLAMA_3 else 1, False, composes)
     return None

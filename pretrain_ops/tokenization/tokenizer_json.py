@@ -7,16 +7,15 @@ import json
 import os
 from collections import Counter
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-import msgspec
 import tokenizers
 
 from pretrain_ops.errors import InputError
 from pretrain_ops.tokenization import unmatchable
 from pretrain_ops.tokenization.base import BulkEncoder, Loss, Tokenizer
 from pretrain_ops.tokenization.sentencepiece_file import WORD_START
-from pretrain_ops.tokenization.split_patterns import split_pattern
+from pretrain_ops.tokenization.split_patterns import SplitPattern, split_pattern
 
 if TYPE_CHECKING:
     from pretrain_ops.tokenization.ragged import Ragged
@@ -128,31 +127,40 @@ class TokenizerJson(Tokenizer):
         from pretrain_ops.tokenization.cuts import cuts_of
         from pretrain_ops.tokenization.word_cache import WordCache, each_by
 
-        settings = msgspec.json.decode(self._encoder.to_str())
-        if not (cuts := cuts_of(settings)):
+        if not (cuts := cuts_of(self._rules)):
             return BulkEncoder.of_text(self.encode_in_batches)
-        model, pattern = settings["model"], split_pattern(settings)
-        # Of tokens that share an id, the library writes only one.
-        if not (pattern and self._is_plain_bpe and len(model["vocab"]) == self._encoder.get_vocab_size(False)):
-            return BulkEncoder(WordCache(cuts, each_by(self.encode_in_batches)).encode)
+        encode_words = each_by(self.encode_in_batches)
+        if self._byte_level_pattern:
+            from pretrain_ops.tokenization.byte_level import ByteLevelBpe, read_model
 
-        from pretrain_ops.tokenization.byte_level import ByteLevelBpe
+            is_renamed = self._encoder is not self._library
+            model = read_model(self._encoder.to_str().encode() if is_renamed else self.content)
+            added = [each["content"] for each in self._rules["added_tokens"] if self._parse or not each["special"]]
+            added += list(map(self.normalised, added))
+            # The library takes one merge for another if their tokens share an id.
+            if len(set(model.vocab.values())) == len(model.vocab):
+                encode_words = ByteLevelBpe(model, self._byte_level_pattern, added, self.encode_in_batches).encode
+        return BulkEncoder(WordCache(cuts, encode_words).encode)
 
-        added = [each["content"] for each in settings["added_tokens"] if self._parse or not each["special"]]
-        bpe = ByteLevelBpe(settings, pattern, [*added, *map(self.normalised, added)], self.encode_in_batches)
-        return BulkEncoder(WordCache(cuts, bpe.encode).encode)
+    @functools.cached_property
+    def _rules(self) -> dict[str, Any]:
+        """The parts of the file that act before the model, as the library writes them."""
+        without_model = tokenizers.Tokenizer(tokenizers.models.BPE())
+        without_model.normalizer, without_model.pre_tokenizer = self._encoder.normalizer, self._encoder.pre_tokenizer
+        fields = "content", "single_word", "lstrip", "rstrip", "normalized", "special"
+        tokens = self._encoder.get_added_tokens_decoder().values()
+        added = [{field: getattr(each, field) for field in fields} for each in tokens]
+        return {**json.loads(without_model.to_str()), "added_tokens": added}
 
-    @property
-    def _is_plain_bpe(self) -> bool:
-        return isinstance(self._library.model, tokenizers.models.BPE) and not any(self._affixes)
+    @functools.cached_property
+    def _byte_level_pattern(self) -> SplitPattern | None:
+        is_plain_bpe = isinstance(self._library.model, tokenizers.models.BPE) and not any(self._affixes)
+        return split_pattern(self._rules) if is_plain_bpe else None
 
     @functools.cached_property
     def keeps_all_text(self) -> bool:
-        rules, model = tokenizers.Tokenizer(tokenizers.models.BPE()), self._encoder.model
-        rules.normalizer, rules.pre_tokenizer = self._library.normalizer, self._library.pre_tokenizer
-        ids = set(map(model.token_to_id, tokenizers.pre_tokenizers.ByteLevel.alphabet()))
-        has_every_byte = self._is_plain_bpe and ids.isdisjoint([None, self.unknown_id])
-        return has_every_byte and split_pattern(json.loads(rules.to_str())) is not None
+        byte_ids = map(self._encoder.model.token_to_id, tokenizers.pre_tokenizers.ByteLevel.alphabet())
+        return self._byte_level_pattern is not None and {None, self.unknown_id}.isdisjoint(byte_ids)
 
     def normalised(self, text: str) -> str:
         return str(self._library.normalizer.normalize_str(text)) if self._library.normalizer else text

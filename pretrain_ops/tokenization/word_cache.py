@@ -11,6 +11,7 @@ import numpy as np
 
 from pretrain_ops.kernels import Buffer, Bytes, Flags, Int32s, Int64s, helper, inline, kernel
 from pretrain_ops.records.unaligned import load_8, prefetch, store_4
+from pretrain_ops.tokenization.base import Utf8
 from pretrain_ops.tokenization.cuts import BLOCK_BYTES, Cuts, find_cuts
 from pretrain_ops.tokenization.ragged import Ragged
 
@@ -59,7 +60,7 @@ class WordCache:
         self._pool, self._spellings = np.empty(4 << self._slot_bits, np.int32), np.empty(8 << self._slot_bits, np.uint8)
         self._counts, self._is_usable = np.zeros(5, np.int64), True
 
-    def encode(self, texts: Sequence[bytes]) -> Ragged:
+    def encode(self, texts: Sequence[Utf8]) -> Ragged:
         text = np.frombuffer(b"".join([*texts, bytes(BLOCK_BYTES)]), np.uint8)
         text_starts, size = np.cumsum([0, *map(len, texts)], dtype=np.int64), len(text)
         # Sized for the worst case; pages that are never touched cost nothing.

@@ -8,13 +8,12 @@ import numpy as np
 
 from pretrain_ops.documents.blanks import BLANKS
 from pretrain_ops.documents.document import Document
-from pretrain_ops.kernels import Int32s, Int64s, kernel
-from pretrain_ops.store.tally import Tally
-from pretrain_ops.tokenization.base import Tokenizer
+from pretrain_ops.kernels import Bytes, Int32s, Int64s, kernel
+from pretrain_ops.store.tally import NO_TOKENS, Tally
+from pretrain_ops.tokenization.base import Tokenizer, Utf8
 from pretrain_ops.tokenization.lost_text import count_text
 
 ID_CHARACTERS = 40
-_IN_BLANKS = bytes(set(BLANKS.encode()))
 _LOOKS_SPECIAL = re.compile(r"<.+>|\[.+\]")
 
 
@@ -24,19 +23,18 @@ class DocumentEncoder:
         controls = frozenset(token for token in (start, end) if token and _LOOKS_SPECIAL.fullmatch(token))
         self.tokenizer = tokenizer.with_controls(controls, parse)
         self._start, self._end, self._parse = start, end, parse
-        self._end_without_blanks = end.encode().rstrip(_IN_BLANKS)
+        self._may_end_frame = frozenset([*BLANKS.encode(), end.encode()[-1]])
         self._frame = np.array([tokenizer.token_id(start or end), tokenizer.token_id(end)], np.int32)
 
     def encode(self, documents: Sequence[Document], tally: Tally) -> tuple[Int32s, Int64s]:
         """Return the documents' ids, joined, and the places of their end tokens."""
-        wholes = [document.content[: len(document.content) - document.gap] for document in documents]
-        texts = list(map(self._between_frame, wholes, documents))
+        texts = list(map(self._between_frame, documents))
         ids, starts = self.tokenizer.bulk_encoder.encode(texts)
         framed = np.array([(each.begins, each.ends) for each in documents], np.bool_)
         is_dropped = framed.all(axis=1) & (np.diff(starts) == 0)
         tally.inputs += int(framed[:, 1].sum())
         tally.text.tokens += len(ids)
-        self._count_characters(wholes, texts, is_dropped.tolist(), tally)
+        self._count_characters(documents, texts, is_dropped.tolist(), tally)
 
         framed[is_dropped] = False
         framed[:, 0] &= self._start is not None
@@ -47,25 +45,43 @@ class DocumentEncoder:
         _insert(ids, places[framed], np.broadcast_to(self._frame, framed.shape)[framed], joined)
         return joined, ends
 
-    def _between_frame(self, text: bytes, document: Document) -> bytes:
+    def _between_frame(self, document: Document) -> Utf8:
         """A text that ends with the end token's spelling has its end token already."""
-        may_end_so = document.ends and text.rstrip(_IN_BLANKS).endswith(self._end_without_blanks)
-        if may_end_so and (trimmed := text.decode().rstrip()).endswith(self._end):
-            text = trimmed.removesuffix(self._end).encode()
-        return text.removeprefix(self._start.encode()) if self._parse and self._start and document.begins else text
+        content = document.content
+        text: Utf8 = memoryview(content)[: len(content) - document.gap]
+        if document.ends and text and text[-1] in self._may_end_frame:
+            trimmed = document.text.rstrip()
+            text = trimmed.removesuffix(self._end).encode() if trimmed.endswith(self._end) else text
+        if self._parse and self._start and document.begins:
+            return bytes(text).removeprefix(self._start.encode())
+        return text
 
-    def _count_characters(self, wholes: list[bytes], texts: list[bytes], is_dropped: list[bool], tally: Tally) -> None:
-        kept = []
-        for whole, text, dropped in zip(wholes, texts, is_dropped, strict=True):
+    def _count_characters(
+        self, documents: Sequence[Document], texts: list[Utf8], is_dropped: list[bool], tally: Tally
+    ) -> None:
+        kept, total, may_lose = [], 0, not self.tokenizer.keeps_all_text
+        for document, text, dropped in zip(documents, texts, is_dropped, strict=True):
+            content = document.content
+            size = len(content) - document.gap
+            characters = size if content.isascii() else _characters_in(np.frombuffer(content, np.uint8, size))
             if dropped:
-                tally.drop(NO_TOKEN, whole.decode().strip()[:ID_CHARACTERS])
-                tally.text.leave_out(len(whole.decode()))
+                tally.drop(NO_TOKENS, document.text.strip()[:ID_CHARACTERS])
+                tally.text.leave_out(characters)
                 continue
-            decoded = text.decode()
-            kept.append(self.tokenizer.special_spellings.sub("", decoded) if self._parse else decoded)
-            if self._parse or text is not whole:
-                tally.text.characters += len(whole.decode()) - len(kept[-1])
+            total += characters
+            if may_lose:
+                decoded = str(text, "utf-8")
+                kept.append(self.tokenizer.special_spellings.sub("", decoded) if self._parse else decoded)
+        tally.text.characters += total - sum(map(len, kept))
         count_text(tally, kept, self.tokenizer)
+
+
+@kernel
+def _characters_in(text: Bytes) -> int:
+    count = 0
+    for at in range(len(text)):
+        count += text[at] & 0xC0 != 0x80
+    return count
 
 
 @kernel
