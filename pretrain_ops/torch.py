@@ -108,6 +108,7 @@ class BatchDataset(IterableDataset):
             "records_id": self._selection.opened.records_id,
             "split": self._selection.opened.name,
             "seed": self._selection.seed,
+            **({"noise_seed": self._selection.noise_seed} if self._selection.opened.noise else {}),
             "order_version": ORDER_VERSION,
             "global_batch_size": plan.readers * plan.batch_size,
         }

@@ -1,14 +1,15 @@
 """`pretrain-ops inspect`: a few records of a build, or of any TFRecord file."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from pretrain_ops.containers import container_for
 from pretrain_ops.containers.errors import NoSuchRecord, UnreadableRecord, WrongFormat
 from pretrain_ops.errors import InputError, ValidationError
 from pretrain_ops.recipes import recipe_of, script_recipes
-from pretrain_ops.recipes.base import Recipe
+from pretrain_ops.recipes.base import Recipe, SpecialIds
+from pretrain_ops.recipes.protocols import view_of
 from pretrain_ops.records.record import Record
 from pretrain_ops.records.schema import Schema
 from pretrain_ops.report.samples import Sample, features_of, spell_out
@@ -40,6 +41,7 @@ class Source:
     recipe: Recipe | None = None
     tokenizer: Tokenizer | None = None
     record_format: str = DEFAULT_RECORD_FORMAT
+    special_ids: SpecialIds = field(default_factory=dict)
 
     def read(self, first: int, count: int) -> list[Inspected]:
         if not files.is_file(self.path):
@@ -63,7 +65,7 @@ class Source:
         if not (self.recipe and self.tokenizer):
             return Inspected(index, features, None)
         try:
-            view = self.recipe.view(record.checked(schema), self.tokenizer.vocab_size)
+            view = view_of(self.recipe, record.checked(schema), self.tokenizer.vocab_size, self.special_ids)
             return Inspected(index, features, spell_out(view, self.tokenizer, self.name, index))
         except (LookupError, ValueError) as error:
             raise InputError(
@@ -109,7 +111,8 @@ def _in_build(build: Build, choice: str | None, tokenizer: str | None) -> Source
         load_stored(files.join(build.path, manifest.tokenizer.name), manifest.tokenizer.key),
     )
     path = build.record_paths(manifest)[number]
-    return Source(file.name, path, file.records, recipe_of(manifest), own, manifest.record_format)
+    recipe, special_ids = recipe_of(manifest), manifest.tokenizer.special_ids
+    return Source(file.name, path, file.records, recipe, own, manifest.record_format, special_ids)
 
 
 def _of_a_script(path: str, tokenizer: str) -> Source:

@@ -27,6 +27,7 @@ def read_records(
     Args:
         batch_size: The rows in one reader's batch, 32 by default. XLNet's is fixed by its records.
         shuffle: Whether to shuffle each epoch and mix the sources by their weights. By default only `train` is.
+        seed: This decides the order, and the noise of `mlm` and `span_corruption`.
         epochs: The number of epochs. None repeats without end.
         shard: This reader's index, and the number of readers. Each takes its slice of every global batch.
         drop_remainder: Whether to leave out each epoch's last few records, so that every batch is full.

@@ -39,7 +39,7 @@ def load_dataset(
     from pretrain_ops.loading.tensors import as_dataset
 
     rows = plan.batch_size if drop_remainder or plan.keeps_rows else None
-    batches = as_dataset(lambda: selection.batches(plan, selection.start_batch), selection.split.schema, rows)
+    batches = as_dataset(lambda: selection.batches(plan, selection.start_batch), selection.features, rows)
     options = tf.data.Options()
     # Under a multi-worker strategy, TensorFlow would divide this reader's share once more.
     options.experimental_distribute.auto_shard_policy = (

@@ -4,6 +4,7 @@ import os
 
 from pretrain_ops.errors import InputError
 from pretrain_ops.loading.lean_manifest import lean_manifest
+from pretrain_ops.loading.noise import noise_of
 from pretrain_ops.loading.split import Split
 from pretrain_ops.records.schema import is_ragged
 from pretrain_ops.storage import files
@@ -28,6 +29,7 @@ class OpenSplit:
         if not self.split.files:
             there = ", ".join(sorted({file.split for file in manifest.files if file.records}))
             raise InputError(f"{self.build.path} has no records in the split '{name}'. Its splits are: {there}.")
+        self.noise = noise_of(manifest)
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "lock"}

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from pretrain_ops.loading.noise import with_noise
 from pretrain_ops.loading.open_split import OpenSplit
 from pretrain_ops.loading.order import order_of
 from pretrain_ops.loading.record_reader import RecordReader
@@ -24,12 +25,12 @@ class RecordDataset:
     def __init__(self, path: str | os.PathLike[str], split: str = "train", seed: int = 0) -> None:
         seed = whole_number("seed", seed, 0, LARGEST_SEED)
         self._opened, self._epoch = OpenSplit(path, split), SharedEpoch()
-        self._split = self._opened.split
+        self._split, self._seed = self._opened.split, seed
         self._order = order_of(self._split, seed if self._split.sources else None)
         self._reader = RecordReader(self._split)
 
     def set_epoch(self, epoch: int) -> None:
-        """Move on to another epoch's mix, in which each source goes on from where it stopped."""
+        """Move on to another epoch's noise and mix. In the mix, each source goes on from where it stopped."""
         self._epoch.set(epoch)
 
     def __len__(self) -> int:
@@ -45,6 +46,9 @@ class RecordDataset:
             raise IndexError(f"There is no record {outside[0]:,}, since the split has {size:,}.")
         if not wanted:
             return []
-        numbers = self._order.records_at(self._epoch.get() * size + np.array(wanted, np.int64) % size)
+        positions = self._epoch.get() * size + np.array(wanted, np.int64) % size
+        numbers = self._order.records_at(positions)
         batch = as_batch(self._reader.rows(numbers), self._split.schema)
+        if noise := self._opened.noise:
+            batch = with_noise(noise, batch, self._seed, self._order, positions)
         return [{name: values[row] for name, values in batch.items()} for row in range(len(wanted))]

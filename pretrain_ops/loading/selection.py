@@ -7,8 +7,11 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import numpy as np
+
 from pretrain_ops.errors import InputError
 from pretrain_ops.loading.batch_plan import DEFAULT_BATCH_SIZE, BatchPlan
+from pretrain_ops.loading.noise import with_noise
 from pretrain_ops.loading.open_split import OpenSplit
 from pretrain_ops.loading.order import order_of
 from pretrain_ops.loading.record_reader import RecordReader
@@ -38,6 +41,8 @@ class Selection:
         self.seed = seed if (split == "train" if shuffle is None else shuffle) else None
         self.opened = OpenSplit(path, split)
         self.split, self._drop_remainder = self.opened.split, drop_remainder
+        self.noise_seed = seed
+        self.features = self.opened.noise.features if self.opened.noise else self.split.schema
         fixed = self.split.fixed_batch_size
         if fixed and batch_size not in (None, fixed):
             raise InputError(
@@ -59,8 +64,12 @@ class Selection:
         if self.epochs is not None:
             numbers = range(start, (first_epoch + self.epochs) * plan.batches_in_epoch, step)
         order = order_of(self.split, self.seed)
-        for rows in RecordReader(self.split).batches(order, map(plan.positions, numbers)):
-            yield as_batch(rows, self.split.schema)
+        spans, own_spans = itertools.tee(map(plan.positions, numbers))
+        for rows, span in zip(RecordReader(self.split).batches(order, spans), own_spans, strict=True):
+            batch = as_batch(rows, self.split.schema)
+            if noise := self.opened.noise:
+                batch = with_noise(noise, batch, self.noise_seed, order, np.arange(span.start, span.stop))
+            yield batch
 
 
 def whole_number(name: str, value: Any, least: int, most: int | None = None) -> int:

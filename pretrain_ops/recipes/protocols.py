@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from pretrain_ops.recipes.base import OwnTokenizer, Part, Recipe, RowChecker, SpecialIds
 
 if TYPE_CHECKING:
     from pretrain_ops.documents.corpus_reader import Piece
     from pretrain_ops.recipes.preparation import Preparation, WholeCorpus
+    from pretrain_ops.recipes.view import View
+    from pretrain_ops.records.batches import Batch
+    from pretrain_ops.records.record import Record
+    from pretrain_ops.records.schema import Indices, Schema
     from pretrain_ops.store.manifest import Manifest
     from pretrain_ops.tokenization.byte_bpe_training import SpecialTokens
     from pretrain_ops.tokenization.ragged import Ragged
@@ -110,6 +114,31 @@ class ChecksRowOrder(Recipe):
         """Return a checker that judges each row by itself."""
 
 
+class Noise(Protocol):
+    """This turns stored records into a model's inputs and labels. It must survive pickling."""
+
+    features: Schema
+    """The features of the batches that `apply` gives."""
+
+    def apply(self, batch: Batch, keys: Indices) -> Batch:
+        """A row's result must depend on nothing but that row and its key."""
+
+
+class DrawsNoise(Recipe):
+    """This recipe stores its text whole, and the readers corrupt it anew in each epoch."""
+
+    @abstractmethod
+    def noise_settings(self) -> dict[str, Any]:
+        """Return the settings that decide the noise. A change to them gives a new build, even with the same records."""
+
+    @abstractmethod
+    def noise(self, vocab_size: int, special_ids: SpecialIds) -> Noise: ...
+
+    @abstractmethod
+    def view_with_noise(self, record: Record, vocab_size: int, special_ids: SpecialIds) -> View:
+        """Show a record with one draw of the noise."""
+
+
 class HasOwnCode(Recipe):
     """This recipe's code lies outside the package, so workers must be sent it."""
 
@@ -136,6 +165,16 @@ def side_files_of(recipe: Recipe, manifest: Manifest) -> dict[str, Any]:
 
 def record_order_of(recipe: Recipe) -> dict[str, Any]:
     return recipe.record_order() if isinstance(recipe, HasFixedLayout) else {}
+
+
+def noise_settings_of(recipe: Recipe) -> dict[str, Any]:
+    return recipe.noise_settings() if isinstance(recipe, DrawsNoise) else {}
+
+
+def view_of(recipe: Recipe, record: Record, vocab_size: int, special_ids: SpecialIds) -> View:
+    if isinstance(recipe, DrawsNoise):
+        return recipe.view_with_noise(record, vocab_size, special_ids)
+    return recipe.view(record, vocab_size)
 
 
 def own_code_of(recipe: Recipe) -> Mapping[str, bytes]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -45,6 +45,8 @@ class View:
     parts: Sequence[Text | Table] = ()
     targets: Mapping[int, int] | None = None
     """By place, the id that the model must predict. None if the recipe masks nothing."""
+    hidden: Collection[int] = ()
+    """The places of targets for which the input has no token, as in a span that one sentinel replaces."""
     padding: int | None = None
     """The number of padding tokens, if it is known."""
     label: str | None = None

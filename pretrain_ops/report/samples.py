@@ -77,7 +77,7 @@ def spell_out(view: View, tokenizer: Tokenizer, file: str, index: int, most_toke
         found = []
         for masked, run in groupby(range(places.start, min(places.stop, end)), key=targets.__contains__):
             stretch = list(run)
-            text = _spell(tokenizer, [view.ids[place] for place in stretch])
+            text = _spell(tokenizer, [view.ids[place] for place in stretch if place not in view.hidden])
             found.append(Span(text, _spell(tokenizer, [targets[place] for place in stretch]) if masked else None))
         return found
 

@@ -7,8 +7,9 @@ from itertools import accumulate
 
 from pretrain_ops.containers import container_for
 from pretrain_ops.containers.errors import UnreadableRecord
-from pretrain_ops.recipes.base import Recipe
+from pretrain_ops.recipes.base import Recipe, SpecialIds
 from pretrain_ops.recipes.media import MediaRecipe
+from pretrain_ops.recipes.protocols import view_of
 from pretrain_ops.recipes.view import View
 from pretrain_ops.records.record import Record
 from pretrain_ops.report.samples import Sample, spell_out
@@ -34,6 +35,7 @@ class Sampler:
     record_files: Sequence[RecordFile]
     path_of: Callable[[RecordFile], str]
     record_format: str = DEFAULT_RECORD_FORMAT
+    special_ids: SpecialIds = field(default_factory=dict)
     faults: dict[str, str] = field(default_factory=dict)
     """By file name, why a record could not be read."""
 
@@ -94,4 +96,4 @@ class Sampler:
             return []
 
     def _view(self, record: Record) -> View:
-        return self.recipe.view(record.checked(self._schema), self.tokenizer.vocab_size)
+        return view_of(self.recipe, record.checked(self._schema), self.tokenizer.vocab_size, self.special_ids)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pretrain_ops.progress import Progress
 from pretrain_ops.recipes.base import Recipe
 from pretrain_ops.recipes.protocols import side_files_of
+from pretrain_ops.recipes.tokenizer_files import tokenizer_file_names
 from pretrain_ops.report.summary import REPORT_NAME, SUMMARY_NAME
 from pretrain_ops.retention.ownership import OwnedFolder, Owner
 from pretrain_ops.storage import files, store_for
@@ -66,5 +67,6 @@ def half_written_files(output: Output, stages: Sequence[Owner]) -> list[str]:
 def contents_of(manifest: Manifest, recipe: Recipe) -> Contents:
     """Return the names of all our files in a build's folder, except the manifest."""
     records = [f"tfrecords/{file.name}" for file in manifest.files]
-    tokenizer = [manifest.tokenizer.name] if manifest.tokenizer.key else []
+    stored = manifest.tokenizer
+    tokenizer = [stored.name, *tokenizer_file_names(stored, recipe.kind)] if stored.key else []
     return Contents(names=[*records, *side_files_of(recipe, manifest), *tokenizer, REPORT_NAME, SUMMARY_NAME])

@@ -34,7 +34,8 @@ def identified(manifest: Manifest, spec_folder: str) -> Manifest:
 def _records_id(manifest: Manifest) -> str:
     """Without weights this was the first release's build id, which its checkpoints and model folders have."""
     weights = _weights(manifest)
-    return key_of([[file.name, file.key, *weights.get(file.source, ())] for file in manifest.files])[:16]
+    records = [[file.name, file.key, *weights.get(file.source, ())] for file in manifest.files]
+    return key_of([records, manifest.noise] if manifest.noise else records)[:16]
 
 
 def _weights(manifest: Manifest) -> dict[str, tuple[int, float]]:

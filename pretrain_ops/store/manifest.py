@@ -132,6 +132,8 @@ class Manifest(Stored):
     record_format: str = DEFAULT_RECORD_FORMAT
     features: list[dict[str, Any]]
     layout: dict[str, Any]
+    noise: dict[str, Any] = Field(default_factory=dict)
+    """The recipe's settings that the readers apply, if it leaves its noise to them."""
     counts: dict[str, int]
     tally: Tally
     sources: dict[str, SourceSummary] = Field(default_factory=dict)

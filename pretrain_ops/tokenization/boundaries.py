@@ -59,14 +59,25 @@ def end_token(tokenizer: Tokenizer) -> str:
     raise Unclear("no file beside it names a special token as that")
 
 
-def _declared(tokenizer: Tokenizer, role: str) -> Iterator[tuple[str, str]]:
-    """Yield each token that a file names as `bos` or `eos`, with that file's name."""
+def token_for(role: str, tokenizer: Tokenizer) -> str | None:
+    """Return the `mask` or `pad` token: the one that its files name, or else one with a usual spelling."""
+    usual = (f"<{role}>", f"[{role.upper()}]", f"<|{role}|>")
+    named = [token for token, _ in _named_in_configs(tokenizer, role)]
+    return next((token for token in (*named, *usual) if tokenizer.token_id(token) is not None), None)
+
+
+def _named_in_configs(tokenizer: Tokenizer, role: str) -> Iterator[tuple[str, str]]:
     for name in ("tokenizer_config.json", "special_tokens_map.json"):
         token = tokenizer.file_beside(name).get(f"{role}_token")
         token = token.get("content") if isinstance(token, dict) else token
         # To be named here is to be marked as special, since transformers then treats the token so.
         if isinstance(token, str) and tokenizer.token_id(token) is not None:
             yield token, name
+
+
+def _declared(tokenizer: Tokenizer, role: str) -> Iterator[tuple[str, str]]:
+    """Yield each token that a file names as `bos` or `eos`, with that file's name."""
+    yield from _named_in_configs(tokenizer, role)
     by_id = {index: token for token, index in tokenizer.special_tokens.items()}
     for name in ("config.json", "generation_config.json"):
         ids = tokenizer.file_beside(name).get(f"{role}_token_id")

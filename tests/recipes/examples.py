@@ -4,7 +4,8 @@ import functools
 import json
 from collections import Counter
 
-from pretrain_ops.recipes import KINDS
+from pretrain_ops.recipes import KINDS, recipe_class
+from pretrain_ops.tokenization.byte_bpe_training import train_byte_bpe
 from tests.media.trees import use, write_talks, write_trajectories
 from tests.project import SMALL_XLNET
 from tests.samples import byte_level_tokenizer, english_lines
@@ -54,6 +55,21 @@ def _packed(project):
     project.configure(recipe={"kind": "packed", "seq_len": 50}, tokenizer={"path": "tokenizer.json"})
 
 
+@functools.cache
+def tokenizer_trained_for(kind):
+    return train_byte_bpe(english_lines()[:500], 900, recipe_class(kind)().byte_bpe_tokens())
+
+
+def _mlm(project):
+    (project.folder / "tokenizer.json").write_bytes(tokenizer_trained_for("mlm"))
+    project.configure(recipe={"kind": "mlm", "seq_len": 128}, tokenizer={"path": "tokenizer.json"})
+
+
+def _span_corruption(project):
+    (project.folder / "tokenizer.json").write_bytes(tokenizer_trained_for("span_corruption"))
+    project.configure(recipe={"kind": "span_corruption", "input_length": 128}, tokenizer={"path": "tokenizer.json"})
+
+
 def _tedlium(project):
     write_talks(project.folder / "talks", 6)
     use(project, "tedlium", "talks", shard_mb=0.05)
@@ -65,9 +81,12 @@ def _robonet(project):
 
 
 MEDIA = {"tedlium": _tedlium, "robonet": _robonet}
+NOISED = {"mlm": _mlm, "span_corruption": _span_corruption}
 TEXT_KINDS = [kind for kind in KINDS if kind not in MEDIA]
 
 
 def set_up(project, kind):
-    {"xlnet": _xlnet, "bert": _bert, "tapas": _tapas, "packed": _packed, "labelled": _labelled, **MEDIA}[kind](project)
+    {"xlnet": _xlnet, "bert": _bert, "tapas": _tapas, "packed": _packed, "labelled": _labelled, **NOISED, **MEDIA}[
+        kind
+    ](project)
     return project

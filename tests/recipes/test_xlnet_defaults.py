@@ -97,7 +97,7 @@ def test_b_follows_a_in_a_corpus_of_paragraphs(project):
 def test_the_exported_tokenizer_of_a_trained_vocabulary_keeps_marks_too(tmp_path):
     import transformers
 
-    from pretrain_ops.training.builtin.tokenizer_files import tokenizer_files
+    from pretrain_ops.recipes.tokenizer_files import tokenizer_files
 
     text, recipe = "Schön कर्म", XLNetRecipe(uncased=True, keep_accents=True)
     model = SentencePieceModel(recipe.train_tokenizer([*english_lines()[:300], *[text] * 50], 200, 1.0), "trained")

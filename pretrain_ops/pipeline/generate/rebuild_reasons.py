@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from pretrain_ops.pipeline.generate.missing_records import ShardCounts, Survey
+from pretrain_ops.recipes.protocols import noise_settings_of
 from pretrain_ops.spec import Spec
 from pretrain_ops.store.latest import latest_description
 from pretrain_ops.store.manifest import DEFAULT_SOURCE, InputFile, Manifest, source_blocks
@@ -64,6 +65,7 @@ def _manifest_changes(spec: Spec, previous: Manifest, inputs: Sequence[InputFile
     weights = {name: source.weight for name, source in previous.sources.items()}
     now = {name: source.weight for name, source in spec.corpus.sources.items()}
     yield from _differences(weights, now, "the weight of ")
+    yield from _differences(previous.noise, noise_settings_of(spec.recipe))
     names = [file.name_from(spec.folder) for file in inputs]
     had = {file.name or file.name_from(spec.folder): file for file in previous.inputs}
     if renamed := [name for name in names if name not in had]:

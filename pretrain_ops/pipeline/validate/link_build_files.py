@@ -1,16 +1,19 @@
 """Giving a build its files. In one that is already published, this restores what is lost and changes nothing else."""
 
 import json
+import logging
 
 from pretrain_ops.errors import ValidationError
 from pretrain_ops.pipeline.validate.folder_checks import side_files
 from pretrain_ops.progress import Progress
 from pretrain_ops.recipes.base import Recipe
+from pretrain_ops.recipes.tokenizer_files import tokenizer_files
 from pretrain_ops.spec import Spec
 from pretrain_ops.spec.training import BuiltinTraining
 from pretrain_ops.storage import files, store_for
 from pretrain_ops.store.manifest import Manifest
 from pretrain_ops.store.output import Build, Output
+from pretrain_ops.tokenization.loading import load_stored
 
 
 def wants_records_folder(spec: Spec) -> bool:
@@ -33,6 +36,18 @@ def fill(build: Build, manifest: Manifest, recipe: Recipe, output: Output, with_
         there = files.fingerprints(build.path, links)
         links = {name: source for name, source in links.items() if name not in there or there[name] != sound[name]}
     _write(build, links, side_files(build, manifest, recipe, with_records_folder))
+    if manifest.tokenizer.key:
+        _write_for_transformers(build, manifest, tokenizer)
+
+
+def _write_for_transformers(build: Build, manifest: Manifest, stored_path: str) -> None:
+    """Give the tokenizer its usual names too. Nothing of ours reads those, so a build without them is still sound."""
+    stored = manifest.tokenizer
+    model = load_stored(stored_path, stored.key)
+    contents = tokenizer_files(model, manifest.spec["recipe"], stored.special_ids, None, logging.DEBUG)
+    files.concurrently(
+        lambda name: files.write_if_different(files.join(build.path, name), contents[name]), contents, build.path
+    )
 
 
 def add_records_folder(build: Build, manifest: Manifest, recipe: Recipe) -> None:

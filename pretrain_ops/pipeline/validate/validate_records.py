@@ -29,7 +29,7 @@ from pretrain_ops.pipeline.validate.write_report import (
     reporting_failure,
     write_report,
 )
-from pretrain_ops.recipes.protocols import record_order_of
+from pretrain_ops.recipes.protocols import noise_settings_of, record_order_of
 from pretrain_ops.report.accounting import describe_source, epoch_shares
 from pretrain_ops.retention.removal import contents_of
 from pretrain_ops.runners import runner_for
@@ -198,6 +198,7 @@ def _describe(spec: Spec, generated: GeneratedRecords, record_files: list[Record
         record_format=spec.record_format,
         features=[dataclasses.asdict(feature) for feature in spec.recipe.features(corpus.tokenizer.vocab_size)],
         layout=record_order_of(spec.recipe),
+        noise=noise_settings_of(spec.recipe),
         counts={},
         tally=generated.tally,
         files=record_files,

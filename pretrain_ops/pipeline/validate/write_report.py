@@ -91,6 +91,7 @@ def _write(
         manifest.files,
         lambda file: output.shards.path(file.key),
         manifest.record_format,
+        manifest.tokenizer.special_ids,
     )
     checks = [check for check in checks if manifest.tokenizer.key or check.name != UNKNOWN]
     page = BuildPage(manifest, summary, _previous(output, manifest), checks, warnings, flags, sampler)

@@ -6,13 +6,13 @@ import safetensors.numpy
 import tensorflow as tf
 
 from pretrain_ops.errors import InputError
+from pretrain_ops.recipes.tokenizer_files import tokenizer_files
 from pretrain_ops.storage import files
 from pretrain_ops.tokenization.loading import load_stored
 from pretrain_ops.training.builtin.checkpoints import Checkpoints, ModelDescription
 from pretrain_ops.training.builtin.families import config_class
 from pretrain_ops.training.builtin.learner import build_model, restore_weights
 from pretrain_ops.training.builtin.published import WEIGHTS_FILE
-from pretrain_ops.training.builtin.tokenizer_files import tokenizer_files
 
 
 def write_folder(model_dir: str, step: int, description: ModelDescription, folder: str) -> list[str]:
