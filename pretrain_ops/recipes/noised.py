@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
-from pretrain_ops.recipes.base import SpecialIds
+from pretrain_ops.recipes.base import RowChecker, SpecialIds
 from pretrain_ops.recipes.framed import EncodesDocuments, id_of_named, special_or
-from pretrain_ops.recipes.protocols import DrawsNoise
+from pretrain_ops.recipes.protocols import ChecksRowOrder, DrawsNoise
 from pretrain_ops.tokenization.base import Tokenizer
 from pretrain_ops.tokenization.boundaries import token_for
 
@@ -25,7 +25,7 @@ NO_TARGET = -100
 """PyTorch's and `transformers`' losses ignore this label."""
 
 
-class NoisedRecipe(EncodesDocuments, DrawsNoise):
+class NoisedRecipe(EncodesDocuments, DrawsNoise, ChecksRowOrder):
     pad_token: str | None = Field(
         None, description="Fills a short row. By default the model's own, or else the end token."
     )
@@ -38,6 +38,12 @@ class NoisedRecipe(EncodesDocuments, DrawsNoise):
 
     def check_tokenizer(self, tokenizer: Tokenizer) -> SpecialIds:
         return {**super().check_tokenizer(tokenizer), "pad": id_of_named("pad", str(self.pad_token), tokenizer)}
+
+    @abstractmethod
+    def row_checker(self, special_ids: SpecialIds, in_order: bool = True) -> RowChecker: ...
+
+    def shuffled_row_checker(self, special_ids: SpecialIds) -> RowChecker:
+        return self.row_checker(special_ids, in_order=False)
 
     @abstractmethod
     def _noise_tokens(self, tokenizer: Tokenizer) -> list[str]:

@@ -28,10 +28,13 @@ def text_tables(
 
 
 class TextRowChecker:
-    def __init__(self, length: int, special_ids: SpecialIds, noise_ids: Iterable[int], is_framed: bool) -> None:
+    def __init__(
+        self, length: int, special_ids: SpecialIds, noise_ids: Iterable[int], is_framed: bool, in_order: bool
+    ) -> None:
+        """In a file that is in order, only the last row may be padded."""
         self.counts: Counter[str] = Counter()
         self._length, self._ids, self._is_framed = length, special_ids, is_framed
-        self._noise_ids = list(noise_ids)
+        self._noise_ids, self._in_order = list(noise_ids), in_order
         self._seen, self._padded = 0, False
 
     def check(self, rows: Int32Table) -> str | None:
@@ -43,7 +46,7 @@ class TextRowChecker:
         faults = {
             "has an attention_mask that is not ones and then zeros": (mask == is_padding).any(axis=1) | (used == 0),
             "has padding that is not the padding token": (is_padding & (ids != self._ids["pad"])).any(axis=1),
-            "follows a padded record": np.append(self._padded, is_short[:-1]),
+            "follows a padded record": np.append(self._padded, is_short[:-1]) & self._in_order,
             "holds a token that stands for noise": np.isin(ids, self._noise_ids).any(axis=1),
         }
         if self._is_framed:

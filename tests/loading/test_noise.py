@@ -43,6 +43,19 @@ def test_every_reader_gives_a_record_the_same_noise_and_another_in_each_epoch_an
     assert len({*both, *other_seed}) > 0.95 * 3 * len(dataset)  # A very short row has few ways.
 
 
+def test_a_shuffled_build_may_have_padded_rows_anywhere_and_still_gets_noise(project, path):
+    shuffled = project.build("corpus.shard_mb=0.005", "shuffle.seed=3")["path"]
+
+    [plain], [written] = (
+        read_records(path, batch_size=999, seed=3),
+        read_records(shuffled, batch_size=999, shuffle=False),
+    )
+
+    assert np.array_equal(written["attention_mask"], plain["attention_mask"])
+    assert not written["attention_mask"][:-1].all()
+    assert (written["labels"] != -100).any(axis=1).all()
+
+
 def test_a_record_that_a_mix_repeats_within_an_epoch_gets_new_noise(project):
     set_up(project, "mlm").write_corpus(" ".join(english_lines()[:3]), "\n\n".join(english_lines()[:300]))
     sources = {name: {"paths": f"corpus/{name}.txt", "weight": 1} for name in "01"}

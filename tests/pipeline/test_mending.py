@@ -71,7 +71,7 @@ def test_a_damaged_history_does_not_make_a_build_the_oldest(project, monkeypatch
         "store/history/*.manifest.json",
         "store/records/*/*.json",
         "store/tokenizers/*",
-        "builds/*/*.model",
+        "builds/*/spiece-*.model",
         "builds/*/corpus_info.json",
         "builds/*/summary.json",
         "builds/*/report.html",

@@ -89,7 +89,7 @@ def test_a_trained_vocabulary_keeps_the_marks_that_tell_words_apart(bert, overri
     build = bert.build(*overrides)
     assert {"do_lower_case": True, "strip_accents": False}.items() <= settled_recipe(build).items()
     assert "मेल मूल" in bert.run("inspect", build["path"]).out
-    [vocabulary] = Path(build["path"]).glob("vocab*.txt")
+    [vocabulary] = Path(build["path"]).glob("vocab-*.txt")
     assert set(words) <= set(vocabulary.read_text().split())
     bert.configure(tokenizer={"path": str(vocabulary)})
     assert contents(bert.build()) == contents(build), "also when the vocabulary is given"

@@ -82,7 +82,7 @@ def test_a_vocabulary_that_the_template_trains_keeps_marks(project):
 
     built = project.build()
 
-    model = SentencePieceModel(next(Path(built["path"]).glob("spiece*.model")).read_bytes(), "trained")
+    model = SentencePieceModel(next(Path(built["path"]).glob("spiece-*.model")).read_bytes(), "trained")
     assert " ".join(words) in model.spell(read_features(built)["input"][0].tolist())
 
 

@@ -45,6 +45,11 @@ def test_without_keep_every_build_stays(project):
     assert builds(project) == made
 
     size = sum(path.stat().st_size for path in project.output.glob("store/records/*/*.tfrecords"))
+    size += sum(
+        path.stat().st_size
+        for name in ("spiece.model", "tokenizer.json")
+        for path in project.output.glob(f"builds/*/{name}")
+    )
     collected = gc(project, "keep=1")
     assert len(collected["removed_builds"]) == 3
     assert collected["bytes"] == pytest.approx(size * 3 / 4, rel=0.1)

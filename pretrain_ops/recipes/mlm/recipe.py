@@ -124,10 +124,10 @@ class MlmRecipe(NoisedRecipe):
                 table[:, 2 * length :] = starts & table[:, length : 2 * length]
             yield Rows(table)
 
-    def row_checker(self, special_ids: SpecialIds) -> RowChecker:
+    def row_checker(self, special_ids: SpecialIds, in_order: bool = True) -> RowChecker:
         from pretrain_ops.recipes.text_rows import TextRowChecker
 
-        return TextRowChecker(self.seq_len, special_ids, [special_ids["mask"]], is_framed=True)
+        return TextRowChecker(self.seq_len, special_ids, [special_ids["mask"]], is_framed=True, in_order=in_order)
 
     def view_with_noise(self, record: Record, vocab_size: int, special_ids: SpecialIds) -> View:
         drawn, size = self._one_draw(record, vocab_size, special_ids), sum(record["attention_mask"])

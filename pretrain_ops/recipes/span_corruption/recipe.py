@@ -108,10 +108,12 @@ class SpanCorruptionRecipe(NoisedRecipe):
         tokens, _ = encoded_shard(*shard, tally)
         yield from map(Rows, text_tables(tokens, self.lengths.text, pad_id, before=[], after=[]))
 
-    def row_checker(self, special_ids: SpecialIds) -> RowChecker:
+    def row_checker(self, special_ids: SpecialIds, in_order: bool = True) -> RowChecker:
         from pretrain_ops.recipes.text_rows import TextRowChecker
 
-        return TextRowChecker(self.lengths.text, special_ids, _sentinel_ids(special_ids), is_framed=False)
+        return TextRowChecker(
+            self.lengths.text, special_ids, _sentinel_ids(special_ids), is_framed=False, in_order=in_order
+        )
 
     def view_with_noise(self, record: Record, vocab_size: int, special_ids: SpecialIds) -> View:
         """Show the whole text, in which each span is marked with its sentinel."""
