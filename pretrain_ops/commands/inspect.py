@@ -47,7 +47,7 @@ class Source:
         if not files.is_file(self.path):
             raise ValidationError(f"{self.path} is missing. Build again to restore it.")
         schema = self.recipe.features(self.tokenizer.vocab_size) if self.recipe and self.tokenizer else ()
-        container, found = container_for(self.record_format), []
+        container, found = container_for(self.record_format).of_file(self.path), []
         try:
             with files.open_to_read(self.path) as file, suppress(NoSuchRecord):  # The file may end before `count`.
                 for index, record in enumerate(container.read_at(file, range(first, first + count), schema), first):

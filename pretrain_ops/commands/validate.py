@@ -11,7 +11,7 @@ from pretrain_ops.pipeline.quality_thresholds import rate_problems
 from pretrain_ops.pipeline.record_checks import FileCheck, Findings, check_files
 from pretrain_ops.pipeline.validate.folder_checks import folder_problems
 from pretrain_ops.recipes import recipe_of, script_recipes
-from pretrain_ops.recipes.original_script import FlagReport, TrainerCall, compare_build_flags
+from pretrain_ops.recipes.original_script import FlagReport, TrainerCall, flags_of_build
 from pretrain_ops.runners.jobs import Runner
 from pretrain_ops.spec.model import ValidationSettings
 from pretrain_ops.storage import files
@@ -44,7 +44,7 @@ def audit(path: str, trainer_arguments: Sequence[str], runner: Runner) -> Audit:
 def _audit_build(build: Build, call: TrainerCall, runner: Runner) -> Audit:
     manifest = build.manifest()
     recipe = recipe_of(manifest)
-    flags = compare_build_flags(recipe, manifest.record_format, call, build.records_folder)
+    flags = flags_of_build(recipe, manifest, call, build.records_folder)
     if not build.has_records_folder(manifest):
         no_folder = (
             f"{build.records_folder} is empty, since nothing has asked for copies of the store's objects: "

@@ -7,6 +7,9 @@ from pretrain_ops.errors import InputError
 
 FORMATS = {
     "tfrecord": "pretrain_ops.containers.tfrecord.container:TFRecord",
+    "parquet": "pretrain_ops.containers.parquet.container:Parquet",
+    "arrayrecord": "pretrain_ops.containers.arrayrecord.container:ArrayRecord",
+    "megatron": "pretrain_ops.containers.megatron.container:Megatron",
 }
 """The class of each `record_format`. It is imported when it is first used."""
 

@@ -10,7 +10,7 @@ class DamagedRecord(UnreadableRecord):
 
     def __init__(self, index: int, offset: int, fault: str) -> None:
         super().__init__(f"record {index} (at byte {offset:,}): {fault}")
-        self.index = index
+        self.index, self.fault = index, fault
 
 
 class WrongFormat(UnreadableRecord):

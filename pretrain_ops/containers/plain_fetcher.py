@@ -20,8 +20,9 @@ class PlainFetcher(Fetcher):
         def records() -> Iterator[dict[str, Any]]:
             for place in np.unique(places).tolist():
                 try:
-                    with files.open_to_read(self._files[place].location) as file:
-                        for record in self._container.read_at(file, indices[places == place].tolist(), self._schema):
+                    container = self._container.of_file(location := self._files[place].location)
+                    with files.open_to_read(location) as file:
+                        for record in container.read_at(file, indices[places == place].tolist(), self._schema):
                             yield dict(record.checked(self._schema))
                 except (UnreadableRecord, FileNotFoundError, ValueError) as error:
                     raise UnreadableFile(place, str(error)) from error

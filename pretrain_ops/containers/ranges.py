@@ -46,6 +46,17 @@ def read_ranges(
         files.concurrently(lambda request: _request(*request, view), requests, requests[0][0])
 
 
+def require(places: Indices, is_sound: NDArray[np.bool_]) -> None:
+    if not is_sound.all():
+        raise UnreadableFile(int(places[is_sound.argmin()]), "its records are not where its index says")
+
+
+def require_places(places: Indices, starts: Indices, ends: Indices, sizes: Indices, least: int = 0) -> None:
+    """Refuse what a damaged index gives: ranges that overlap, leave their file, or have fewer than `least` bytes."""
+    follows = (np.diff(places, prepend=-1) != 0) | (starts >= np.roll(ends, 1))
+    require(places, follows & (starts >= 0) & (starts <= ends - least) & (ends >= 0) & (ends <= sizes))
+
+
 def _read_in_place(path: str, place: int, runs: list[_Run], content: memoryview) -> None:
     try:
         descriptor = os.open(path, os.O_RDONLY)

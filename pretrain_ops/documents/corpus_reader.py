@@ -34,6 +34,7 @@ class Piece(NamedTuple):
     """Whether its first document began in an earlier shard."""
     tables: Sequence[DocumentTable] = ()
     """The documents at the end of `content` that came from the store. Any before them were read from the file."""
+    source: str = ""
 
 
 class Member(NamedTuple):
@@ -57,6 +58,8 @@ class CorpusReader(ABC):
     """Whether it reports the bytes that it reads of a file. If not, the documents' bytes are counted."""
     reads_media: ClassVar[bool] = False
     """Whether its documents are recordings and the like: each is a block, and is stored only while it is needed."""
+    names_documents: ClassVar[bool] = False
+    """Whether the records hold its documents' ids and metadata, which keys must then hold too."""
 
     def choose_files(self, found: Sequence[CorpusFile], named: Collection[str]) -> list[CorpusFile]:
         """Return those of the listed files that belong to the corpus. The spec spells out the `named` ones."""

@@ -16,7 +16,7 @@ from pretrain_ops.documents.dividing import without_inner_blank_lines
 from pretrain_ops.documents.document import Document
 from pretrain_ops.documents.formats import read_files
 from pretrain_ops.documents.holdout import holding_out
-from pretrain_ops.documents.long_documents import joined
+from pretrain_ops.documents.long_documents import joined, whole_documents
 from pretrain_ops.documents.notes import Notes
 from pretrain_ops.documents.plain_text import LateSeparator, PlainText
 from pretrain_ops.documents.readers.base import PLAIN, Recognised
@@ -148,6 +148,14 @@ class TextFile:
                 advice += f" If the file is plain text and not {self._found.format}, set `corpus.format: text`."
             raise InputError(f"{self._found.place(fault.number)}: {fault.message} {advice}")
         self._notes.drop(fault.reason, self._found.place(fault.number), fault.characters)
+
+
+class WholeDocumentReader(TextReader):
+    """It never divides a document, so a shard grows to hold a long one."""
+
+    def members(self, path: str, longest: int, notes: Notes) -> Iterator[Member]:
+        for member in super().members(path, limits.DOCUMENT_BYTES, notes):
+            yield member._replace(documents=whole_documents(member.documents, member.path, "this recipe"))
 
 
 def empty_corpus_error(file_count: int) -> InputError:

@@ -7,7 +7,7 @@ from pretrain_ops.storage import files
 from pretrain_ops.store.manifest import DEFAULT_SOURCE, Manifest
 from pretrain_ops.store.output import Build
 
-_LONG_LISTS = ("inputs", "shards", "files")
+_LONG_LISTS = ("inputs", "shards", "files", "joined_from")
 
 
 class _ListedFile(msgspec.Struct, gc=False):

@@ -6,7 +6,7 @@ from pretrain_ops.errors import InputError
 from pretrain_ops.loading.lean_manifest import lean_manifest
 from pretrain_ops.loading.noise import noise_of
 from pretrain_ops.loading.split import Split
-from pretrain_ops.records.schema import is_ragged
+from pretrain_ops.records.schema import holds_sequences, is_ragged
 from pretrain_ops.storage import files
 from pretrain_ops.store.output import Build, find_build
 from pretrain_ops.store.reader_lock import ReaderLock
@@ -21,7 +21,7 @@ class OpenSplit:
         manifest = lean_manifest(self.build)
         self.records_id = manifest.records_id
         self.split = Split.of(self.build, manifest, name)
-        if is_ragged(self.split.schema):
+        if is_ragged(self.split.schema) and not holds_sequences(self.split.schema):
             raise InputError(
                 f"The records of {self.build.path} differ in length, so they make no batches. "
                 f"Read them with `tfds.builder_from_directory({self.build.records_folder!r})`."

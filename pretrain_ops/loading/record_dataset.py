@@ -12,7 +12,7 @@ from pretrain_ops.loading.order import order_of
 from pretrain_ops.loading.record_reader import RecordReader
 from pretrain_ops.loading.selection import LARGEST_SEED, whole_number
 from pretrain_ops.loading.shared_epoch import SharedEpoch
-from pretrain_ops.records.batches import Batch, as_batch
+from pretrain_ops.records.batches import Batch, as_batch, as_single_records, rows_of
 
 
 class RecordDataset:
@@ -48,7 +48,7 @@ class RecordDataset:
             return []
         positions = self._epoch.get() * size + np.array(wanted, np.int64) % size
         numbers = self._order.records_at(positions)
-        batch = as_batch(self._reader.rows(numbers), self._split.schema)
+        rows, schema = self._reader.rows(numbers), self._split.schema
         if noise := self._opened.noise:
-            batch = with_noise(noise, batch, self._seed, self._order, positions)
-        return [{name: values[row] for name, values in batch.items()} for row in range(len(wanted))]
+            return rows_of(with_noise(noise, as_batch(rows, schema), self._seed, self._order, positions))
+        return as_single_records(rows, schema)

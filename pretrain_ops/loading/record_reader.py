@@ -14,7 +14,7 @@ from pretrain_ops.containers.file_table import FileTable
 from pretrain_ops.errors import ValidationError
 from pretrain_ops.loading.order import Order, window_records
 from pretrain_ops.loading.split import Split
-from pretrain_ops.records.schema import Indices, RaggedRecord, Rows
+from pretrain_ops.records.schema import Indices, Records, count_of
 from pretrain_ops.storage import files, store_for
 from pretrain_ops.storage.object_store import Item, Result
 
@@ -34,13 +34,13 @@ class RecordReader:
         self._fetcher = self._container.fetcher(split.files, split.schema)
         self._most_records = max(FETCH_BYTES * split.records // int(FileTable.of(split.files).bytes.sum()), 1)
 
-    def rows(self, numbers: Indices) -> Rows:
+    def rows(self, numbers: Indices) -> Records:
         """Return these records, in this order. A number may repeat."""
         fetched, picks = self._fetch(numbers)
         with self._naming_damage():
             return fetched(picks)
 
-    def batches(self, order: Order, spans: Iterable[range]) -> Iterator[Rows]:
+    def batches(self, order: Order, spans: Iterable[range]) -> Iterator[Records]:
         """Yield the records at each span of the order's positions. The spans must not be empty, and may never end."""
 
         def fetch(group: list[range]) -> tuple[list[range], Fetched, Indices]:
@@ -91,7 +91,7 @@ class RecordReader:
         """Read a file in order, which tells best what is wrong with it."""
         try:
             with files.open_to_read(file.location) as opened:
-                found = sum(map(_count, self._container.read(opened, self._split.schema)))
+                found = sum(map(count_of, self._container.of_file(file.location).read(opened, self._split.schema)))
         except UnreadableRecord as error:
             fault = self._container.check(file.location)
             return f"{file.location}: {fault}." if fault else f"{file.location}, {error}. {_ADVICE}"
@@ -100,10 +100,6 @@ class RecordReader:
         if found != file.records:
             return f"{file.location} has {found:,} records, not {file.records:,}. {_ADVICE}"
         return f"{file.location}: {symptom}. {_ADVICE}"
-
-
-def _count(records: Rows | RaggedRecord) -> int:
-    return len(records.table) if isinstance(records, Rows) else 1
 
 
 def _prefetched(function: Callable[[Item], Result], items: Iterator[Item]) -> Iterator[Result]:

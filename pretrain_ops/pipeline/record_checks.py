@@ -11,8 +11,10 @@ from pretrain_ops.progress import report
 from pretrain_ops.recipes import AnyRecipe
 from pretrain_ops.recipes.base import Recipe, RowChecker, rows_to_check
 from pretrain_ops.recipes.protocols import ChecksRowOrder
+from pretrain_ops.records.schema import count_of
 from pretrain_ops.runners.jobs import Job, Runner, Work
 from pretrain_ops.storage import files
+from pretrain_ops.store import companions
 from pretrain_ops.store.checksummed_file import ChecksummedFile
 from pretrain_ops.store.manifest import ALL_SHARDS, DEFAULT_RECORD_FORMAT, RecordFile, TokenizerFile
 from pretrain_ops.store.shards import Sidecar
@@ -33,6 +35,7 @@ class FileCheck(Job[FileVerdict]):
     special_ids: dict[str, int]
     records: int | None
     checksum: str | None = None
+    companion_checksum: str | None = None
     file_bytes: int = 0
     record_format: str = DEFAULT_RECORD_FORMAT
     is_shuffled: bool = False
@@ -43,6 +46,7 @@ class FileCheck(Job[FileVerdict]):
     ) -> "FileCheck":
         facts = tokenizer.model_dump(include={"vocab_size", "special_ids"}) | {"record_format": record_format}
         facts["is_shuffled"] = isinstance(file, RecordFile) and file.shard == ALL_SHARDS
+        facts["companion_checksum"] = file.companion_checksum
         return cls(
             path=path, recipe=recipe, records=file.records, checksum=file.checksum, file_bytes=file.bytes, **facts
         )
@@ -60,18 +64,17 @@ class FileCheck(Job[FileVerdict]):
     def verdict(self, shows_progress: bool) -> FileVerdict:
         if not files.is_file(self.path):
             return self._failed(absence_fault(self.path))
-        container, is_foreign = container_for(self.record_format), self.checksum is None
+        container, is_foreign = container_for(self.record_format).of_file(self.path), self.checksum is None
         if is_foreign and (fault := container.check(self.path)):
             return self._failed(fault)
         checker, records = self._checker(), 0
+        schema = self.recipe.features(self.vocab_size)
         with files.open_to_read(self.path) as opened:
             file = ChecksummedFile(opened, lambda size: report(read=size if shows_progress else 0))
             try:
-                for rows in map(
-                    rows_to_check, container.read(cast(IO[bytes], file), self.recipe.features(self.vocab_size))
-                ):
-                    records += len(rows)
-                    if problem := checker.check(rows):
+                for rows in container.read(cast(IO[bytes], file), schema):
+                    records += count_of(rows)
+                    if problem := checker.check(rows_to_check(rows, schema)):
                         return self._failed(problem)
             except UnreadableRecord as damage:
                 return self._failed(container.check(self.path) or str(damage))
@@ -81,7 +84,10 @@ class FileCheck(Job[FileVerdict]):
             return self._failed(f"it has {records} records, but {self.records} were written; {cause}")
         if not records and not self.recipe.may_write_empty_files:
             return self._failed("it has no records; its text was too short to give any")
-        if self.checksum not in (None, str(checksum)):
+        if not is_foreign and (self.checksum, self.companion_checksum) != (
+            str(checksum),
+            companions.checksum(self.path),
+        ):
             return self._failed("its records are sound, but are not the ones that were written (the checksum differs)")
         return FileVerdict(problem=None, counts={**checker.counts, "records": records})
 
@@ -90,7 +96,7 @@ class FileCheck(Job[FileVerdict]):
         return self.file_bytes
 
     def input_fingerprint(self) -> str | None:
-        return files.fingerprint(self.path)
+        return companions.fingerprint(self.path)
 
     def counters(self, result: FileVerdict) -> dict[str, int]:
         return {"files": 1, "records": result.counts.get("records", 0)}

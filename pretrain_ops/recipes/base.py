@@ -8,13 +8,13 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence, Sized
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from pretrain_ops.documents.corpus_reader import CorpusReader, Piece
 from pretrain_ops.recipes.view import View, view_by_schema
-from pretrain_ops.records.schema import RaggedRecord, Rows, Schema
+from pretrain_ops.records.schema import RaggedRecord, Records, Rows, Schema
 from pretrain_ops.settings import Settings
 from pretrain_ops.store.keys import key_of
 from pretrain_ops.store.tally import Tally
@@ -50,12 +50,14 @@ class RowChecker(Protocol):
     """`tokens` and `unknown_tokens` give the unknown-token rate."""
 
     def check(self, rows: Any) -> str | None:
-        """Say what is wrong with the first bad record of a table or, if the schema is ragged, of a list."""
+        """Say what is wrong with the first bad record of those that `rows_to_check` gives."""
 
 
-def rows_to_check(rows: Rows | RaggedRecord) -> Sized:
-    """Turn what a container reads into what a `RowChecker` takes."""
-    return rows.table if isinstance(rows, Rows) else [rows]
+def rows_to_check(rows: Records | RaggedRecord, schema: Schema) -> Any:
+    """Turn what a container reads into what a `RowChecker` takes. A table comes with its blob only if that is text."""
+    if isinstance(rows, Rows):
+        return rows if any(feature.is_text for feature in schema) else rows.table
+    return [rows] if isinstance(rows, Mapping) else rows
 
 
 class Recipe(Settings):
@@ -133,7 +135,7 @@ class Recipe(Settings):
         """Do what all parts of a shard share, such as tokenising. The text is freed unless the result holds it."""
 
     @abstractmethod
-    def make_rows(self, prepared: Any, part: Part, tally: Tally) -> Iterator[Rows] | Iterator[RaggedRecord]:
+    def make_rows(self, prepared: Any, part: Part, tally: Tally) -> Iterator[Records] | Iterator[RaggedRecord]:
         """Yield a part's records. Each table is encoded before the next is asked for, so it can be used again.
 
         The tallies of a shard's parts of pass 0 are added up, so an input belongs in one of them only.

@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+from pretrain_ops.containers import container_for
 from pretrain_ops.errors import InputError
 from pretrain_ops.recipes.base import Recipe
+from pretrain_ops.store.manifest import Manifest
 
 SCRIPTS_FORMAT = "tfrecord"
 """The `record_format` that every original script writes, and that its trainer reads."""
@@ -63,6 +65,13 @@ class HasOriginalScript(Recipe):
 def name_of_records(recipe: Recipe, record_format: str) -> str:
     """Name a build's records in a message that says that no original trainer reads them."""
     return recipe.kind if record_format == SCRIPTS_FORMAT else f"{recipe.kind} with record_format {record_format}"
+
+
+def flags_of_build(recipe: Recipe, manifest: Manifest, call: TrainerCall, folder: str) -> FlagReport:
+    """Check a trainer's flags against a build, and give the right ones, whether its recipe or its format has them."""
+    report = compare_build_flags(recipe, manifest.record_format, call, folder)
+    of_format = container_for(manifest.record_format).trainer_flags(manifest, folder)
+    return FlagReport(report.problems, [*report.right_flags, *of_format])
 
 
 def compare_build_flags(recipe: Recipe, record_format: str, call: TrainerCall, folder: str | None) -> FlagReport:

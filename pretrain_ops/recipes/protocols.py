@@ -139,6 +139,15 @@ class DrawsNoise(Recipe):
         """Show a record with one draw of the noise."""
 
 
+class NamesDocuments(Recipe):
+    """This recipe writes each document's id, source and metadata, so those and the spec's folder are in its keys."""
+
+    @classmethod
+    @abstractmethod
+    def completed(cls, block: Mapping[str, Any], metadata: Sequence[str]) -> dict[str, Any]:
+        """Fill in the spec's `recipe` block, given the fields that its sources keep. Raise `ValueError` on a misfit."""
+
+
 class HasOwnCode(Recipe):
     """This recipe's code lies outside the package, so workers must be sent it."""
 

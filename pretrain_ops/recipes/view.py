@@ -21,6 +21,14 @@ class Text:
 
 
 @dataclass(frozen=True)
+class Passage:
+    """Text that is stored as text, and so has no ids."""
+
+    name: str
+    text: str
+
+
+@dataclass(frozen=True)
 class Table:
     """Each cell's places in the view's `ids`, by row. The first row is the header."""
 
@@ -42,7 +50,7 @@ class Media:
 class View:
     ids: Sequence[int] = ()
     """The model's input, without padding."""
-    parts: Sequence[Text | Table] = ()
+    parts: Sequence[Text | Passage | Table] = ()
     targets: Mapping[int, int] | None = None
     """By place, the id that the model must predict. None if the recipe masks nothing."""
     hidden: Collection[int] = ()

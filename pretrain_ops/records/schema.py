@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, get_args
 
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from pretrain_ops.kernels import Int32Table
+    from pretrain_ops.records.sequences import Sequences
 
 Indices: TypeAlias = "NDArray[np.int64]"
 
@@ -19,7 +20,7 @@ DataType = Literal["int64", "float32", "bytes"]
 MOST_FEATURES = 63  # The decoder keeps a bit for each.
 ANY_INT64 = range(-(2**63), 2**63)
 ANY_LENGTH = -1
-"""A schema with such a feature is ragged: its records are read and written one by one, not as tables."""
+"""A schema with such a feature is ragged: its records make no table."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Feature:
     limit: int = 2**31
     dtype: DataType = "int64"
     least: int = 0
+    is_text: bool = False
+    """Whether its bytes are UTF-8, which a format with a type for strings then uses."""
 
     def __post_init__(self) -> None:
         if self.dtype not in get_args(DataType):
@@ -45,6 +48,13 @@ class Feature:
         """Tell whether the feature takes any int64."""
         return (self.dtype, self.least, self.limit) == ("int64", ANY_INT64.start, ANY_INT64.stop)
 
+    def description(self) -> dict[str, Any]:
+        """Return the feature as a manifest lists it."""
+        return {key: value for key, value in asdict(self).items() if key != "is_text" or value}
+
+    def refusal_of(self, value: int) -> str:
+        return f"'{self.name}' holds {value}, but its values must be {self.least} or more and below {self.limit}"
+
 
 Schema = Sequence[Feature]
 RaggedRecord = Mapping[str, Any]
@@ -53,6 +63,14 @@ RaggedRecord = Mapping[str, Any]
 
 def is_ragged(schema: Schema) -> bool:
     return any(feature.length == ANY_LENGTH for feature in schema)
+
+
+def holds_sequences(schema: Schema) -> bool:
+    """Tell whether a record is one list of ids of any length. Other ragged records are handled one by one."""
+    if len(schema) != 1:
+        return False
+    [feature] = schema
+    return (feature.length, feature.dtype, feature.least) == (ANY_LENGTH, "int64", 0) and feature.limit <= 2**31
 
 
 class Rows(NamedTuple):
@@ -64,6 +82,16 @@ class Rows(NamedTuple):
 
     table: Int32Table
     blob: bytes = b""
+
+
+Records: TypeAlias = "Rows | Sequences"
+"""Many records at once."""
+
+
+def count_of(records: Records | RaggedRecord) -> int:
+    if isinstance(records, Mapping):
+        return 1
+    return len(records.table if isinstance(records, Rows) else records)
 
 
 def column_starts(schema: Schema) -> list[int]:

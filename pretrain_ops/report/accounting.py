@@ -48,6 +48,8 @@ def describe_source(source: SourceSummary, share: EpochShare) -> str:
 
 
 def describe_tokens(text: TextCounts, counts: Mapping[str, int], recipe: Recipe) -> str:
+    if not recipe.tokenizer_kinds:
+        return "The text is stored as it is, without tokens"
     written = f", and the records hold {counts['tokens']:,}" if "tokens" in counts else ""
     tokens = recipe.boundary_tokens() if isinstance(recipe, DescribesTokens) else {}
     boundaries = (f"; {role} token: {token or 'none'}" for role, token in tokens.items())

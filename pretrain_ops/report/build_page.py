@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from pretrain_ops.progress import format_size
 from pretrain_ops.recipes import recipe_of
-from pretrain_ops.recipes.view import View
+from pretrain_ops.recipes.view import Passage, View
 from pretrain_ops.report import plots
 from pretrain_ops.report.accounting import describe_tokens, epoch_shares, shares_of_text
 from pretrain_ops.report.check import Check
@@ -83,7 +83,9 @@ class BuildPage:
         texts = [view for view in views if view.ids]
         padding = [view.padding / (view.padding + len(view.ids)) for view in texts if view.padding is not None]
         masked = [len(view.targets) / len(view.ids) for view in texts if view.targets is not None]
+        characters = [len(part.text) for view in views for part in view.parts if isinstance(part, Passage)]
         return [
+            plots.histogram("Length in characters", characters, "{:,.0f}".format, "records"),
             plots.histogram("Length in tokens", [len(view.ids) for view in texts], "{:,.0f}".format, "records"),
             plots.histogram("Padding", padding, "{:.1%}".format, "records"),
             plots.histogram("Mask rate", masked, "{:.1%}".format, "records"),

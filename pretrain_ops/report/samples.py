@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any, Literal
 
-from pretrain_ops.recipes.view import Media, Table, Text, View
+from pretrain_ops.recipes.view import Media, Passage, Table, Text, View
 from pretrain_ops.records.record import Record
 from pretrain_ops.tokenization.base import Tokenizer
 
 LONGEST_BYTES_SHOWN = 2000
 MOST_FRAMES_SHOWN = 16
+CHARACTERS_IN_A_TOKEN = 4
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,10 @@ def spell_out(view: View, tokenizer: Tokenizer, file: str, index: int, most_toke
             found.append(Span(text, _spell(tokenizer, [targets[place] for place in stretch]) if masked else None))
         return found
 
-    def part(each: Text | Table) -> Segment | Grid:
+    def part(each: Text | Passage | Table) -> Segment | Grid:
+        if isinstance(each, Passage):
+            shown = each.text[: most_tokens and most_tokens * CHARACTERS_IN_A_TOKEN]
+            return Segment(each.name, [Span(shown + "…" * (len(shown) < len(each.text)))])
         if isinstance(each, Text):
             return Segment(each.name, spans(each.places))
         return Grid(each.name, [list(map(spans, row)) for row in each.rows if row[0].start < end])
@@ -90,7 +94,7 @@ def spell_out(view: View, tokenizer: Tokenizer, file: str, index: int, most_toke
         file=file,
         index=index,
         parts=[
-            *(part(each) for each in view.parts if isinstance(each, Table) or each.places.start < end),
+            *(part(each) for each in view.parts if not isinstance(each, Text) or each.places.start < end),
             *map(_clip, view.media),
         ],
         tokens=len(view.ids) or None,

@@ -61,7 +61,9 @@ class Sampler:
     def _first_of(self, file: RecordFile, count: int) -> Iterator[Sample]:
         try:
             with files.open_to_read(self.path_of(file)) as opened:
-                records = self._container.read_at(opened, range(min(count, file.records)), self._schema)
+                records = self._container.of_file(self.path_of(file)).read_at(
+                    opened, range(min(count, file.records)), self._schema
+                )
                 for index, view in enumerate(map(self._view, records)):
                     yield spell_out(view, self.tokenizer, file.name, index, MOST_TOKENS_SHOWN)
         except _DAMAGE as error:

@@ -11,6 +11,7 @@ from pretrain_ops.recipes.tokenizer_files import tokenizer_file_names
 from pretrain_ops.report.summary import REPORT_NAME, SUMMARY_NAME
 from pretrain_ops.retention.ownership import OwnedFolder, Owner
 from pretrain_ops.storage import files, store_for
+from pretrain_ops.store.companions import with_companion
 from pretrain_ops.store.manifest import Manifest
 from pretrain_ops.store.output import Output
 from pretrain_ops.store.unfinished_builds import Contents
@@ -66,7 +67,7 @@ def half_written_files(output: Output, stages: Sequence[Owner]) -> list[str]:
 
 def contents_of(manifest: Manifest, recipe: Recipe) -> Contents:
     """Return the names of all our files in a build's folder, except the manifest."""
-    records = [f"tfrecords/{file.name}" for file in manifest.files]
+    records = [f"tfrecords/{name}" for file in manifest.files for name in with_companion(file.name)]
     stored = manifest.tokenizer
     tokenizer = [stored.name, *tokenizer_file_names(stored, recipe.kind)] if stored.key else []
     return Contents(names=[*records, *side_files_of(recipe, manifest), *tokenizer, REPORT_NAME, SUMMARY_NAME])

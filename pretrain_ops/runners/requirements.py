@@ -4,6 +4,7 @@ import re
 from importlib import metadata
 
 from pretrain_ops import distribution
+from pretrain_ops.containers import container_for
 from pretrain_ops.errors import InputError
 from pretrain_ops.spec import Spec
 from pretrain_ops.storage import backend_for
@@ -36,8 +37,9 @@ def worker_requirements(spec: Spec) -> list[str]:
 
 
 def pinned_versions(spec: Spec) -> dict[str, str]:
-    """Return the versions of all that may affect the records. A recipe's own requirements always may."""
-    free = set(distribution.ANY_VERSION_ON_WORKERS) - set(map(name_of, spec.recipe.requirements))
+    """Return the versions of all that may affect the records. Those that a recipe or a format names always may."""
+    decisive = [*spec.recipe.requirements, *container_for(spec.record_format).requirements]
+    free = set(distribution.ANY_VERSION_ON_WORKERS) - set(map(name_of, decisive))
     pins = {}
     for name in sorted(_needed(spec).keys() - free):
         if _NEVER.fullmatch(name):

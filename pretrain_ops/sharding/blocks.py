@@ -43,7 +43,7 @@ class Block:
     stored: str | None = None
     """Its name in the store, unless it is read from its own file."""
     document_ends: str | None = None
-    """A hash of where its documents end, if its text does not show that."""
+    """A hash of where its documents end, if its text does not show that, and of any names that records hold."""
     held_out: bool = False
     continues: bool = False
     """Whether it starts inside a document."""
@@ -117,12 +117,17 @@ def _text_blocks(
             *reader.measure(text, documents),
             details=_hash_of([ends, [[each.line, each.id, each.metadata] for each in documents]]),
             stored=stored_name(digest, stored) if stored else None,
-            document_ends=None if reader.marks_document_ends() else ends,
+            document_ends=None if reader.marks_document_ends() else _with_names(ends, documents, reader),
             held_out=last.held_out,
             continues=line_inside is not None,
         )
         yield block, stored
         places[last.held_out] = block.end, None if last.ends else first_line + text.count(b"\n")
+
+
+def _with_names(ends: str, documents: Sequence[Document], reader: CorpusReader) -> str:
+    """Lines are left out, so that a row which is added to a file changes no later shard."""
+    return _hash_of([ends, [[each.id, each.metadata] for each in documents]]) if reader.names_documents else ends
 
 
 def _hash_of(values: Sequence[object]) -> str:

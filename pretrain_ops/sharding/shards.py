@@ -46,7 +46,7 @@ class Shard(Stored):
     """It has one for each file that it touches."""
     held_out: bool = False
     document_ends: str | None = None
-    """A key of where its documents end, if its text does not show that."""
+    """A key of where its documents end, if its text does not show that, and of any names that its records hold."""
     attachment: str | None = None
     """The stored block with what its recipe found for it in the whole corpus."""
 
@@ -167,7 +167,7 @@ def read_shard(shard: Shard, text_folder: str) -> list[Piece]:
         stored = [read_block(text_folder, name) for name in at.stored_blocks]
         tables = list(map(DocumentTable, stored, at.table_lines))
         content = b"".join([*_read_in_file(at), *([table.content for table in tables] or stored)])
-        return Piece(content, at.path, at.first_line, at.goes_on, at.continues, tables)
+        return Piece(content, at.path, at.first_line, at.goes_on, at.continues, tables, shard.source)
 
     first = shard.ranges[0]
     return list(files.concurrently(read, shard.ranges, place=text_folder if first.stored_blocks else first.path))

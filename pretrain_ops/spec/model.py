@@ -7,11 +7,11 @@ from typing import Any, Literal, Self
 from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from pretrain_ops.containers import FORMATS
+from pretrain_ops.containers import FORMATS, container_for
 from pretrain_ops.documents.urls import without_secrets
 from pretrain_ops.recipes import KINDS, is_users_own, recipe_class
 from pretrain_ops.recipes.base import Recipe
-from pretrain_ops.recipes.protocols import Distils, HasFixedLayout, TrainsByteBpe
+from pretrain_ops.recipes.protocols import Distils, HasFixedLayout, NamesDocuments, TrainsByteBpe
 from pretrain_ops.settings import Integer, Location, ModelLocation, Number, Settings, key_error, suggest
 from pretrain_ops.spec.corpus import SCRIPTS_STRUCTURE, CorpusSettings
 from pretrain_ops.spec.export import ExportSettings
@@ -96,7 +96,9 @@ class Spec(Settings):
         None, description="A cron expression, or `{after: NAME}`. Without it the DAG runs when triggered."
     )
     corpus: CorpusSettings = Field(description="The input, and how it is read.")
-    tokenizer: TokenizerSettings | None = Field(None, description="Every recipe needs one, but for speech and video.")
+    tokenizer: TokenizerSettings | None = Field(
+        None, description="Every recipe needs one, but for documents, speech and video."
+    )
     code_path: Location = Field(
         ".", validate_default=True, description="Where a recipe of your own lies, unless it is installed."
     )
@@ -211,6 +213,12 @@ class Spec(Settings):
             raise key_error(
                 "record_format", f"{recipe.kind} can be written only as {recipe.record_format}. Remove this key."
             )
+        if (only := container_for(self.record_format).only_recipe) not in (None, recipe.kind):
+            raise key_error(
+                "record_format",
+                f"{self.record_format} holds only {only} records, not {recipe.kind}. Set recipe.kind to {only}, "
+                "or choose another format.",
+            )
         return self
 
     @model_validator(mode="after")
@@ -264,6 +272,9 @@ class Spec(Settings):
             chosen = recipe_class(kind, info.data.get("code_path"))
         except ValueError as error:
             raise key_error("kind", str(error)) from error
+        if issubclass(chosen, NamesDocuments) and (corpus := info.data.get("corpus")):
+            kept = (field for name in corpus.source_names for field in corpus.of_source(name).metadata)
+            block = chosen.completed(block, list(dict.fromkeys(kept)))
         return chosen.model_validate(block, context=info.context)
 
     @field_validator("runner", "training", mode="before")

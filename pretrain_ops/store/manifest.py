@@ -80,6 +80,8 @@ class RecordFile(Stored):
     records: int
     bytes: int
     checksum: str
+    companion_checksum: str | None = None
+    """This is of the `.idx` beside a `.bin`."""
     source: str = DEFAULT_SOURCE
     """This is empty for a shuffled file, which has records of all sources."""
     url: str | None = None
@@ -141,6 +143,8 @@ class Manifest(Stored):
     files: list[RecordFile]
     """The files are ordered by pass, then by shard."""
     shuffle: Shuffle | None = None
+    joined_from: list[RecordFile] = Field(default_factory=list)
+    """The shards' files, if `files` were joined from them and the build is not shuffled. They stay in the store."""
     previous_build: str | None = None
     """The build that `LATEST` named when this one was made."""
     reasons: list[str] = []  # noqa: RUF012 - pydantic copies it
@@ -148,8 +152,8 @@ class Manifest(Stored):
 
     @property
     def shard_files(self) -> list[RecordFile]:
-        """The record files as the shards gave them, before any shuffle."""
-        return self.shuffle.shard_files if self.shuffle else self.files
+        """The record files as the shards gave them, before any shuffle or joining."""
+        return self.shuffle.shard_files if self.shuffle else self.joined_from or self.files
 
     @property
     def weights(self) -> dict[str, float]:

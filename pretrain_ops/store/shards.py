@@ -3,10 +3,12 @@
 import functools
 import logging
 from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any
 
 from pretrain_ops.errors import ValidationError
 from pretrain_ops.progress import Progress
 from pretrain_ops.storage import files
+from pretrain_ops.store import companions
 from pretrain_ops.store.keys import Checksum
 from pretrain_ops.store.stored import Stored
 from pretrain_ops.store.tally import Tally
@@ -29,8 +31,13 @@ class Sidecar(Stored):
     records: int
     bytes: int
     checksum: str
+    companion_checksum: str | None = None
     fingerprint: str | None
     tally: Tally
+
+    def file_facts(self) -> dict[str, Any]:
+        """Return the fields that a manifest's entry for the file has too."""
+        return {name: getattr(self, name) for name in ("records", "bytes", "checksum", "companion_checksum")}
 
 
 class Validated(Sidecar):
@@ -51,9 +58,26 @@ def _read_index(location: str, fingerprint: str) -> Mapping[str, Validated]:
     return index.validated if index.version == VALIDATION_VERSION else {}
 
 
+def stored_key(content_key: str, suffix: str) -> str:
+    """Return a record file's key. Like the stored file, it ends with the suffix of any format but TFRecord."""
+    return content_key if suffix == ".tfrecord" else content_key + suffix
+
+
+def stored_name(key: str) -> str:
+    return key if "." in key else f"{key}.tfrecords"
+
+
+def without_suffix(key: str) -> str:
+    return key.partition(".")[0]
+
+
 def index_path(stored: str) -> str:
-    """Return where a container may keep the index of a stored record file."""
-    return f"{stored.removesuffix('.tfrecords')}.offsets"
+    """Return where a container may keep an index that it can make again from the stored record file."""
+    return f"{stored.rpartition('.')[0]}.offsets"
+
+
+def _has_checksums(path: str, sidecar: Sidecar) -> bool:
+    return str(Checksum.of_file(path)) == sidecar.checksum and companions.checksum(path) == sidecar.companion_checksum
 
 
 class ShardStore:
@@ -61,10 +85,10 @@ class ShardStore:
         self._folder, self._index_path = folder, files.join(folder, "validated.json")
 
     def path(self, key: str) -> str:
-        return files.join(self._folder, key[:2], f"{key}.tfrecords")
+        return files.join(self._folder, key[:2], stored_name(key))
 
     def _sidecar_path(self, key: str) -> str:
-        return files.join(self._folder, key[:2], f"{key}.json")
+        return files.join(self._folder, key[:2], f"{without_suffix(key)}.json")
 
     def put(self, key: str, chunks: Iterable[Chunk], tally: Tally | None = None) -> Sidecar:
         """Two attempts at one key write the same bytes, so they may overlap. Making the chunks fills the tally."""
@@ -74,12 +98,13 @@ class ShardStore:
                 file.write(content)
                 checksum.update(content)
                 records += count
-        fingerprint = files.fingerprint(self.path(key))
+        fingerprint = companions.fingerprint(self.path(key))
         sidecar = Sidecar(
             version=SIDECAR_VERSION,
             records=records,
             bytes=checksum.size,
             checksum=str(checksum),
+            companion_checksum=companions.checksum(self.path(key)),
             fingerprint=fingerprint,
             tally=tally or Tally(),
         )
@@ -88,12 +113,12 @@ class ShardStore:
 
     def find(self, key: str) -> Sidecar | None:
         """Return the sidecar of a finished, undamaged file. The file is read only if its fingerprint has changed."""
-        return self._checked(key, files.fingerprint, SIDECAR_VERSION)
+        return self._checked(key, companions.fingerprint, SIDECAR_VERSION)
 
     def find_all(self, keys: Iterable[str], least_version: int = SIDECAR_VERSION) -> dict[str, Sidecar]:
         """Do `find` for many keys. One listing and the index save all requests but those for new sidecars."""
         keys = list(keys)
-        there = files.fingerprints(self._folder, [*map(self.path, keys), *map(self._sidecar_path, keys)])
+        there = companions.fingerprints(self._folder, [*map(self.path, keys), *map(self._sidecar_path, keys)])
         keys = [key for key in keys if self._sidecar_path(key) in there]
         validated = self.find_validated(keys, there) if keys else {}
         known: dict[str, Sidecar] = {key: each for key, each in validated.items() if each.version >= least_version}
@@ -133,15 +158,13 @@ class ShardStore:
 
     def fingerprints(self, keys: Iterable[str]) -> dict[str, str]:
         """Return the fingerprint of each record file that exists, by its path."""
-        return files.fingerprints(self._folder, map(self.path, keys))
+        return companions.fingerprints(self._folder, map(self.path, keys))
 
     def _checked(self, key: str, fingerprint_of: Callable[[str], str | None], least_version: int) -> Sidecar | None:
         if not (sidecar := self._load_sidecar(key)) or sidecar.version < least_version:
             return None
         fingerprint = fingerprint_of(self.path(key))
-        if fingerprint and (
-            fingerprint == sidecar.fingerprint or str(Checksum.of_file(self.path(key))) == sidecar.checksum
-        ):
+        if fingerprint and (fingerprint == sidecar.fingerprint or _has_checksums(self.path(key), sidecar)):
             return sidecar
         logger.warning("%s is missing or damaged, and will be written again.", self.path(key))
         return None

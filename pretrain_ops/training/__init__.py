@@ -22,7 +22,7 @@ def check_training(spec: Spec, is_experiment: bool = False) -> None:
         builtin.check(spec.training, spec.recipe.model_dump())
     elif spec.training:
         check_command(spec.training, spec.recipe, spec.record_format)
-        check_weights(spec.training, spec.corpus.weights, is_shuffled=spec.shuffle is not None)
+        check_weights(spec.training, spec.corpus.weights, spec.record_format, is_shuffled=spec.shuffle is not None)
         if is_experiment:
             check_experiment(spec.training, spec.recipe)
     check_vertex(spec)

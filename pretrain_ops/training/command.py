@@ -10,12 +10,19 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from pretrain_ops.containers import container_for
 from pretrain_ops.errors import InputError, RunError
 from pretrain_ops.processes import SECONDS_TO_STOP, describe_exit
 from pretrain_ops.recipes import recipe_of
 from pretrain_ops.recipes.base import Recipe
 from pretrain_ops.recipes.flags import format_flag, from_folder, parse_flags
-from pretrain_ops.recipes.original_script import HasOriginalScript, TrainerCall, compare_build_flags, name_of_records
+from pretrain_ops.recipes.original_script import (
+    HasOriginalScript,
+    TrainerCall,
+    compare_build_flags,
+    flags_of_build,
+    name_of_records,
+)
 from pretrain_ops.spec.training import FLAGS, CommandTraining
 from pretrain_ops.storage import store_for
 from pretrain_ops.store.manifest import Manifest
@@ -62,20 +69,30 @@ def check_command(settings: CommandTraining, recipe: Recipe, record_format: str)
     own = [word for word in settings.command[1:] if "flagfile" not in word]
     report = compare_build_flags(recipe, record_format, TrainerCall(own, settings.cwd, complete=False), folder=None)
     _refuse(report.problems)
-    if FLAGS in settings.command and not report.right_flags:
+    data_flags = container_for(record_format).data_flags
+    if FLAGS in settings.command and (named := [word for word in own if word.partition("=")[0] in data_flags]):
+        raise InputError(
+            f"training.command has {named[0].partition('=')[0]}, but {FLAGS} names the files. Remove one of them."
+        )
+    if FLAGS in settings.command and not report.right_flags and not data_flags:
         raise InputError(
             f"training.command: {name_of_records(recipe, record_format)} has no original trainer, so {FLAGS} has no "
             "meaning. Point yours at {records}, or at {build} for the manifest."
         )
 
 
-def check_weights(settings: CommandTraining, weights: Mapping[str, float], is_shuffled: bool) -> None:
+def check_weights(
+    settings: CommandTraining, weights: Mapping[str, float], record_format: str, is_shuffled: bool
+) -> None:
     """Refuse a command that would ignore the sources' weights, or apply them a second time."""
     is_given_weights = any(WEIGHTS in word for word in settings.command)
     if is_given_weights and (is_shuffled or not weights):
         cause = "`shuffle` has already mixed the files by weight" if weights else "the sources have no weights"
         raise InputError(f"training.command has {WEIGHTS}, but {cause}. Remove it.")
-    if len(weights) > 1 and not is_shuffled and not is_given_weights:
+    has_data_flags = bool(container_for(record_format).data_flags)
+    if len(weights) > 1 and not (is_shuffled or is_given_weights or (has_data_flags and FLAGS in settings.command)):
+        if has_data_flags:
+            raise InputError(f"training.command would ignore the sources' weights. Pass it {FLAGS}, which has them.")
         raise InputError(
             "training.command: a trainer that reads the files itself would ignore the sources' weights. Add "
             "`shuffle: {seed: 0}` to the spec and build, which writes the files mixed by weight. If your trainer mixes "
@@ -110,7 +127,7 @@ def prepare_command(
     places = {"build": build.path, "records": build.records_folder, "model_dir": model_dir}
     places["previous_model_dir"] = start_from or ""
     weights = manifest.weights
-    check_weights(settings, weights, is_shuffled=manifest.shuffle is not None)
+    check_weights(settings, weights, manifest.record_format, is_shuffled=manifest.shuffle is not None)
     places["weights"] = ",".join(f"{name}={weight / sum(weights.values())}" for name, weight in weights.items())
     placeholder = re.compile(rf"\{{({'|'.join(places)})\}}")
     program, *own = (placeholder.sub(lambda match: places[match[1]], word) for word in settings.command)
@@ -118,11 +135,9 @@ def prepare_command(
     recipe = recipe_of(manifest)
     check_command(settings, recipe, manifest.record_format)
     own_flags = parse_flags(own, booleans=(), cwd=settings.cwd)
-    report = compare_build_flags(
-        recipe, manifest.record_format, TrainerCall(own, settings.cwd, complete=False), build.records_folder
-    )
+    report = flags_of_build(recipe, manifest, TrainerCall(own, settings.cwd, complete=False), build.records_folder)
     _refuse(report.problems)
-    derived = []
+    derived = report.right_flags if FLAGS in own else []
     if FLAGS in own and isinstance(recipe, HasOriginalScript):
         if recipe.model_dir_flag in own_flags:
             model_dir = from_folder(settings.cwd, str(own_flags[recipe.model_dir_flag]))
@@ -133,7 +148,7 @@ def prepare_command(
     arguments = [_find_program(program, settings.cwd)]
     for word in own:
         arguments += derived if word == FLAGS else [word]
-    if derived and start_from:
+    if derived and start_from and isinstance(recipe, HasOriginalScript):
         # Last, so that it replaces the checkpoint that the user gave for the first build.
         derived.append(format_flag("init_checkpoint", start_from))
         arguments.append(derived[-1])

@@ -1,13 +1,14 @@
 import gzip
 import io
+from itertools import pairwise
 
-import numpy as np
 import pytest
 
 from pretrain_ops.containers import container_for
 from pretrain_ops.containers.errors import DamagedRecord, NoSuchRecord, UnreadableRecord, WrongFormat
 from pretrain_ops.records.schema import ANY_LENGTH, Feature
-from tests.records.protobuf import example, frame, integers
+from pretrain_ops.records.sequences import Sequences
+from tests.records.protobuf import entry, example, field, frame, integers
 
 TFRECORD = container_for("tfrecord")
 SCHEMA = [Feature("ids", ANY_LENGTH)]
@@ -20,23 +21,32 @@ def read_at(content, indices):
     return [(record.index, record["ids"]) for record in TFRECORD.read_at(io.BytesIO(content), indices, SCHEMA)]
 
 
-def written(documents, schema):
-    records = ({"ids": np.array(ids, np.int64)} for ids in documents)
-    return b"".join(bytes(content) for content, _ in TFRECORD.write(records, schema))
+def read(content, schema):
+    runs = TFRECORD.read(io.BytesIO(content), schema)
+    return [run.values[start:end].tolist() for run in runs for start, end in pairwise(run.starts)]
 
 
 def test_records_of_any_length_hold_ids_of_32_bits():
-    assert written(DOCUMENTS, SCHEMA) == CONTENT
-    read = [record["ids"] for record in TFRECORD.read(io.BytesIO(CONTENT + written([[]], SCHEMA)), SCHEMA)]
-    assert [ids.tolist() for ids in read] == [*DOCUMENTS, []]
-    assert {ids.dtype.name for ids in read} == {"int32"}
+    assert b"".join(bytes(content) for content, _ in TFRECORD.write([Sequences.of(DOCUMENTS)], SCHEMA)) == CONTENT
+    assert read(CONTENT, SCHEMA) == DOCUMENTS
 
 
-@pytest.mark.parametrize("stray", [-1, 50_000, 2**32 + 5])
-def test_an_id_outside_the_vocabulary_is_damage(stray):
-    schema = [Feature("ids", ANY_LENGTH, 50_000)]
-    with pytest.raises(DamagedRecord, match=r"record 1 .*from 0 to 49999"):
-        list(TFRECORD.read(io.BytesIO(written([[49_999], [5, stray]], schema)), schema))
+@pytest.mark.parametrize(
+    ("record", "fault"),
+    [
+        *((frame(example(integers("ids", [5, each]))), f"holds {each}, but") for each in (-1, 50_000, 2**32 + 5)),
+        (b"\1" + FRAMES[0][1:], "the CRC of its length is wrong"),
+        (frame(b"plain text"), "not a tf.train.Example"),
+        (frame(example(entry("ids", field(3, field(1, b"\1\x80"))))), "not a tf.train.Example"),
+        (frame(example(entry("ids", field(1, field(1, b"\1"))))), "not a packed list of int64"),
+        (frame(example(integers("idx", [1]))), "not in the schema"),
+        (frame(example(integers("ids", [1]), integers("ids", [1]))), "repeated"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_each_fault_of_a_record_of_any_length_is_named(record, fault):
+    with pytest.raises(DamagedRecord, match=rf"^record 20000 \(at byte {20_000 * len(FRAMES[0]):,}\): .*{fault}"):
+        read(FRAMES[0] * 20_000 + record + FRAMES[0], [Feature("ids", ANY_LENGTH, 50_000)])
 
 
 @pytest.mark.parametrize("content", [CONTENT, gzip.compress(CONTENT)])

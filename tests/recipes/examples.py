@@ -70,6 +70,15 @@ def _span_corruption(project):
     project.configure(recipe={"kind": "span_corruption", "input_length": 128}, tokenizer={"path": "tokenizer.json"})
 
 
+def _tokens(project):
+    _packed(project)
+    project.configure(recipe={"kind": "tokens"})
+
+
+def _documents(project):
+    project.configure(recipe={"kind": "documents"}, tokenizer=None)
+
+
 def _tedlium(project):
     write_talks(project.folder / "talks", 6)
     use(project, "tedlium", "talks", shard_mb=0.05)
@@ -86,7 +95,6 @@ TEXT_KINDS = [kind for kind in KINDS if kind not in MEDIA]
 
 
 def set_up(project, kind):
-    {"xlnet": _xlnet, "bert": _bert, "tapas": _tapas, "packed": _packed, "labelled": _labelled, **NOISED, **MEDIA}[
-        kind
-    ](project)
+    plain = {"xlnet": _xlnet, "bert": _bert, "tapas": _tapas, "packed": _packed, "labelled": _labelled}
+    (plain | {"tokens": _tokens, "documents": _documents} | NOISED | MEDIA)[kind](project)
     return project

@@ -57,12 +57,14 @@ def test_the_bytes_do_not_depend_on_the_workers(example):
 @pytest.mark.parametrize(
     "example",
     [
-        pytest.param(kind, marks=pytest.mark.system if kind in ("labelled", OWN) else pytest.mark.long)
+        pytest.param(kind, marks=pytest.mark.system if kind in ("labelled", "tokens", OWN) else pytest.mark.long)
         for kind in [*KINDS, OWN]
     ],
     indirect=True,
 )
 def test_beam_writes_the_same_bytes(example):
+    formats = {"tokens": "megatron", "documents": "parquet", "packed": "arrayrecord"}
+    example.configure(record_format=formats.get(example.spec["recipe"]["kind"], "tfrecord"))
     command = [*PROGRAM, "build", example.spec_path, "--json", f"--set={BEAM_WITH_ONE_WORKER}", "--set=output=by-beam"]
 
     by_beam = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
@@ -98,6 +100,7 @@ def test_loading_a_spec_imports_nothing_heavy():
     program = (
         "import sys; import pretrain_ops.spec; from pretrain_ops.recipes import KINDS, recipe_class; "
         "[recipe_class(kind)().model_json_schema() for kind in KINDS]; "
+        "from pretrain_ops.containers import FORMATS, container_for; list(map(container_for, FORMATS)); "
         "sys.exit(sorted({'numba', 'numpy', 'google.protobuf', 'sentencepiece', 'tokenizers'} & set(sys.modules)) or 0)"
     )
 

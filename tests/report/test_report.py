@@ -30,7 +30,7 @@ def failure_report(project, *overrides):
     return Page(path.read_text())
 
 
-@pytest.mark.parametrize("kind", TEXT_KINDS)
+@pytest.mark.parametrize("kind", [kind for kind in TEXT_KINDS if kind != "documents"])  # That one has no tokens.
 def test_every_recipe_has_a_self_contained_report_with_its_figures_and_samples(project, kind):
     built = set_up(project, kind).build()
     page, manifest = report_of(built), Build(built["path"]).manifest()
@@ -41,8 +41,9 @@ def test_every_recipe_has_a_self_contained_report_with_its_figures_and_samples(p
     assert f"|{manifest.counts['tokens']:,}|tokens|" in top
     assert set(re.findall("passed|failed|unchecked", page.sections["Checks"])) == {"passed"}
     assert (page.links, page.tags["script"]) == (["data:,"], 0)
-    assert {"Length in tokens", "Padding", "Shard size"} <= set(page.sections["Distributions"].split("|"))
-    assert ("Mask rate" in page.text, page.tags["mark"] > 4) == (kind != "packed",) * 2
+    assert {"Length in tokens", "Shard size"} <= set(page.sections["Distributions"].split("|"))
+    assert ("Padding" in page.sections["Distributions"]) == (kind != "tokens")
+    assert ("Mask rate" in page.text, page.tags["mark"] > 4) == (kind not in ("packed", "tokens"),) * 2
     assert (page.tags["table"] > 1) == (kind == "tapas")
     assert f"In the corpus|{manifest.tally.text.characters:,}|" in page.sections["The text"]
     name, index = re.findall(r"\|([^|]+), record (\d+)\|", page.sections["Samples"])[-1]

@@ -8,11 +8,9 @@ from typing import IO, TYPE_CHECKING, cast
 
 from pretrain_ops.containers.base import Container, Fetcher, StoredFile
 from pretrain_ops.containers.errors import UnreadableRecord
-from pretrain_ops.containers.tfrecord.compression import compression_fault, name_fault
 from pretrain_ops.containers.tfrecord.examples import Example
-from pretrain_ops.containers.tfrecord.frames import payloads_at, payloads_within
 from pretrain_ops.records.record import Record
-from pretrain_ops.records.schema import RaggedRecord, Rows, Schema, is_ragged
+from pretrain_ops.records.schema import RaggedRecord, Records, Schema, holds_sequences, is_ragged
 from pretrain_ops.storage import files
 
 if TYPE_CHECKING:
@@ -28,20 +26,24 @@ class TFRecord(Container):
     suffix = ".tfrecord"
 
     def load(self, schema: Schema) -> None:
-        for module in ("ragged", "offsets") if is_ragged(schema) else ("encode", "decode", "offsets"):
+        codec = "sequences" if holds_sequences(schema) else "ragged" if is_ragged(schema) else "messages"
+        for module in (codec, "offsets"):
             importlib.import_module(f"{__package__}.{module}")
 
-    def write(self, records: Iterable[Rows | RaggedRecord], schema: Schema) -> Iterator[Chunk]:
-        if is_ragged(schema):
+    def write(self, records: Iterable[Records | RaggedRecord], schema: Schema) -> Iterator[Chunk]:
+        if is_ragged(schema) and not holds_sequences(schema):
             from pretrain_ops.containers.tfrecord.ragged import encode_record
 
             return ((encode_record(record, schema), 1) for record in cast(Iterable[RaggedRecord], records))
-        from pretrain_ops.containers.tfrecord.encode import Encoder
+        from pretrain_ops.containers.tfrecord.messages import frames_of
 
-        encoder = Encoder(schema)
-        return ((encoder.encode(*rows), len(rows.table)) for rows in cast(Iterable[Rows], records))
+        return frames_of(cast("Iterable[Records]", records), schema)
 
-    def read(self, file: IO[bytes], schema: Schema) -> Iterator[Rows | RaggedRecord]:
+    def read(self, file: IO[bytes], schema: Schema) -> Iterator[Records | RaggedRecord]:
+        if holds_sequences(schema):
+            from pretrain_ops.containers.tfrecord.sequences import read_sequences
+
+            return read_sequences(file.read, schema[0])
         if is_ragged(schema):
             from pretrain_ops.containers.tfrecord.ragged import read_records
 
@@ -52,6 +54,8 @@ class TFRecord(Container):
 
     def read_at(self, file: IO[bytes], indices: Iterable[int], schema: Schema) -> Iterator[Record]:
         """A file with no schema may hold other messages than Examples. Each of those is given as its bytes."""
+        from pretrain_ops.containers.tfrecord.frames import payloads_at
+
         for index, payload in payloads_at(file, indices):
             try:
                 example = Example(payload)
@@ -73,9 +77,13 @@ class TFRecord(Container):
         return indexed(chunks, stored)
 
     def check(self, location: str) -> str | None:
+        from pretrain_ops.containers.tfrecord.compression import compression_fault, name_fault
+
         return name_fault(location) or compression_fault(location)
 
     def read_between(self, location: str, start: int, end: int, facts: RecordFile, schema: Schema) -> list[Record]:
         """Frames can be recognised anywhere in a file, so this takes one ranged read and no scan."""
+        from pretrain_ops.containers.tfrecord.frames import payloads_within
+
         examples = map(Example, payloads_within(files.read_bytes(location, start, end)))
         return [Record(example, example.dtypes) for example in examples]

@@ -43,13 +43,13 @@ def _varint_size(value: int) -> int:
 
 
 @inline
-def _field_size(content: int) -> int:
+def field_size(content: int) -> int:
     return 1 + _varint_size(content) + content
 
 
 @inline
 def _entry_size(name: int, packed: int) -> int:
-    return _field_size(name) + _field_size(_field_size(_field_size(packed)))
+    return field_size(name) + field_size(field_size(field_size(packed)))
 
 
 @inline
@@ -63,7 +63,7 @@ def _put_varint(out: Buffer, at: int, value: int) -> int:
 
 
 @inline
-def _open_field(out: Buffer, at: int, tag: int, content: int) -> int:
+def open_field(out: Buffer, at: int, tag: int, content: int) -> int:
     out[np.uint64(at)] = tag
     return _put_varint(out, at + 1, content)
 
@@ -74,7 +74,7 @@ def _widened(value: int, limit: int) -> int:
 
 
 @inline
-def _prepare_integers(values: Int32s, limit: int, words: Int32s) -> int:
+def prepare_integers(values: Int32s, limit: int, words: Int32s) -> int:
     """Returns the packed size. Numba widens every result, so the casts double the speed.
 
     If the values take one to three bytes, each word gets a value's bytes, and their number as its top byte.
@@ -102,7 +102,7 @@ def _prepare_integers(values: Int32s, limit: int, words: Int32s) -> int:
 
 
 @inline
-def _pack_integers(values: Int32s, limit: int, words: Int32s, size: int, out: Buffer) -> None:
+def pack_integers(values: Int32s, limit: int, words: Int32s, size: int, out: Buffer) -> None:
     at = 0
     if size == len(values):
         for index in range(len(values)):
@@ -144,32 +144,32 @@ def _encode_rows(
             if feature[wire.IS_WIDE]:
                 sizes[index] = wide_size(row[start:end])
             elif feature[wire.LIST_TAG] == wire.INT64_LIST:
-                sizes[index] = _prepare_integers(row[start:end], feature[wire.LIMIT], words[start:end])
+                sizes[index] = prepare_integers(row[start:end], feature[wire.LIMIT], words[start:end])
             elif feature[wire.LIST_TAG] == wire.FLOAT_LIST:
                 sizes[index] = 4 * (end - start)
             else:
                 sizes[index] = row[start + 1] - row[start]
-            entries += _field_size(_entry_size(feature[wire.NAME_END] - feature[wire.NAME_START], sizes[index]))
+            entries += field_size(_entry_size(feature[wire.NAME_END] - feature[wire.NAME_START], sizes[index]))
 
-        store_4(out, at, _field_size(entries))
+        store_4(out, at, field_size(entries))
         store_4(out, at + 4, 0)
         store_4(out, at + 8, masked_crc(out, at, at + 8))
         payload = at + HEADER_BYTES
-        at = _open_field(out, payload, FIELD_1, entries)
+        at = open_field(out, payload, FIELD_1, entries)
         for index, feature in enumerate(features):
             name, size = names[feature[wire.NAME_START] : feature[wire.NAME_END]], sizes[index]
-            at = _open_field(out, at, FIELD_1, _entry_size(len(name), size))
-            at = _open_field(out, at, FIELD_1, len(name))
+            at = open_field(out, at, FIELD_1, _entry_size(len(name), size))
+            at = open_field(out, at, FIELD_1, len(name))
             _copy(name, out[at:])
-            at = _open_field(out, at + len(name), FIELD_2, _field_size(_field_size(size)))
-            at = _open_field(out, at, feature[wire.LIST_TAG], _field_size(size))
-            at = _open_field(out, at, FIELD_1, size)
+            at = open_field(out, at + len(name), FIELD_2, field_size(field_size(size)))
+            at = open_field(out, at, feature[wire.LIST_TAG], field_size(size))
+            at = open_field(out, at, FIELD_1, size)
             start, end = feature[wire.FIRST_COLUMN], feature[wire.END_COLUMN]
             values = row[start:end]
             if feature[wire.IS_WIDE]:
                 pack_wide(values, out[at:])
             elif feature[wire.LIST_TAG] == wire.INT64_LIST:
-                _pack_integers(values, feature[wire.LIMIT], words[start:end], size, out[at:])
+                pack_integers(values, feature[wire.LIMIT], words[start:end], size, out[at:])
             elif feature[wire.LIST_TAG] == wire.FLOAT_LIST:
                 for place in range(len(values)):
                     store_4(out, at + 4 * place, values[place])

@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 from pretrain_ops.containers.base import Fetched, Fetcher, StoredFile
 from pretrain_ops.containers.errors import DamagedRecord, UnreadableFile, UnreadableRecord
 from pretrain_ops.containers.file_table import FileTable
-from pretrain_ops.containers.ranges import read_ranges
-from pretrain_ops.containers.tfrecord.decode import decode_frames
+from pretrain_ops.containers.ranges import read_ranges, require, require_places
+from pretrain_ops.containers.tfrecord.decode import check_frames
+from pretrain_ops.containers.tfrecord.messages import decoder_for
 from pretrain_ops.containers.tfrecord.offsets import OFFSET, find_index, make_index
-from pretrain_ops.containers.tfrecord.wire import FOOTER_BYTES, HEADER_BYTES, Layout
-from pretrain_ops.records.schema import Indices, Rows, Schema
+from pretrain_ops.containers.tfrecord.wire import FOOTER_BYTES, HEADER_BYTES
+from pretrain_ops.records.schema import Indices, Records, Schema
 from pretrain_ops.storage import files
 from pretrain_ops.store.shards import index_path
 
@@ -28,7 +29,7 @@ class FrameFetcher(Fetcher):
     """It reads only the entries of an index that it needs, so its memory does not grow with the records."""
 
     def __init__(self, stored_files: Sequence[StoredFile], schema: Schema) -> None:
-        self._files, self._schema, self._layout = FileTable.of(stored_files), schema, Layout.of(schema)
+        self._files, self._decode = FileTable.of(stored_files), decoder_for(schema)
         self._has_index = np.zeros(len(stored_files), np.bool_)
         self._index_folders: dict[int, str] = {}
         """Where each index lies that is not beside its file in the store."""
@@ -38,9 +39,11 @@ class FrameFetcher(Fetcher):
     def fetch(self, places: Indices, indices: Indices) -> Fetched:
         content, edges = self._frames(places, indices)
 
-        def decoded(picks: Indices) -> Rows:
+        def decoded(picks: Indices) -> Records:
             try:
-                return decode_frames(content, edges[picks], edges[picks + 1], self._layout, self._schema)
+                starts, ends = edges[picks], edges[picks + 1]
+                check_frames(content, starts, ends)
+                return self._decode(content, starts + HEADER_BYTES, ends - FOOTER_BYTES)
             except DamagedRecord as error:
                 pick = picks[error.index]
                 raise UnreadableFile(int(places[pick]), f"record {indices[pick]} is damaged") from error
@@ -68,13 +71,12 @@ class FrameFetcher(Fetcher):
 
     def _read_frames(self, places: Indices, indices: Indices) -> tuple[NDArray[np.uint8], Indices]:
         starts, ends = self._offsets(places, indices)
-        follows = (np.diff(places, prepend=-1) != 0) | (starts >= np.roll(ends, 1))
-        _require(places, follows & (starts >= 0) & (starts <= ends - _FRAMING) & (ends <= self._files.bytes[places]))
+        require_places(places, starts, ends, self._files.bytes[places], _FRAMING)
         edges = np.concatenate([[0], np.cumsum(ends - starts)])
         content = self._memory(int(edges[-1]))
         read_ranges(self._files.locations.at, places, starts, ends, content)
         lengths = content[edges[:-1, None] + np.arange(8)].view(OFFSET)[:, 0]
-        _require(places, lengths == ends - starts - _FRAMING)
+        require(places, lengths == ends - starts - _FRAMING)
         content.flags.writeable = False
         return content, edges
 
@@ -107,8 +109,3 @@ class FrameFetcher(Fetcher):
         if index != self._index_of(place):
             self._index_folders[place] = sys.intern(files.parent(index))
         self._has_index[place] = True
-
-
-def _require(places: Indices, is_sound: NDArray[np.bool_]) -> None:
-    if not is_sound.all():
-        raise UnreadableFile(int(places[is_sound.argmin()]), "its records are not where its index says")

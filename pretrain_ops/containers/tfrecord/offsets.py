@@ -31,7 +31,7 @@ def indexed(chunks: Iterable[Chunk], stored: str) -> Iterator[Chunk]:
     parts, size = [bytes(OFFSET.itemsize)], 0
     for content, count in chunks:
         ends = np.empty(count, np.int64)
-        _find_ends(np.frombuffer(content.toreadonly(), np.uint8), ends)
+        find_ends(np.frombuffer(content.toreadonly(), np.uint8), ends)
         parts.append((size + ends).astype(OFFSET).tobytes())
         size += len(content)
         yield content, count
@@ -77,7 +77,7 @@ def _scan(file: StoredFile) -> bytes:
     offsets, count = np.zeros(file.records + 1, np.int64), 0
     while count < file.records and (start := int(offsets[count])) < file.bytes:
         block = files.read_bytes(file.location, start, start + SCAN_BYTES)
-        if not (found := _find_ends(np.frombuffer(block, np.uint8), offsets[count + 1 :])):
+        if not (found := find_ends(np.frombuffer(block, np.uint8), offsets[count + 1 :])):
             break
         offsets[count + 1 : count + 1 + found] += start
         count += found
@@ -87,7 +87,7 @@ def _scan(file: StoredFile) -> bytes:
 
 
 @kernel
-def _find_ends(data: Bytes, ends: Int64s) -> int:
+def find_ends(data: Bytes, ends: Int64s) -> int:
     """Note where each frame with a sound header in `data` ends, which may be beyond it. Return how many there are."""
     count = at = 0
     while count < len(ends) and at + HEADER_BYTES <= len(data):

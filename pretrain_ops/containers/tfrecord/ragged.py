@@ -1,4 +1,4 @@
-"""Encode and decode records whose features have any length, such as audio or a document's ids, one at a time."""
+"""Encode and decode records whose features have any length, such as audio or video, one at a time."""
 
 from collections.abc import Callable, Iterator
 from itertools import count
@@ -39,11 +39,11 @@ def encode_record(record: RaggedRecord, schema: Schema) -> memoryview:
 def _listed(values: Any, feature: Feature) -> Parts:
     if feature.dtype == "bytes":
         return [part for value in values for part in _field(FIELD_1, [value])]
-    packed = _pack_integers(values) if feature.dtype == "int64" else np.asarray(values, "<f4").tobytes()
+    packed = pack_varints(values) if feature.dtype == "int64" else np.asarray(values, "<f4").tobytes()
     return _field(FIELD_1, [packed]) if packed else []
 
 
-def _pack_integers(values: ArrayLike) -> memoryview:
+def pack_varints(values: ArrayLike) -> memoryview:
     if (array := np.asarray(values)).dtype == np.int16:
         return pack_shorts(array)
     out = np.empty(_LONGEST_VARINT * len(array), np.uint8)
@@ -113,13 +113,17 @@ def _unpack_integers(items: list[memoryview], feature: Feature) -> NDArray[Any] 
     if is_short := -(2**15) <= feature.least < 0 and feature.limit <= 2**15:
         values = unpack_shorts(items)
     else:
-        packed = np.frombuffer(b"".join(items), np.uint8)
-        values = np.empty(len(packed), np.int64)
-        found = _unpack_wide(packed, values.view(np.int32))
-        values = None if found < 0 else values[:found]
+        values = unpack_varints(b"".join(items))
     if values is None or (len(values) and not feature.least <= int(values.min()) <= int(values.max()) < feature.limit):
         return None
     return values if is_short or feature.limit > 2**31 else values.astype(np.int32)
+
+
+def unpack_varints(packed: bytes) -> NDArray[np.int64] | None:
+    """Return None if a number does not end."""
+    values = np.empty(len(packed), np.int64)
+    found = _unpack_wide(np.frombuffer(packed, np.uint8), values.view(np.int32))
+    return None if found < 0 else values[:found]
 
 
 def _sized_fields(message: memoryview) -> list[tuple[int, memoryview]]:

@@ -15,7 +15,7 @@ from pretrain_ops.processes import usable_cores
 from pretrain_ops.progress import format_size, still_working
 from pretrain_ops.recipes.base import Recipe, ShardTooSmall, rows_to_check
 from pretrain_ops.spec import Spec
-from pretrain_ops.storage import store_for
+from pretrain_ops.storage import files, store_for
 from pretrain_ops.store.output import Output
 from pretrain_ops.store.stored import Stored
 from pretrain_ops.store.tally import Tally
@@ -58,13 +58,21 @@ def estimate_build(spec: Spec, survey: Survey) -> Estimate:
             records, new_bytes = records + trial.records * writing, new_bytes + trial.bytes * writing
             seconds += preparing * trial.seconds_preparing + writing * trial.seconds_on_records
     workers = min(getattr(spec.runner, "workers", None) or usable_cores(), max(1, len(survey.missing)))
+    total = sum(sidecar.bytes for sidecar in kept) + round(new_bytes)
     return Estimate(
         records=sum(sidecar.records for sidecar in kept) + round(records),
-        bytes=sum(sidecar.bytes for sidecar in kept) + round(new_bytes),
-        new_bytes=round(new_bytes),
+        bytes=total,
+        new_bytes=round(new_bytes) + min(total, _most_to_join(spec, survey)),
         seconds=round(SECONDS_TO_START + seconds / workers, 1),
         workers=workers,
     )
+
+
+def _most_to_join(spec: Spec, survey: Survey) -> int:
+    """Each missing shard is in a joined file that is written again. A shuffle has an estimate of its own."""
+    if spec.shuffle or len(survey.parts_by_shard) == 1:
+        return 0
+    return len(survey.missing) * (container_for(spec.record_format).joined_bytes or 0)
 
 
 def check_disk(spec: Spec, survey: Survey) -> None:
@@ -126,15 +134,16 @@ def _try(job: ShardJob, trial: _Trial) -> None:
     prepared, _ = job.prepare()
     prepared_at = time.process_time()
     for part, checker in checkers.items():
-        with tempfile.SpooledTemporaryFile(TRIAL_BYTES_IN_MEMORY) as file:
+        with tempfile.SpooledTemporaryFile(TRIAL_BYTES_IN_MEMORY) as file, tempfile.TemporaryDirectory() as folder:
+            location = files.join(folder, f"trial{container.suffix}")
             try:
-                for content, records in job.encode(prepared, part, Tally()):
+                for content, records in job.encode(prepared, part, Tally(), location):
                     trial.records, trial.bytes = trial.records + records, trial.bytes + file.write(content)
             except ShardTooSmall:
                 continue  # No records, which is the estimate. If a real shard gives none, the build says so.
             file.seek(0)
-            for rows in container.read(file, schema):
-                checker.check(rows_to_check(rows))  # For its time. The build's own validation gives the verdict.
+            for rows in container.of_file(location).read(file, schema):
+                checker.check(rows_to_check(rows, schema))  # For its time. The build's validation gives the verdict.
     trial.input_bytes += job.size
     trial.seconds_preparing += prepared_at - started
     trial.seconds_on_records += time.process_time() - prepared_at

@@ -1,12 +1,15 @@
 """Writing the record files that the store lacks."""
 
 import logging
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from pydantic import Field
 
 from pretrain_ops.containers import container_for
-from pretrain_ops.pipeline.generate.estimate import check_disk
+from pretrain_ops.errors import InputError
+from pretrain_ops.pipeline.generate.estimate import check_disk, disk_shortage
+from pretrain_ops.pipeline.generate.joining import Input, JoinJob, groups_to_join, joined_key
 from pretrain_ops.pipeline.generate.missing_records import ShardCounts, Survey, survey_store
 from pretrain_ops.pipeline.generate.rebuild_reasons import Causes, find_causes
 from pretrain_ops.pipeline.generate.shard_job import ShardJob, with_paths
@@ -47,12 +50,19 @@ class GeneratedRecords(Stored):
     causes: Causes
     pin: str
     """The name under which the files are kept from `gc` until they are published."""
+    joined: list[RecordFile] = Field(default_factory=list)
+    """If there are any, they take the place of the shards' files."""
     shuffled: list[RecordFile] = Field(default_factory=list)
     """If there are any, they take the place of the train split's files."""
 
     @property
     def build_files(self) -> list[RecordFile]:
-        return [*self.shuffled, *(file for file in self.files if not (self.shuffled and file.split == "train"))]
+        others = (file for file in self.joined or self.files if not (self.shuffled and file.split == "train"))
+        return [*self.shuffled, *others]
+
+    @property
+    def stored_files(self) -> list[RecordFile]:
+        return [*self.files, *self.joined, *self.shuffled]
 
     @property
     def tally(self) -> Tally:
@@ -93,11 +103,47 @@ def _generate(spec: Spec, corpus: SplitCorpus, validates: bool) -> GeneratedReco
         corpus=corpus,
         versions=survey.versions,
         files=files,
+        joined=_join(spec, survey, files, keys_key),
         shards=counts,
         sources={name: _tallies_of(name, corpus, files, sidecars) for name in corpus.readings},
         causes=causes,
         pin=keys_key,
     )
+
+
+def _join(spec: Spec, survey: Survey, files: Sequence[RecordFile], pin: str) -> list[RecordFile]:
+    """Write the joined files that the store lacks, and return all. A shuffle writes the train split's by itself."""
+    if not (typical_bytes := container_for(spec.record_format).joined_bytes):
+        return []
+    groups = list(
+        groups_to_join([file for file in files if not (spec.shuffle and file.split == "train")], typical_bytes)
+    )
+    keys = [joined_key([file.key for file in group], spec.record_format) for group in groups]
+    output, features = Output(spec.output), list(spec.recipe.features(survey.corpus.tokenizer.vocab_size))
+    Pin(records=[*survey.keys, *keys], by_task=supervisor.get() is not None).make(output, pin)
+    sidecars = output.shards.find_all(keys)
+    jobs = {
+        key: JoinJob(
+            inputs=[Input(file.key, file.bytes, file.checksum, file.companion_checksum) for file in group],
+            features=features,
+            record_format=spec.record_format,
+            output=output,
+        )
+        for key, group in zip(keys, groups, strict=True)
+        if key not in sidecars
+    }
+    if jobs:
+        if shortage := disk_shortage(spec, sum(job.size for job in jobs.values())):
+            raise InputError(shortage)
+        work = Work("Joining", "files", list(jobs.values()), step="join", key=key_of(keys))
+        sidecars |= dict(zip(jobs, runner_for(spec).run(work), strict=True))
+
+    joined, totals, numbers = [], Counter(group[0].split for group in groups), Counter[str]()
+    for key, (first, *_) in zip(keys, groups, strict=True):
+        name = file_name(spec, Part(first.split, first.pass_id, first.seed), numbers[first.split], totals[first.split])
+        joined.append(first.model_copy(update={"name": name, "key": key, **sidecars[key].file_facts()}))
+        numbers[first.split] += 1
+    return joined
 
 
 def _tallies_of(
@@ -148,9 +194,7 @@ def _record_files(spec: Spec, survey: Survey, sidecars: Mapping[str, Sidecar]) -
             shard=index,
             seed=part.seed,
             key=key,
-            records=sidecars[key].records,
-            bytes=sidecars[key].bytes,
-            checksum=sidecars[key].checksum,
+            **sidecars[key].file_facts(),
         )
         for index, parts in enumerate(survey.parts_by_shard)
         for key, part in parts.items()

@@ -7,11 +7,12 @@ from functools import cached_property
 from pretrain_ops.containers import container_for
 from pretrain_ops.pipeline.split.split_corpus import SplitCorpus
 from pretrain_ops.recipes.base import Part
+from pretrain_ops.recipes.protocols import NamesDocuments
 from pretrain_ops.runners.remote.supervision import supervisor
 from pretrain_ops.spec import Spec
 from pretrain_ops.store.keys import key_of
 from pretrain_ops.store.output import Output
-from pretrain_ops.store.shards import SIDECAR_VERSION, Sidecar
+from pretrain_ops.store.shards import SIDECAR_VERSION, Sidecar, stored_key
 from pretrain_ops.store.stored import Stored
 from pretrain_ops.tokenization.loading import load_stored
 
@@ -56,14 +57,17 @@ def survey_store(spec: Spec, corpus: SplitCorpus) -> Survey:
     recipe, output, tokenizer = spec.recipe, Output(spec.output), corpus.tokenizer
     versions = {"recipe": str(recipe.output_version), "unicode": unicodedata.unidata_version, **recipe.versions()}
     versions |= load_stored(output.tokenizer_path(tokenizer.name), tokenizer.key).versions()
-    versions |= container_for(spec.record_format).versions()
+    container = container_for(spec.record_format)
+    versions |= container.versions()
     common = {
         name: key_of([versions | spec.record_format_key(), own.output_settings(), tokenizer.key, tokenizer.special_ids])
         for name, own in corpus.recipes(spec).items()
     }
+    if isinstance(recipe, NamesDocuments):
+        common = {name: key_of([key, name]) for name, key in common.items()}
     parts_by_shard = [
         {
-            key_of([common[shard.source], shard.identity, part.split, part.seed]): part
+            stored_key(key_of([common[shard.source], shard.identity, part.split, part.seed]), container.suffix): part
             for part in corpus.parts(recipe, index)
         }
         for index, shard in enumerate(corpus.shards)

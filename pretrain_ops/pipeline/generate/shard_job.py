@@ -75,7 +75,7 @@ class ShardJob(Job[Sidecars]):
             try:
                 for key in missing:
                     tally = Tally(text=sample.model_copy())
-                    chunks = self.encode(prepared, self.parts[key], tally)
+                    chunks = self.encode(prepared, self.parts[key], tally, store.path(key))
                     indexed = container_for(self.record_format).indexed(chunks, store.path(key))
                     sidecars[key] = store.put(key, indexed, tally)
                     if self.validates and (found := self._validated(store.path(key), sidecars[key])):
@@ -104,10 +104,11 @@ class ShardJob(Job[Sidecars]):
             self.recipe.attach(prepared, read_block(self.output.text_folder, self.shard.attachment))
         return prepared, sample
 
-    def encode(self, prepared: Any, part: Part, tally: Tally) -> Iterator[Chunk]:
+    def encode(self, prepared: Any, part: Part, tally: Tally, location: str) -> Iterator[Chunk]:
+        """Yield the bytes of the file at `location`. Its companion, if it has one, is written after the last."""
         schema = self.recipe.features(self.tokenizer.vocab_size)
         rows = self.recipe.make_rows(prepared, part, tally)
-        for content, records in container_for(self.record_format).write(rows, schema):
+        for content, records in container_for(self.record_format).of_file(location).write(rows, schema):
             report(written=len(content))
             yield content, records
         tally.dropped = tally.with_ids({path: marker for marker, path in _paths_by_marker(self.shard).items()}).dropped

@@ -2,13 +2,18 @@
 
 from typing import TYPE_CHECKING, Any
 
+from pretrain_ops.containers import FORMATS, container_for
 from pretrain_ops.pipeline.stage import BuildStage, Run
 from pretrain_ops.retention.ownership import Needs, OwnedFile, OwnedFolder
+from pretrain_ops.store.companions import with_companion
+from pretrain_ops.store.shards import stored_key, stored_name, without_suffix
 
 if TYPE_CHECKING:
     from pretrain_ops.pipeline.generate.generate_tfrecords import GeneratedRecords
 
-RECORDS = OwnedFolder("store/records", ["{prefix}/{key}.json", "{prefix}/{key}.offsets", "{prefix}/{key}.tfrecords"])
+_FILES = [stored_name(stored_key("{key}", container_for(name).suffix)) for name in FORMATS]
+_NAMES = ["{key}.json", "{key}.offsets", *(name for file in _FILES for name in with_companion(file))]
+RECORDS = OwnedFolder("store/records", ["{prefix}/" + name for name in _NAMES])
 
 
 class Generate(BuildStage["GeneratedRecords"]):
@@ -32,8 +37,10 @@ class Generate(BuildStage["GeneratedRecords"]):
         return result.model_dump(include={"shards"})
 
     def unneeded_files(self, needs: Needs) -> list[OwnedFile]:
-        # Sorting puts a sidecar before its file. It must go first, since it says that the file is there.
-        return sorted(file for file in RECORDS.find(needs.output) if file.key not in needs.record_keys)
+        needed = set(map(without_suffix, needs.record_keys))
+        unneeded = (file for file in RECORDS.find(needs.output) if file.key not in needed)
+        # A sidecar must go first, since it says that its file is there.
+        return sorted(unneeded, key=lambda file: (file.key, not file.location.endswith(".json")))
 
 
 STAGE = Generate()

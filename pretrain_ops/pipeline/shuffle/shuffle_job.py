@@ -13,7 +13,7 @@ from pretrain_ops.progress import report
 from pretrain_ops.runners.jobs import Job
 from pretrain_ops.store.keys import key_of
 from pretrain_ops.store.output import Output
-from pretrain_ops.store.shards import Chunk, Sidecar
+from pretrain_ops.store.shards import Chunk, Sidecar, stored_key
 
 BYTES_AT_A_TIME = 1 << 20
 
@@ -23,6 +23,7 @@ class ShuffleJob(Job[Sidecar]):
 
     output: Output
     epoch_key: str
+    suffix: str
     start: int
     end: int
     expected_bytes: int
@@ -32,7 +33,7 @@ class ShuffleJob(Job[Sidecar]):
 
     @property
     def key(self) -> str:
-        return key_of([self.epoch_key, self.start, self.end])
+        return stored_key(key_of([self.epoch_key, self.start, self.end]), self.suffix)
 
     def warm_up(self) -> None:
         epoch, _, _ = _open(self.output, self.epoch_key)
@@ -53,7 +54,8 @@ class ShuffleJob(Job[Sidecar]):
         epoch, order, reader = _open(self.output, self.epoch_key)
         step = max(BYTES_AT_A_TIME * (self.end - self.start) // self.expected_bytes, 1)
         spans = (range(at, min(at + step, self.end)) for at in range(self.start, self.end, step))
-        for content, records in container_for(epoch.record_format).write(reader.batches(order, spans), epoch.features):
+        container = container_for(epoch.record_format).of_file(self.output.shards.path(self.key))
+        for content, records in container.write(reader.batches(order, spans), epoch.features):
             report(read=len(content), written=len(content))
             yield content, records
 

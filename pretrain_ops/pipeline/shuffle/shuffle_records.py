@@ -1,11 +1,13 @@
 """Writing the files of a shuffled epoch that the store lacks."""
 
 import logging
+import math
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
 
+from pretrain_ops.containers import container_for
 from pretrain_ops.errors import InputError
 from pretrain_ops.loading.order import FileOrder
 from pretrain_ops.loading.split import Split
@@ -36,16 +38,16 @@ def shuffle_records(spec: Spec, generated: GeneratedRecords, version: int) -> Ge
     if not (inputs := [file for file in generated.files if file.split == "train" and file.records]):
         return generated  # Validation says why there is nothing to train on.
     # Weights are shares of tokens, which validation counts.
-    keys = [file.key for file in generated.files]
+    keys = [file.key for file in generated.stored_files]
     sources = summarise_sources(spec, generated, check_new_files(spec, generated, output.shards.fingerprints(keys)))
     epoch = Epoch.of(spec, inputs, sources, generated.corpus.tokenizer.vocab_size, version)
     epoch_key, split = epoch.key(), epoch.split_in(output)
-    total_bytes = sum(file.bytes for file in inputs)
+    total_bytes, suffix = sum(file.bytes for file in inputs), container_for(spec.record_format).suffix
 
     planned: list[RecordFile | ShuffleJob] = []
     for start, end, whole_input in _whole_files(split, epoch.seed) if split.fixed_batch_size else _even_files(split):
         size = total_bytes * (end - start) // split.records
-        job = ShuffleJob(output=output, epoch_key=epoch_key, start=start, end=end, expected_bytes=size)
+        job = ShuffleJob(output=output, epoch_key=epoch_key, suffix=suffix, start=start, end=end, expected_bytes=size)
         planned.append(job if whole_input is None else inputs[whole_input])
     jobs = [each for each in planned if isinstance(each, ShuffleJob)]
 
@@ -58,7 +60,7 @@ def shuffle_records(spec: Spec, generated: GeneratedRecords, version: int) -> Ge
     for index, each in enumerate(planned):
         name = file_name(spec, Part("train", 0, epoch.seed), index, len(planned))
         if isinstance(each, ShuffleJob):
-            facts = sidecars[each.key].model_dump(include={"records", "bytes", "checksum"})
+            facts = sidecars[each.key].file_facts()
             facts |= {"key": each.key, "seed": epoch.seed, "source": "", "shard": ALL_SHARDS}
             each = RecordFile(name=name, split="train", pass_id=0, **facts)
         shuffled.append(each.model_copy(update={"name": name, "pass_id": 0}))
@@ -66,8 +68,14 @@ def shuffle_records(spec: Spec, generated: GeneratedRecords, version: int) -> Ge
 
 
 def _even_files(split: Split) -> Iterator[tuple[int, int, None]]:
-    """Divide the epoch into as many files as the split had, so that `shard_mb` still decides their size."""
-    edges = (split.records * number // len(split.files) for number in range(len(split.files) + 1))
+    """Divide the epoch into as many files as the split had, so that `shard_mb` still decides their size.
+
+    A format that wants few files gets them at its own size.
+    """
+    count = len(split.files)
+    if typical_bytes := container_for(split.record_format).joined_bytes:
+        count = min(count, math.ceil(sum(file.bytes for file in split.files) / typical_bytes))
+    edges = (split.records * number // count for number in range(count + 1))
     return ((start, end, None) for start, end in pairwise(edges))
 
 

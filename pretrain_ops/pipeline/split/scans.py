@@ -7,7 +7,9 @@ finished, and a step that ends well joins them into one.
 import logging
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 
+from pretrain_ops.documents.ids import NamingReader
 from pretrain_ops.documents.listing import CorpusFile, current_fingerprint
 from pretrain_ops.documents.notes import Notes
 from pretrain_ops.documents.readers.base import READERS, reader_for
@@ -15,6 +17,7 @@ from pretrain_ops.documents.text import TextReader
 from pretrain_ops.errors import RunError, ValidationError
 from pretrain_ops.pipeline.split import SPLIT_VERSION
 from pretrain_ops.recipes import AnyRecipe
+from pretrain_ops.recipes.protocols import NamesDocuments
 from pretrain_ops.runners import runner_for, workers_can_read
 from pretrain_ops.runners.jobs import Job, Work
 from pretrain_ops.runners.local import LocalRunner
@@ -24,6 +27,7 @@ from pretrain_ops.sharding.stored_blocks import stored_block
 from pretrain_ops.spec import Spec
 from pretrain_ops.spec.corpus import naming_source
 from pretrain_ops.storage import files, store_for
+from pretrain_ops.storage.locations import relative
 from pretrain_ops.store.keys import key_of, key_of_bytes
 from pretrain_ops.store.output import Output
 from pretrain_ops.store.stored import Stored
@@ -69,6 +73,7 @@ class ScanJob(Job[Scans]):
     copy_text: bool
     """Keep the blocks in the store even if the files could be read again, for workers that cannot reach them."""
     source_name: str | None = None
+    spec_folder: str = "."
 
     def __str__(self) -> str:
         others = len(self.listed) - 1
@@ -82,6 +87,8 @@ class ScanJob(Job[Scans]):
 
     def _scan(self, file: CorpusFile) -> FileScan:
         reader = self.recipe.reader() or self.recipe.text_reader(self.text)
+        if isinstance(reader, NamingReader):
+            reader = replace(reader, file_name=file.url or relative(file.path, self.spec_folder))
         text_folder = self.output.text_folder
         before = file.fingerprint if store_for(file.path).has_exact_listings else current_fingerprint(file.path)
         try:
@@ -181,6 +188,7 @@ def scans_folder(spec: Spec) -> str:
         installed_version("sentencex") if spec.corpus.sentences != "line" else None,
         [installed_version(library) for name in READERS for library in reader_for(name).libraries],
         SPLIT_VERSION,
+        *([spec.folder] if isinstance(spec.recipe, NamesDocuments) else []),
     ]
     return Output(spec.output).in_store("scans", key_of(reading))
 
@@ -238,6 +246,7 @@ def _jobs(spec: Spec, changed: Sequence[CorpusFile], folder: str) -> list[ScanJo
             scans_folder=folder,
             copy_text=copy_text,
             source_name=spec.corpus.source_name,
+            spec_folder=spec.folder,
         )
         for copy_text in (False, True)
         for batch in _batches([file for file in changed if workers_can_read(spec, file.path) != copy_text])

@@ -12,6 +12,7 @@ from pretrain_ops.progress import Progress
 from pretrain_ops.recipes.base import Recipe
 from pretrain_ops.recipes.protocols import side_files_of
 from pretrain_ops.storage import files
+from pretrain_ops.store import companions
 from pretrain_ops.store.keys import Checksum
 from pretrain_ops.store.manifest import Manifest, RecordFile
 from pretrain_ops.store.output import Build
@@ -37,7 +38,10 @@ def folder_problems(build: Build, manifest: Manifest, recipe: Recipe) -> Iterato
         return None
 
     yield from filter(None, files.concurrently(problem, expected, build.path))
-    known = {*expected, *(build.record_path(file.name) for file in manifest.files)}
+    known = {
+        *expected,
+        *(build.record_path(name) for file in manifest.files for name in companions.with_companion(file.name)),
+    }
     names = files.list_names(build.records_folder)
     # A compressed file in a missing one's place may be the only copy, and the check of that file names it.
     known |= {path + suffix for path in known - set(map(build.record_path, names)) for suffix in SUFFIXES}
@@ -61,7 +65,7 @@ def changed_files(build: Build, manifest: Manifest) -> Iterator[str]:
     paths = build.record_paths(manifest)
     # Cloud Storage knows each object's checksum, so what is unchanged there is not downloaded.
     folder = build.records_folder if build.has_records_folder(manifest) else files.parent(files.parent(paths[0]))
-    listed = files.fingerprints(folder, paths)
+    listed = companions.fingerprints(folder, paths)
 
     def problem(file: RecordFile, path: str) -> str | None:
         if file.fingerprint and file.fingerprint == listed.get(path):
@@ -72,6 +76,8 @@ def changed_files(build: Build, manifest: Manifest) -> Iterator[str]:
         if checksum.size != file.bytes:
             resized = f"it has {checksum.size:,} bytes, but had {file.bytes:,} when it was validated"
             return f"{path}: {container_for(manifest.record_format).check(path) or resized}"
+        if companions.checksum(path) != file.companion_checksum:
+            return f"{companions.companion_of(path)}: it is missing, or has changed since it was validated"
         return None if str(checksum) == file.checksum else f"{path}: it has changed since it was validated"
 
     progress = Progress("Verifying", len(manifest.files), "files", sum(file.bytes for file in manifest.files))

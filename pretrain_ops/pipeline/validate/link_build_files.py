@@ -11,6 +11,7 @@ from pretrain_ops.recipes.tokenizer_files import tokenizer_files
 from pretrain_ops.spec import Spec
 from pretrain_ops.spec.training import BuiltinTraining
 from pretrain_ops.storage import files, store_for
+from pretrain_ops.store import companions
 from pretrain_ops.store.manifest import Manifest
 from pretrain_ops.store.output import Build, Output
 from pretrain_ops.tokenization.loading import load_stored
@@ -33,7 +34,7 @@ def fill(build: Build, manifest: Manifest, recipe: Recipe, output: Output, with_
     if not store_for(build.path).has_hard_links:  # Then a copy that is sound is worth keeping.
         sound = {build.record_path(file.name): file.fingerprint for file in manifest.files}
         sound[tokenizer_copy] = files.fingerprint(tokenizer) if manifest.tokenizer.key else None
-        there = files.fingerprints(build.path, links)
+        there = companions.fingerprints(build.path, links)
         links = {name: source for name, source in links.items() if name not in there or there[name] != sound[name]}
     _write(build, links, side_files(build, manifest, recipe, with_records_folder))
     if manifest.tokenizer.key:
@@ -56,7 +57,7 @@ def add_records_folder(build: Build, manifest: Manifest, recipe: Recipe) -> None
     links = {build.record_path(file.name): source for file, source in sources if file.url}
     if links:
         contents = side_files(build, manifest, recipe, with_records_folder=True)
-        there = files.fingerprints(build.path, [*links, *contents])
+        there = companions.fingerprints(build.path, [*links, *contents])
         links = {name: source for name, source in links.items() if name not in there}
         _write(build, links, {name: content for name, content in contents.items() if name not in there})
 
@@ -66,7 +67,10 @@ def _write(build: Build, links: dict[str, str], contents: dict[str, object]) -> 
 
     def link(name: str) -> None:
         try:
-            files.link(links[name], name)
+            for source, target in zip(
+                companions.with_companion(links[name]), companions.with_companion(name), strict=True
+            ):
+                files.link(source, target)
         except FileNotFoundError as error:
             raise ValidationError(f"{links[name]} is missing. Build again to restore it.") from error
         progress.advance()

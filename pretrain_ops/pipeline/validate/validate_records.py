@@ -1,6 +1,5 @@
 """Validating a build's records, and publishing the build if they pass."""
 
-import dataclasses
 import logging
 import time
 from collections.abc import Mapping
@@ -66,7 +65,7 @@ def validate_records(
     baseline = shrink_baseline(spec, is_experiment) if is_experiment or not is_overtaken(output, read_at) else None
     spec = generated.corpus.settled(spec)
     # First, so that a later change cannot pass for validated.
-    fingerprints = output.shards.fingerprints(file.key for file in (*generated.files, *generated.shuffled))
+    fingerprints = output.shards.fingerprints(file.key for file in generated.stored_files)
     uncounted = identified(
         _describe(spec, generated, _located(generated.build_files, output, fingerprints)), spec.folder
     )
@@ -150,7 +149,7 @@ def read_every_record(
 
 def check_new_files(spec: Spec, generated: GeneratedRecords, fingerprints: Mapping[str, str]) -> CountsByKey:
     store, tokenizer = Output(spec.output).shards, generated.corpus.tokenizer
-    by_key = {file.key: file for file in (*generated.files, *generated.shuffled)}
+    by_key = {file.key: file for file in generated.stored_files}
     known = store.find_validated(by_key, fingerprints)
     counts = {key: entry.counts for key, entry in known.items() if entry.checksum == by_key[key].checksum}
     new = [file for key, file in by_key.items() if key not in counts]
@@ -196,13 +195,14 @@ def _describe(spec: Spec, generated: GeneratedRecords, record_files: list[Record
         shards=[shard.model_dump() for shard in corpus.shards],
         tokenizer=corpus.tokenizer,
         record_format=spec.record_format,
-        features=[dataclasses.asdict(feature) for feature in spec.recipe.features(corpus.tokenizer.vocab_size)],
+        features=[feature.description() for feature in spec.recipe.features(corpus.tokenizer.vocab_size)],
         layout=record_order_of(spec.recipe),
         noise=noise_settings_of(spec.recipe),
         counts={},
         tally=generated.tally,
         files=record_files,
         shuffle=Shuffle(seed=spec.shuffle.seed, shard_files=generated.files) if spec.shuffle else None,
+        joined_from=generated.files if generated.joined and not spec.shuffle else [],
         previous_build=generated.causes.previous_build,
         reasons=generated.causes.reasons(generated.shards),
     )

@@ -4,11 +4,12 @@ import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
+from pretrain_ops.containers import container_for
 from pretrain_ops.errors import PretrainOpsError, ValidationError
 from pretrain_ops.pipeline.quality_thresholds import dropped_problems
 from pretrain_ops.recipes import recipe_of
 from pretrain_ops.recipes.base import Recipe
-from pretrain_ops.recipes.original_script import TrainerCall, compare_build_flags
+from pretrain_ops.recipes.original_script import TrainerCall, flags_of_build
 from pretrain_ops.report.accounting import describe_text, describe_tokens
 from pretrain_ops.report.check import Check
 from pretrain_ops.report.summary import REPORT_NAME, SUMMARY_NAME, Summary
@@ -35,13 +36,13 @@ def write_report(spec: Spec, manifest: Manifest) -> None:
     build = Output(spec.output).build(manifest.build_id)
     if build.is_published() and _has_whole_report(build.path):
         return
-    flags = compare_build_flags(
-        spec.recipe, manifest.record_format, TrainerCall([], ".", complete=False), build.records_folder
+    flags = flags_of_build(
+        spec.recipe, manifest, TrainerCall([], ".", complete=False), build.records_folder
     ).right_flags
     warnings = spec.recipe.input_warnings(manifest.tally)
     if flags and not build.has_records_folder(manifest):
         warnings.append("The trainer's flags name a folder that stays empty until a build has `copy_records: true`.")
-    if flags and len(spec.corpus.weights) > 1 and not spec.shuffle:
+    if flags and len(spec.corpus.weights) > 1 and not spec.shuffle and not container_for(spec.record_format).data_flags:
         warnings.append("The original trainer ignores the sources' weights unless the spec has `shuffle`.")
     _write(spec, build.path, manifest, _checks(spec, manifest, [], {}), warnings, flags)
 

@@ -1,0 +1,39 @@
+"""Giving every document an id, for a recipe that writes it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from pretrain_ops.documents.corpus_reader import Member
+from pretrain_ops.documents.document import Document
+from pretrain_ops.documents.notes import Notes
+from pretrain_ops.documents.text import WholeDocumentReader
+from pretrain_ops.store.keys import key_of_bytes
+
+
+def id_of(document: Document, file_name: str) -> bytes:
+    """A whole document without an id of its own goes by its file's name if it is all of it, else by its text."""
+    if document.id:
+        return document.id
+    if document.is_file:
+        return file_name.encode(errors="backslashreplace")
+    return key_of_bytes(document.content[: len(document.content) - document.gap]).encode()
+
+
+@dataclass(frozen=True)
+class NamingReader(WholeDocumentReader):
+    names_documents = True
+
+    file_name: str = ""
+    """The path from the spec's folder, or the URL, of the file that is read next."""
+
+    def members(self, path: str, longest: int, notes: Notes) -> Iterator[Member]:
+        """No file holds the ids as it stands, so all documents are kept in the store."""
+        for member in super().members(path, longest, notes):
+            name = self.file_name + member.path.removeprefix(path)
+            yield Member(member.path, _with_ids(member.documents, name), is_verbatim=lambda: False)
+
+
+def _with_ids(documents: Iterator[Document], file_name: str) -> Iterator[Document]:
+    for document in documents:
+        document.id = id_of(document, file_name)
+        yield document

@@ -1,0 +1,1 @@
+"""Each document as one record of text, with its id, its source and its metadata."""

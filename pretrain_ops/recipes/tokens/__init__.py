@@ -1,0 +1,1 @@
+"""Each document as one record of token ids, whatever its length."""
