@@ -20,16 +20,16 @@ MEMORY_GROWTH = 1.2
 def build(corpus: Path, tokenizer: Path | None, recipe: Mapping[str, Any], **blocks: Any) -> Cost:
     """The whole process, with one worker, into an empty output beside the corpus. Its `output` is that of `--json`."""
     with tempfile.TemporaryDirectory(dir=corpus.parent) as folder:
-        return _build_in(Path(folder), corpus, tokenizer, recipe, blocks)
+        return build_in(Path(folder), corpus, tokenizer, recipe, blocks)
 
 
 def kept_build(corpus: Path, tokenizer: Path | str, recipe: Mapping[str, Any], folder: Path, **blocks: Any) -> Build:
     """For those who go on to read the records. Its spec is `spec.yaml` in the folder."""
     folder.mkdir(exist_ok=True)
-    return Build(json.loads(_build_in(folder, corpus, tokenizer, recipe, blocks).output)["path"])
+    return Build(json.loads(build_in(folder, corpus, tokenizer, recipe, blocks).output)["path"])
 
 
-def _build_in(
+def build_in(
     folder: Path, corpus: Path, tokenizer: Path | str | None, recipe: Mapping[str, Any], blocks: Mapping[str, Any]
 ) -> Cost:
     content = {

@@ -6,10 +6,8 @@ encodes every word that is out of the ordinary: one with an added token, say, or
 
 import codecs
 import operator
-import re
 import sys
 import unicodedata
-from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import cast
 
@@ -18,18 +16,15 @@ import numpy as np
 from tokenizers import Regex, normalizers, pre_tokenizers
 
 from pretrain_ops.kernels import Buffer, Bytes, Flags, Int32s, Int64s, helper, inline, kernel
+from pretrain_ops.tokenization.kernel_tables import ABSENT, LONGEST_PIECE, TokenTable, find_token, table_of, value_of
+from pretrain_ops.tokenization.new_words import Library, NewWordEncoder
 from pretrain_ops.tokenization.ragged import Ragged
 from pretrain_ops.tokenization.split_patterns import SplitPattern
 from pretrain_ops.tokenization.word_cache import WORD_END
 
-LONGEST_PIECE = 512
-"""The time to merge a piece here grows with the square of its bytes, so the library takes longer ones."""
-
 _UNTRIED, _LETTER, _DIGIT, _BLANK, _MARK, _FOR_LIBRARY, _END = range(7)
 _SPACE, _APOSTROPHE, _NEWLINE, _RETURN = b" '\n\r"
 _S, _T, _M, _D, _R, _V, _L, _E = b"stmdrvle"
-_NO_MERGE = (1 << 63) - 1
-_MIXER = 0x2545F4914F6CDD1D
 _WORD_END_AS_TEXT = bytes([WORD_END]).decode(errors="surrogateescape")
 
 _PRINTABLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
@@ -61,18 +56,10 @@ def read_model(content: bytes) -> BpeModel:
     return msgspec.json.decode(content.removeprefix(codecs.BOM_UTF8), type=_File).model
 
 
-class ByteLevelBpe:
-    """`added` are the added tokens that are found in text."""
-
-    def __init__(
-        self,
-        model: BpeModel,
-        pattern: SplitPattern,
-        added: Sequence[str],
-        by_library: Callable[[Sequence[str]], Ragged],
-    ) -> None:
-        self._pattern, self._by_library, vocabulary = pattern, by_library, model.vocab
-        self._added = re.compile(b"|".join(re.escape(token.encode()) for token in added)) if added else None
+class ByteLevelBpe(NewWordEncoder):
+    def __init__(self, model: BpeModel, pattern: SplitPattern, library: Library) -> None:
+        super().__init__(library)
+        self._pattern, vocabulary = pattern, model.vocab
         self._byte_ids = np.array([vocabulary.get(symbol, -1) for symbol in BYTE_SYMBOLS], np.int32)
         self._kinds = np.full(sys.maxunicode + 1, _UNTRIED, np.uint8)
         self._classify([chr(code) for code in range(128)])
@@ -80,39 +67,26 @@ class ByteLevelBpe:
         parts = model.merged_parts()
         pairs = np.fromiter(map(vocabulary.__getitem__, parts), np.int64)
         merged = np.fromiter(map(vocabulary.__getitem__, map(operator.add, parts[::2], parts[1::2])), np.int64)
-        self._merges = _table(pairs[::2] << 32 | pairs[1::2], np.arange(len(merged)) << 32 | merged)
+        self._merges = table_of(pairs[::2] << 32 | pairs[1::2], np.arange(len(merged)) << 32 | merged)
         whole = vocabulary if model.ignore_merges else {}
         self._token_ids = np.fromiter(whole.values(), np.int32)
-        self._token_starts = np.cumsum([0, *map(len, whole)], dtype=np.int64)
-        byte_of = np.full(sys.maxunicode + 1 if whole else 512, WORD_END, np.uint8)
+        codes = np.frombuffer("".join(whole).encode("utf-32-le"), np.uint32)
+        byte_of = np.full(codes.max(initial=511) + 1, WORD_END, np.uint8)
         byte_of[list(map(ord, BYTE_SYMBOLS))] = range(256)
-        self._token_bytes = byte_of[np.frombuffer("".join(whole).encode("utf-32-le"), np.uint32)]
-        self._tokens = _table(_hashes(self._token_bytes, self._token_starts), np.arange(len(whole)))
+        self._tokens = TokenTable.of(byte_of[codes], list(map(len, whole)))
 
-    def encode(self, words: bytes, starts: Int64s) -> Ragged:
-        """Take the words as a `WordCache` gives them."""
-        text = np.frombuffer(words, np.uint8)
-        for_library = self._unusual(words, starts)
+    def _encode_ordinary(self, words: bytes, starts: Int64s, for_library: Flags) -> Ragged:
+        for_library |= self._unusual(words, starts)
         ids, id_starts = np.empty(len(words), np.int32), np.zeros(len(starts), np.int64)
-        tokens = self._tokens, self._token_bytes, self._token_starts, self._token_ids
-        rules = *self._pattern[:2], self._kinds, self._byte_ids, self._merges, *tokens
-        _encode(text, starts, *rules, np.empty(LONGEST_PIECE, np.int64), for_library, ids, id_starts)
-        ids, left = ids[: id_starts[-1]], np.flatnonzero(for_library)
-        if not len(left):
-            return Ragged(ids, id_starts)
-        edges = zip(starts[left].tolist(), starts[left + 1].tolist(), strict=True)
-        rest = self._by_library([words[start : end - 1].decode() for start, end in edges])
-        counts = np.zeros(len(starts), np.int64)
-        counts[left + 1] = np.diff(rest.starts)
-        ids = np.insert(ids, np.repeat(id_starts[left], counts[left + 1]), rest.values)
-        return Ragged(ids, id_starts + np.cumsum(counts))
+        rules = *self._pattern[:2], self._kinds, self._byte_ids, self._merges, *self._tokens, self._token_ids
+        candidates = np.empty(LONGEST_PIECE, np.int64)
+        _encode(np.frombuffer(words, np.uint8), starts, *rules, candidates, for_library, ids, id_starts)
+        return Ragged(ids[: id_starts[-1]], id_starts)
 
     def _unusual(self, words: bytes, starts: Int64s) -> Flags:
-        """Flag the words that only the library can encode, and classify any new characters."""
+        """Flag the words that the library would change before it splits them, and classify any new characters."""
         codes = np.frombuffer(words, np.uint8)
-        flags = (codes[starts[:-1]] != _SPACE) & self._pattern.adds_space
-        if self._added:
-            flags[np.searchsorted(starts, [each.start() for each in self._added.finditer(words)], "right") - 1] = True
+        flags: Flags = (codes[starts[:-1]] != _SPACE) & self._pattern.adds_space
         wide = np.frombuffer(codes[(codes >= 0x80) & (codes != WORD_END)].tobytes().decode().encode("utf-32-le"), "<u4")
         if untried := set(wide[self._kinds[wide] == _UNTRIED].tolist()):
             self._classify(list(map(chr, untried)))
@@ -139,47 +113,10 @@ class ByteLevelBpe:
             self._kinds[ord(each)] = _FOR_LIBRARY if is_unusual else kind
 
 
-def _table(keys: Int64s, values: Int64s) -> Int64s:
-    """Return a hash table of pairs. A free place has the key -1, and of equal keys the last is found first."""
-    table = np.full(4 << len(keys).bit_length(), -1, np.int64)
-    _fill_table(keys, values, table)
-    return table
-
-
-def _hashes(text: Buffer, starts: Int64s) -> Int64s:
-    """Return what `_whole_token` computes, for each of the texts."""
-    hashes, lengths = np.zeros(len(starts) - 1, np.int64), np.diff(starts)
-    longer = np.flatnonzero(lengths)
-    for offset in range(min(lengths.max(initial=0), LONGEST_PIECE)):
-        longer = longer[lengths[longer] > offset]
-        hashes[longer] = (hashes[longer] ^ text[starts[longer] + offset]) * _MIXER
-    return hashes & _NO_MERGE
-
-
-@inline
-def _first_place(key: int, table: Int64s) -> int:
-    return key * _MIXER >> 36 & len(table) - 2
-
-
-@kernel
-def _fill_table(keys: Int64s, values: Int64s, table: Int64s) -> None:
-    for index in range(len(keys) - 1, -1, -1):
-        place = _first_place(keys[index], table)
-        while table[place] >= 0:
-            place = place + 2 & len(table) - 1
-        table[place], table[place + 1] = keys[index], values[index]
-
-
 @inline
 def _merge_of(left: int, right: int, merges: Int64s) -> int:
     """Return the rank of two tokens' merge in the high half, and its id in the low."""
-    key = np.int64(left) << 32 | right
-    place = _first_place(key, merges)
-    while merges[np.uint64(place)] != key:
-        if merges[np.uint64(place)] < 0:
-            return _NO_MERGE
-        place = place + 2 & len(merges) - 1
-    return int(merges[np.uint64(place + 1)])
+    return value_of(np.int64(left) << 32 | right, merges)
 
 
 @helper
@@ -188,11 +125,11 @@ def _merge(ids: Int32s, count: int, merges: Int64s, candidates: Int64s) -> int:
     for at in range(count - 1):
         candidates[at] = _merge_of(ids[at], ids[at + 1], merges)
     while count > 1:
-        best, place = _NO_MERGE, 0
+        best, place = ABSENT, 0
         for at in range(count - 1):
             if candidates[at] < best:
                 best, place = candidates[at], at
-        if best == _NO_MERGE:
+        if best == ABSENT:
             break
         ids[place], count = best & 0xFFFFFFFF, count - 1
         for at in range(place + 1, count):
@@ -200,26 +137,6 @@ def _merge(ids: Int32s, count: int, merges: Int64s, candidates: Int64s) -> int:
         for at in range(max(place - 1, 0), min(place + 1, count - 1)):
             candidates[at] = _merge_of(ids[at], ids[at + 1], merges)
     return count
-
-
-@helper
-def _whole_token(piece: Bytes, tokens: Int64s, token_bytes: Buffer, token_starts: Int64s) -> int:
-    """Return the place in the vocabulary of the token that spells the piece, or -1."""
-    key = 0
-    for byte in piece:
-        key = (key ^ byte) * _MIXER  # Not a sum, since Numba assumes that those never overflow.
-    key &= _NO_MERGE
-    place = _first_place(key, tokens)
-    while tokens[place] >= 0:
-        token = tokens[place + 1]
-        if tokens[place] == key and token_starts[token + 1] - token_starts[token] == len(piece):
-            same = 0
-            while same < len(piece) and piece[same] == token_bytes[token_starts[token] + same]:
-                same += 1
-            if same == len(piece):
-                return int(token)
-        place = place + 2 & len(tokens) - 1
-    return -1
 
 
 @helper
@@ -315,7 +232,7 @@ def _encode(
             if end < 0 or end - at > LONGEST_PIECE:
                 for_library[word], size = True, id_starts[word]
                 break
-            token = _whole_token(text[at:end], tokens, token_bytes, token_starts) if len(token_ids) else -1
+            token = find_token(text[at:end], tokens, token_bytes, token_starts) if len(token_ids) else -1
             if token >= 0:
                 ids[size], size = token_ids[token], size + 1
             else:

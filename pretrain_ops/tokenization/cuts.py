@@ -68,7 +68,10 @@ def _splits_at_blanks(settings: Mapping[str, Any]) -> bool:
     match settings["pre_tokenizer"], settings["normalizer"]:
         case {
             "type": "Sequence",
-            "pretokenizers": [{"type": "WhitespaceSplit"}, {"type": "Metaspace", "prepend_scheme": "always"}],
+            "pretokenizers": [
+                {"type": "WhitespaceSplit"},
+                {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always"},
+            ],
         }, {"type": "Precompiled", "precompiled_charsmap": str(rules)}:
             is_found_as_written = not any(each["normalized"] for each in settings["added_tokens"])
             return is_found_as_written and _keeps_blanks(base64.b64decode(rules))
@@ -117,6 +120,11 @@ def _count_ones(typing_context: Any, bits: Any) -> Any:
 
 
 @inline
+def _without_lowest(bits: int) -> int:
+    return bits & np.int64(np.uint64(bits) - np.uint64(1))  # type: ignore[return-value]
+
+
+@inline
 def find_cuts(
     text: Bytes,
     start: int,
@@ -136,17 +144,17 @@ def find_cuts(
         while doubtful:
             place = at + trailing_zeros(doubtful)
             if no_cut_after[np.uint64(text[np.uint64(place - 2)] * 256 + text[np.uint64(place - 1)])]:
-                cuts ^= doubtful & -doubtful
-            doubtful &= doubtful - 1
+                cuts ^= 1 << place - at
+            doubtful = _without_lowest(doubtful)
         if after_newline:
             cuts |= visible & ~wide & (newlines << 1 | (before == _NEWLINE))
         if end - at < BLOCK_BYTES:
-            cuts &= (1 << end - at) - 1
+            cuts &= ~(-1 << end - at)
         written, count = count, count + _count_ones(cuts)
         while cuts:
             for offset in range(_AT_ONCE):
                 places[np.uint64(written + offset)] = at + trailing_zeros(cuts)
-                cuts &= cuts - 1
+                cuts = _without_lowest(cuts)
             written += _AT_ONCE
         before = text[np.uint64(at + BLOCK_BYTES - 1)]
     return count

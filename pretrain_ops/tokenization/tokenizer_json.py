@@ -18,6 +18,7 @@ from pretrain_ops.tokenization.sentencepiece_file import WORD_START
 from pretrain_ops.tokenization.split_patterns import SplitPattern, split_pattern
 
 if TYPE_CHECKING:
+    from pretrain_ops.tokenization.new_words import NewWordEncoder
     from pretrain_ops.tokenization.ragged import Ragged
 
 
@@ -129,18 +130,27 @@ class TokenizerJson(Tokenizer):
 
         if not (cuts := cuts_of(self._rules)):
             return BulkEncoder.of_text(self.encode_in_batches)
-        encode_words = each_by(self.encode_in_batches)
+        own = self._own_model()
+        return BulkEncoder(WordCache(cuts, own.encode if own else each_by(self.encode_in_batches)).encode)
+
+    def _own_model(self) -> NewWordEncoder | None:
+        """Return our kernels' version of the model, if they have one. The tokenizer must be one that has `Cuts`."""
+        from pretrain_ops.tokenization.new_words import Library
+
+        added = [each["content"] for each in self._rules["added_tokens"] if self._parse or not each["special"]]
+        library = Library(self.encode_in_batches, self.normalised, added)
         if self._byte_level_pattern:
             from pretrain_ops.tokenization.byte_level import ByteLevelBpe, read_model
 
-            is_renamed = self._encoder is not self._library
-            model = read_model(self._encoder.to_str().encode() if is_renamed else self.content)
-            added = [each["content"] for each in self._rules["added_tokens"] if self._parse or not each["special"]]
-            added += list(map(self.normalised, added))
+            model = read_model(self.content if self._encoder is self._library else self._encoder.to_str().encode())
             # The library takes one merge for another if their tokens share an id.
-            if len(set(model.vocab.values())) == len(model.vocab):
-                encode_words = ByteLevelBpe(model, self._byte_level_pattern, added, self.encode_in_batches).encode
-        return BulkEncoder(WordCache(cuts, encode_words).encode)
+            is_sound = len(set(model.vocab.values())) == len(model.vocab)
+            return ByteLevelBpe(model, self._byte_level_pattern, library) if is_sound else None
+        if isinstance(self._library.model, tokenizers.models.Unigram) and not split_pattern(self._rules):
+            from pretrain_ops.tokenization.metaspace_unigram import MetaspaceUnigram
+
+            return MetaspaceUnigram(self._encoder.to_str(), library)
+        return None
 
     @functools.cached_property
     def _rules(self) -> dict[str, Any]:

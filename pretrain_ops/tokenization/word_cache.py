@@ -13,6 +13,7 @@ from pretrain_ops.kernels import Buffer, Bytes, Flags, Int32s, Int64s, helper, i
 from pretrain_ops.records.unaligned import load_8, prefetch, store_4
 from pretrain_ops.tokenization.base import Utf8
 from pretrain_ops.tokenization.cuts import BLOCK_BYTES, Cuts, find_cuts
+from pretrain_ops.tokenization.kernel_tables import mixed
 from pretrain_ops.tokenization.ragged import Ragged
 
 WORD_END = 0xFF
@@ -32,7 +33,6 @@ _MOST_PROBES = 32
 _IDS_PER_BYTE = 2  # A word with more is not kept, so the room for a text's ids is known beforehand.
 _WORDS, _POOLED, _SPELLED, _GAPS, _NEW_WORDS = range(5)
 _STEP_BYTES = 16 * BLOCK_BYTES  # The slots of so much text are fetched from memory before the first is needed.
-_MIXER, _OTHER_MIXER = 0x2545F4914F6CDD1D, 0x5851F42D4C957F2D
 
 # For each length, these are the masks of a key's halves, and the length's mark. No slot has the last row's mark.
 _KEY_MASKS = np.array(
@@ -90,7 +90,7 @@ class WordCache:
 
 @inline
 def _home(low: int, high: int, slots: Int32s) -> int:
-    return (low ^ high * _OTHER_MIXER) * _MIXER >> 40 & len(slots) - _SLOT
+    return mixed(low ^ mixed(high)) >> 40 & len(slots) - _SLOT
 
 
 @inline
@@ -109,7 +109,7 @@ def _slot_of(
     if size > _SHORT:
         low, high = load_8(text, start + size - 8), size << 56 | 1 << 63
         for at in range(start, start + size - 8, 8):
-            low = (low ^ low >> 29) * _MIXER ^ load_8(text, at)
+            low = mixed(low ^ low >> 29) ^ load_8(text, at)
     slot = _home(low, high, slots)
     for _ in range(_MOST_PROBES):
         if not load_8(slots, slot + _HIGH):

@@ -1,16 +1,17 @@
-"""A `tokenizer.json` gives the library's ids in bulk too, through the word cache and our own BPE."""
+"""A `tokenizer.json` gives the library's ids in bulk too, through the word cache and our own kernels."""
 
 import functools
 import json
 import random
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
 import pytest
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers, trainers
 
 from pretrain_ops.errors import InputError
-from pretrain_ops.tokenization import byte_level
 from pretrain_ops.tokenization.cuts import cuts_of
+from pretrain_ops.tokenization.kernel_tables import LONGEST_PIECE
 from pretrain_ops.tokenization.split_patterns import LLAMA_3, QWEN_2
 from pretrain_ops.tokenization.tokenizer_json import TokenizerJson
 from pretrain_ops.tokenization.word_cache import WordCache, each_by
@@ -21,6 +22,8 @@ PARTS = [
     *"ae1'sSé.  \n\n\r\t\0\x1c\x85\xa0\u180e\u2000\u200b\u3000\u0301語ſ²٣\u0600\u1100\u1161ﬁ😀\U00011de0",
     *("  ", "<end>", "<mask>", "<s>", " 12345", "'ll", "'RE", "'ve", "'t", "'d", "'m"),
 ]
+UNMERGED = ["111", *map("".join, product("aesS", repeat=4))]
+"""No merge leads to these tokens."""
 BYTES = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
 GPT_2 = pre_tokenizers.ByteLevel(add_prefix_space=False)
 
@@ -54,7 +57,8 @@ def trained(pre_tokenizer=GPT_2, normalizer=None, added=(), ignore_merges=False,
     settings = json.loads(_with_merges_of_all_pairs())
     model = settings["model"]
     model["ignore_merges"] = ignore_merges
-    model["vocab"] |= {token: len(model["vocab"]) + index for index, token in enumerate(["aea", "Ġaaa", "111"])}
+    for token in UNMERGED:
+        model["vocab"].setdefault(token, len(model["vocab"]))
     model["vocab"] = {token: index for token, index in model["vocab"].items() if set(token).isdisjoint(lacks)}
     model["merges"] = [pair for pair in model["merges"] if "".join(pair) in model["vocab"]]
     library = Tokenizer.from_str(json.dumps(settings))
@@ -65,7 +69,7 @@ def trained(pre_tokenizer=GPT_2, normalizer=None, added=(), ignore_merges=False,
 
 
 def like_t5():
-    pieces = sorted({"▁", *(one + other for one in ["", "▁", *"ae1's"] for other in "ae1'sé.語")})
+    pieces = sorted({"▁", *(one + other for one in ["", "▁", *"ae1's"] for other in "ae1'sé.語\u0301ﬁ\x85\t")})
     library = Tokenizer(models.Unigram([("<unk>", 0), *((piece, -2 - len(piece) / 3) for piece in pieces)], 0, False))
     library.normalizer = normalizers.Precompiled(sentencepiece_model().character_map)
     library.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace()])
@@ -107,16 +111,22 @@ def test_the_ids_are_the_librarys(family, parse):
     assert in_bulk(tokenizer, []) == []
 
 
-@pytest.mark.parametrize("family", ["GPT-2", "NeoX", "SmolLM2", "Llama 3", "Qwen 2"])
+@pytest.mark.parametrize("family", ["GPT-2", "NeoX", "SmolLM2", "Llama 3", "Qwen 2", "T5"])
 def test_ordinary_words_do_not_reach_the_library(family, monkeypatch):
-    library, texts = FAMILIES[family](), ["It's 12345 aea.\n\nCafé 語 'RE 😀"]
+    library, texts = FAMILIES[family](), ["a's 111 aea.\n\neé 語"]
     monkeypatch.setattr(TokenizerJson, "encode", None)
     assert in_bulk(opened(library), texts) == librarys_ids(library, texts)
 
 
-def test_pieces_around_the_longest_that_the_kernel_merges():
-    library, texts = trained(), [f"a {'a' * (byte_level.LONGEST_PIECE + more)}. e" for more in (-2, -1, 0, 5000)]
+@pytest.mark.parametrize("family", ["GPT-2", "T5"])
+def test_pieces_around_the_longest_that_a_kernel_takes(family):
+    library, texts = FAMILIES[family](), [f"a {'a' * (LONGEST_PIECE + more)}. e" for more in (*range(-5, 1), 5000)]
     assert in_bulk(opened(library), texts) == librarys_ids(library, texts)
+
+
+def test_a_piece_that_is_a_token_needs_no_merges_if_the_file_says_so():
+    assert {len(ids) for ids in in_bulk(opened(FAMILIES["Llama 3"]()), UNMERGED)} == {1}
+    assert min(len(ids) for ids in in_bulk(opened(FAMILIES["Qwen 2"]()), UNMERGED)) > 1
 
 
 def cache_of(tokenizer, encode, slot_bits):
