@@ -24,7 +24,7 @@ output: out/my_span_corruption
 
 # runner: {kind: local, workers: 4}     # by default, all usable cores
 
-# Your trainer gets its batches from pretrain_ops.read_records or pretrain_ops.torch.BatchDataset.
+# Your trainer gets its batches, with their noise, from pretrain_ops.read_records or pretrain_ops.torch.BatchDataset.
 # training:
 #   kind: command
 #   command: [python, train.py, "--data={build}", "--out={model_dir}"]
