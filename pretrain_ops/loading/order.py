@@ -13,7 +13,7 @@ import numpy as np
 from pretrain_ops.loading.mixing import draws
 from pretrain_ops.loading.permutation import Keys, below, keys_of, permuted
 from pretrain_ops.loading.split import Source, Split
-from pretrain_ops.records.schema import Indices
+from pretrain_ops.records.schema import ANY_LENGTH, Indices
 
 ORDER_VERSION = 1
 """Saved states hold this. Raise it when any position gets another record. Release 0.1.0's order counts as 0."""
@@ -21,6 +21,8 @@ ORDER_VERSION = 1
 BLOCK_VALUES = 1 << 14
 """A block is a run of neighbouring records with about this many tokens. One ranged read fetches it."""
 MOST_BLOCK_RECORDS = 128
+DOCUMENT_VALUES = 1024
+"""A whole document counts as this many, so that the order is the same in every format."""
 WINDOW_BLOCKS = 512
 """The records of this many blocks, drawn from the whole split, are shuffled together."""
 LEAST_WINDOW_BLOCKS = 64
@@ -50,7 +52,7 @@ def window_records(split: Split) -> int:
 
 
 def _block_records(split: Split) -> int:
-    length = max(1, *(feature.length for feature in split.schema))
+    length = max(DOCUMENT_VALUES if each.length == ANY_LENGTH or each.is_text else each.length for each in split.schema)
     return min(max(BLOCK_VALUES >> (length - 1).bit_length(), 1), MOST_BLOCK_RECORDS)
 
 

@@ -20,7 +20,7 @@ from pretrain_ops.store.output import Build
 from pretrain_ops.store.shards import ShardStore, stored_key
 from tests.containers.test_new_container import sampled_views
 from tests.project import contents, record_files
-from tests.recipes.examples import set_up
+from tests.recipes.examples import TEXT_KINDS, set_up
 from tests.report.pages import Page
 from tests.samples import english_documents
 
@@ -208,6 +208,14 @@ def test_a_build_is_planned_validated_shown_read_and_shuffled_as_one_in_tfrecord
     shuffled = project.build("shuffle={seed: 3}")
     in_order, mixed = (list(map(str, batches_of(each, batch_size=1, shuffle=False))) for each in (built, shuffled))
     assert (shuffled["shards"]["built"], sorted(mixed), mixed != in_order) == (0, sorted(in_order), True)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", ["parquet", "arrayrecord"])
+@pytest.mark.parametrize("kind", [kind for kind in TEXT_KINDS if kind != "xlnet"])
+def test_every_recipe_that_fits_gives_the_batches_that_it_does_in_tfrecord(project, kind, name):
+    built, usual = set_up(project, kind).build(f"record_format={name}"), project.build()
+    np.testing.assert_equal(*(list(pretrain_ops.read_records(each["path"], batch_size=500)) for each in (built, usual)))
 
 
 @pytest.mark.parametrize("name", [name for name in FORMATS if name != "tfrecord"])

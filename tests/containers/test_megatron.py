@@ -142,6 +142,17 @@ def test_the_trainer_gets_each_files_share_of_its_sources_weight(project, monkey
     assert shares == pytest.approx({"few": 0.75, "many": 0.25})
 
 
+def test_a_shuffle_mixes_by_weight_and_the_flags_do_not_do_so_again(project):
+    built = two_sources(project).build("shuffle={}", "corpus.validation_fraction=0.3")
+    plain = project.build("corpus.validation_fraction=0.3")
+
+    flags = project.run("validate", built["path"], "--json").json["trainer_flags"]
+
+    assert flags[:3] == ["--train-data-path", f"{built['path']}/tfrecords/train", "--valid-data-path"]
+    assert len(built["splits"]["validation"]["files"]) == 2
+    assert len(pretrain_ops.RecordDataset(built["path"])) == plain["splits"]["train"]["records"]
+
+
 def test_held_out_documents_get_a_flag_of_their_own(project):
     built = two_sources(project).build("corpus.validation_fraction=0.3")
 

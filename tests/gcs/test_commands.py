@@ -6,8 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+import pretrain_ops
 from pretrain_ops.airflow.task.run import run_task
 from pretrain_ops.pipeline.validate.folder_checks import changed_files
 from pretrain_ops.spec import load_spec
@@ -16,6 +18,7 @@ from pretrain_ops.store.output import Output
 from tests.gcs.emulator import DROP, LOSE_REPLY
 from tests.pipeline.tasks import DagRun
 from tests.project import BEAM_WITH_ONE_WORKER, PROGRAM, contents, records_id
+from tests.recipes.examples import set_up
 
 COMMAND = {"kind": "command", "command": [sys.executable, "-c", "import sys; print(*sys.argv)", "{flags}"]}
 
@@ -216,3 +219,26 @@ def test_a_fresh_process_speaks_only_to_the_emulator(cloud, gcs):
     done = subprocess.run([sys.executable, "-c", script, "build", cloud.spec_path], capture_output=True, text=True)
     assert (done.returncode, "contacted" in done.stderr) == (0, False), done.stderr
     assert gcs.urls(gcs.url("out/LATEST"))
+
+
+@pytest.mark.parametrize("record_format", ["parquet", "arrayrecord", "megatron"])
+def test_each_format_is_built_read_and_copied_in_a_bucket(project, gcs, record_format):
+    set_up(project, "tokens").configure(record_format=record_format, runner={"workers": 1})
+    local = project.build()
+    project.configure(output=gcs.url("out"))
+
+    build = project.build()
+
+    assert [gcs.get(url) for url in urls_of(build)] == list(contents(local).values())
+    assert {Path(url).suffix for url in urls_of(build)} == {Path(name).suffix for name in contents(local)}
+    np.testing.assert_equal(*(list(pretrain_ops.read_records(each["path"])) for each in (build, local)))
+    project.build("copy_records=true")
+    copies = sorted(Path(url).name for url in gcs.urls() if "/tfrecords/" in url)
+    assert copies == sorted(path.name for path in Path(local["path"], "tfrecords").iterdir())
+    published = Output(gcs.url("out")).latest()
+    assert list(changed_files(published, published.manifest())) == []
+    gcs.put(damaged := published.record_path(copies[-1]), b"junk")
+    [problem] = changed_files(published, published.manifest())
+    assert problem.startswith(damaged)
+    project.build()
+    assert list(changed_files(published, published.manifest())) == []
