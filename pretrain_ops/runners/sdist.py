@@ -72,7 +72,7 @@ def _pack(members: tuple[tuple[str, bytes], ...]) -> bytes:
             member = tarfile.TarInfo(f"{ROOT_NAME}/{name}")
             member.size, member.mtime = len(content), _TIMESTAMP
             archive.addfile(member, io.BytesIO(content))
-    return gzip.compress(buffer.getvalue(), compresslevel=6, mtime=0)
+    return gzip.compress(buffer.getvalue(), compresslevel=1, mtime=0)
 
 
 def _pyproject(requirements: Sequence[str], extras: Mapping[str, Sequence[str]], own_paths: Sequence[str]) -> str:

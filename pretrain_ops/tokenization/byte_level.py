@@ -116,7 +116,7 @@ class ByteLevelBpe(NewWordEncoder):
 @inline
 def _merge_of(left: int, right: int, merges: Int64s) -> int:
     """Return the rank of two tokens' merge in the high half, and its id in the low."""
-    return value_of(np.int64(left) << 32 | right, merges)
+    return value_of(left * (1 << 32) | right, merges)
 
 
 @helper
@@ -144,14 +144,14 @@ def _character(text: Bytes, at: int, kinds: Buffer) -> tuple[int, int]:
     """Return the kind of the character at `at`, and where it ends."""
     first = text[at]
     if first < 0x80:
-        return np.int64(kinds[first]), at + 1
+        return int(kinds[first]), at + 1
     if first == WORD_END:
         return _END, at
     size = 2 if first < 0xE0 else 3 if first < 0xF0 else 4
     code = first & 0x7F >> size
     for following in range(at + 1, at + size):
         code = code << 6 | text[following] & 0x3F
-    return np.int64(kinds[code]), at + size
+    return int(kinds[code]), at + size
 
 
 @helper

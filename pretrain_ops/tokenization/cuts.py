@@ -101,8 +101,8 @@ def _block_comparison(operator: str) -> Any:
 
     def compare(typing_context: Any, text: Any, at: Any, byte: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            block = ir.VectorType(ir.IntType(8), BLOCK_BYTES)
-            loaded = builder.load(address_in(context, builder, signature.args[0], *arguments[:2], block), align=1)
+            (array, place, _), block = arguments, ir.VectorType(ir.IntType(8), BLOCK_BYTES)
+            loaded = builder.load(address_in(context, builder, signature.args[0], array, place, block), align=1)
             flags = builder.icmp_unsigned(operator, loaded, block([byte.literal_value] * BLOCK_BYTES))
             return builder.bitcast(flags, ir.IntType(BLOCK_BYTES))
 

@@ -73,7 +73,8 @@ class WordCache:
             self._is_usable = False  # Until the new words have their ids, which may fail.
             counts, tables = self._counts, (self._slots, self._pool, self._spellings, self._counts)
             found = known, starts, gaps, words, word_starts, homes
-            _look_up(text, text_starts, *self._cuts, *tables, *found, np.empty(4 * (_STEP_BYTES + 16), np.int64))
+            cuts = self._cuts.before_newline, self._cuts.after_newline, self._cuts.no_cut_after
+            _look_up(text, text_starts, *cuts, *tables, *found, np.empty(4 * (_STEP_BYTES + BLOCK_BYTES), np.int64))
             ids = known[: starts[-1]]
             if count := counts[_NEW_WORDS]:
                 new = self._encode_words(words[: word_starts[count]].tobytes(), word_starts[: count + 1])

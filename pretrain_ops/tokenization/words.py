@@ -65,17 +65,14 @@ class Stretch(NamedTuple):
 
 
 def find_words(text: bytes, breaks: WordBreaks = AT_BLANKS, stretch_bytes: int = 1 << 40) -> Iterator[Stretch]:
-    """Split UTF-8 that ends with a newline; by default, at the characters of `str.isspace`.
-
-    The bytes 0xF8 to 0xFE may stand in it as marks, and come back as surrogates.
-    """
+    """Split UTF-8 that ends with a newline; by default, at the characters of `str.isspace`."""
     if text and text[-1] != _NEWLINE:
         raise ValueError("the text must end with a newline")
     start = 0
     while start < len(text):
         end = text.find(b"\n", start + stretch_bytes) + 1 or len(text)
         words, numbers, word_starts, line_starts = _find_words(np.frombuffer(text, np.uint8, end), start, *breaks)
-        yield Stretch(words[:-1].tobytes().decode(errors="surrogateescape"), Ragged(numbers, word_starts), line_starts)
+        yield Stretch(words[:-1].tobytes().decode(), Ragged(numbers, word_starts), line_starts)
         start = line_starts[-1]
 
 
