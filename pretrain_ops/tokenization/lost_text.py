@@ -53,7 +53,7 @@ class _Alphabet:
         self._composes = composed == decomposed and "\u00e9" in composed
 
     def find_loss(self, texts: Sequence[str]) -> Loss:
-        text = "\n".join(texts)
+        text = "\n".join(filter(self._may_lose, texts))
         if self._composes:  # A tokenizer may know a letter with its accent, and not the accent alone.
             text = unicodedata.normalize("NFC", text)
         rest = text.encode().translate(None, self._kept_ascii).decode()
@@ -64,6 +64,9 @@ class _Alphabet:
             fates = self._fates[codes]
         lost = codes[fates == _LOST]
         return Loss(len(lost), _words_with(set(lost[: SAMPLE_WORDS * LONGEST_SHOWN].tolist()), text))
+
+    def _may_lose(self, text: str) -> bool:
+        return not text.isascii() or bool(text.encode().translate(None, self._kept_ascii))
 
     def _try(self, codes: list[int]) -> None:
         for code in codes:
