@@ -2,6 +2,7 @@
 
 import os
 import weakref
+from functools import partial
 from typing import TYPE_CHECKING
 
 from pretrain_ops.distribution import install_advice
@@ -39,7 +40,8 @@ def load_dataset(
     from pretrain_ops.loading.tensors import as_dataset
 
     rows = plan.batch_size if drop_remainder or plan.keeps_rows else None
-    batches = as_dataset(lambda: selection.batches(plan, selection.start_batch), selection.split.schema, rows)
+    stop = selection.epochs and selection.epochs * plan.batches_in_epoch
+    batches = as_dataset(partial(selection.batches, plan), selection.start_batch, stop, selection.split.schema, rows)
     options = tf.data.Options()
     # Under a multi-worker strategy, TensorFlow would divide this reader's share once more.
     options.experimental_distribute.auto_shard_policy = (

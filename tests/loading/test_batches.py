@@ -3,6 +3,8 @@
 import itertools
 import multiprocessing
 import pickle
+import subprocess
+import sys
 from collections import Counter
 
 import numpy as np
@@ -55,6 +57,27 @@ def test_resuming_at_any_batch_repeats_and_skips_nothing(tmp_path, build):
     for done in range(14):
         assert numbers(read_records(path, start_batch=done, **arguments)) == unbroken[done:]
     assert numbers(load_dataset(path, start_batch=5, **arguments)) == unbroken[5:]
+
+
+def test_iterators_of_one_tensorflow_dataset_are_independent(tmp_path):
+    path = write_build(tmp_path, [20, 21])
+    dataset, expected = load_dataset(path, batch_size=4, epochs=2), numbers(read_records(path, batch_size=4, epochs=2))
+
+    together = list(zip(dataset, dataset.skip(5), dataset, strict=False))
+
+    assert [numbers(each) for each in zip(*together, strict=True)] == [expected[:-5], expected[5:], expected[:-5]]
+    assert len(dataset) == len(expected)
+
+
+@pytest.mark.system
+def test_a_program_ends_while_tensorflow_is_prefetching(tmp_path):
+    code = """
+import sys, pretrain_ops
+batches = iter(pretrain_ops.load_dataset(sys.argv[1], epochs=None).prefetch(100_000))
+next(batches)
+"""
+    command = [sys.executable, "-c", code, write_build(tmp_path, [1000])]
+    assert b"Traceback" not in subprocess.run(command, check=True, timeout=300, capture_output=True).stderr
 
 
 def test_resuming_far_on_reads_nothing_of_what_came_before(tmp_path):

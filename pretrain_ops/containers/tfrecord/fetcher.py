@@ -6,6 +6,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,7 +46,7 @@ class FrameFetcher(Fetcher):
                 pick = picks[error.index]
                 raise UnreadableFile(int(places[pick]), f"record {indices[pick]} is damaged") from error
 
-        weakref.finalize(decoded, self._spare.append, content.base)
+        weakref.finalize(decoded, self._spare.append, cast(NDArray[np.uint8], content.base))
         return decoded
 
     def _frames(self, places: Indices, indices: Indices) -> tuple[NDArray[np.uint8], Indices]:

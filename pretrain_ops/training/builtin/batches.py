@@ -22,10 +22,11 @@ def training_batches(objective: Objective, batch_size: int, records_done: int) -
     """Return the endless batches that follow the first `records_done` records. A batch may span two epochs."""
     seed = objective.settings.seed
 
-    def spans() -> Iterator[range]:
-        return (range(start, start + batch_size) for start in itertools.count(records_done, batch_size))
+    def spans(first: int) -> Iterator[range]:
+        starts = itertools.count(records_done + first * batch_size, batch_size)
+        return (range(start, start + batch_size) for start in starts)
 
-    numbered = _read(objective, objective.data.train, seed, spans).enumerate(records_done // batch_size + 1)
+    numbered = _read(objective, objective.data.train, seed, spans, None).enumerate(records_done // batch_size + 1)
     return _prepared(numbered, objective, batch_size, seed)
 
 
@@ -34,15 +35,20 @@ def validation_batches(objective: Objective, batch_size: int) -> tf.data.Dataset
     split = objective.data.validation
     starts = range(0, split.records, batch_size)[: objective.settings.eval_batches]
     spans = [range(start, min(start + batch_size, split.records)) for start in starts]
-    numbered = _read(objective, split, VALIDATION_SEED, lambda: spans).cache().enumerate()
+    numbered = _read(objective, split, VALIDATION_SEED, lambda first: spans[first:], len(spans)).cache().enumerate()
     return _prepared(numbered, objective, batch_size, VALIDATION_SEED)
 
 
-def _read(objective: Objective, split: Split, seed: int, spans: Callable[[], Iterable[range]]) -> tf.data.Dataset:
-    def batches() -> Iterator[Batch]:
-        return (as_batch(rows, split.schema) for rows in RecordReader(split).batches(order_of(split, seed), spans()))
+def _read(
+    objective: Objective, split: Split, seed: int, spans_from: Callable[[int], Iterable[range]], count: int | None
+) -> tf.data.Dataset:
+    def batches_from(first: int) -> Iterator[Batch]:
+        for rows in RecordReader(split).batches(order_of(split, seed), spans_from(first)):
+            yield as_batch(rows, split.schema)
 
-    return as_dataset(batches, [feature for feature in split.schema if feature.name in objective.features])
+    return as_dataset(
+        batches_from, 0, count, [feature for feature in split.schema if feature.name in objective.features]
+    )
 
 
 def _prepared(numbered: tf.data.Dataset, objective: Objective, batch_size: int, seed: int) -> tf.data.Dataset:
