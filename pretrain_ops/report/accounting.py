@@ -40,10 +40,13 @@ def epoch_shares(sources: Mapping[str, SourceSummary]) -> dict[str, EpochShare]:
 
 
 def describe_source(source: SourceSummary, share: EpochShare) -> str:
-    counts = f"{source.documents:,} document(s), {source.tokens:,} tokens and {source.records:,} records to train on"
+    size, unit = (
+        (source.characters, "characters") if source.characters and not source.tokens else (source.tokens, "tokens")
+    )
+    counts = f"{source.documents:,} document(s), {size:,} {unit} and {source.records:,} records to train on"
     return (
         f"{counts}; {source.unknown_rate:.2%} of the characters are unknown. "
-        f"It is {share.tokens:.1%} of an epoch's tokens, and an epoch reads it {share.repeats:,.2f} times"
+        f"It is {share.tokens:.1%} of an epoch's {unit}, and an epoch reads it {share.repeats:,.2f} times"
     )
 
 
