@@ -95,7 +95,8 @@ class ChunkFetcher(Fetcher):
         def ranges_of(run: tuple[int, int]) -> Indices:
             place, own = int(places[run[0]]), indices[slice(*run)]
             try:
-                return _offsets_of(self._files[place])[np.stack([own, own + 1])]
+                offsets = _offsets_of(self._files[place])
+                return np.stack([offsets[own], offsets[own + 1]])
             except (UnreadableRecord, FileNotFoundError) as error:
                 raise UnreadableFile(place, str(error)) from error
 
