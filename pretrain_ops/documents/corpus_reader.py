@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 if TYPE_CHECKING:
@@ -20,11 +22,12 @@ class Measure(NamedTuple):
     """What an ordinary tokenizer that knows the script makes of the text at the least; 0 only if it is blank."""
 
 
-class Piece(NamedTuple):
+@dataclass(frozen=True)
+class Piece:
     """What one file gives to a shard."""
 
-    content: bytes
-    """The contents of its documents, joined."""
+    head: bytes
+    """The contents of those of its documents that are in no table, joined."""
     path: str = ""
     first_line: int = 1
     """The number in the file of its first line, or record."""
@@ -33,8 +36,18 @@ class Piece(NamedTuple):
     continues: bool = False
     """Whether its first document began in an earlier shard."""
     tables: Sequence[DocumentTable] = ()
-    """The documents at the end of `content` that came from the store. Any before them were read from the file."""
+    """The documents after `head`, which came from the store."""
     source: str = ""
+
+    @property
+    def runs(self) -> list[bytes | memoryview]:
+        """The parts of `content`, which cost no copy."""
+        return [self.head, *(table.content for table in self.tables)]
+
+    @functools.cached_property
+    def content(self) -> bytes:
+        """The contents of all its documents, joined."""
+        return b"".join(self.runs)
 
 
 class Member(NamedTuple):

@@ -166,8 +166,8 @@ def read_shard(shard: Shard, text_folder: str) -> list[Piece]:
     def read(at: ShardRange) -> Piece:
         stored = [read_block(text_folder, name) for name in at.stored_blocks]
         tables = list(map(DocumentTable, stored, at.table_lines))
-        content = b"".join([*_read_in_file(at), *([table.content for table in tables] or stored)])
-        return Piece(content, at.path, at.first_line, at.goes_on, at.continues, tables, shard.source)
+        head = b"".join([*_read_in_file(at), *([] if tables else stored)])
+        return Piece(head, at.path, at.first_line, at.goes_on, at.continues, tables, shard.source)
 
     first = shard.ranges[0]
     return list(files.concurrently(read, shard.ranges, place=text_folder if first.stored_blocks else first.path))

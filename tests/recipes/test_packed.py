@@ -153,3 +153,13 @@ def test_the_checker_names_each_fault(row, column, value, fault):
     rows[row, column] = value
 
     assert (checker.check(rows[:2]) or checker.check(rows[2:])).startswith(fault)
+
+
+def test_the_checker_sees_every_place_of_a_long_segment():
+    ids = [*[4] * 99, 7, *[4] * 50]
+    row = np.array([[*ids, *[1] * 100, *[2] * 50, *range(100), *range(50)]], np.int32)
+    recipe, special_ids = PackedRecipe(seq_len=150), {"eos": 7, "unknown": 4}
+    sound = recipe.row_checker(special_ids)
+    assert (sound.check(row), sound.counts) == (None, {"tokens": 150, "unknown_tokens": 149})
+    for column in range(150, 450):
+        assert recipe.row_checker(special_ids).check(row + 2 * np.eye(1, 450, column, np.int32))

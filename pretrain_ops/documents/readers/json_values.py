@@ -61,8 +61,13 @@ def _parsed(text: Text, number: int, source: bytes) -> Row | Fault:
 def json_lines(text: Text) -> Iterator[Row | Fault]:
     for first, run in text.lines(limits.DOCUMENT_BYTES, _LONG_ADVICE):
         for number, line in enumerate(io.BytesIO(run), first):
-            if source := line.removeprefix(codecs.BOM_UTF8).rstrip():  # Files that were joined keep their marks.
-                yield _parsed(text, number, source)
+            try:
+                values = from_json(line, cache_strings="keys")
+            except ValueError:
+                if source := line.removeprefix(codecs.BOM_UTF8).rstrip():  # Files that were joined keep their marks.
+                    yield _parsed(text, number, source)
+            else:
+                yield Row(number, values)
 
 
 class _Scanner:

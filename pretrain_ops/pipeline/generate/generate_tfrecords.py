@@ -89,7 +89,8 @@ def _generate(spec: Spec, corpus: SplitCorpus, validates: bool) -> GeneratedReco
 
     sidecars = dict(survey.sidecars)
     reads_back_cheaply = spec.runner.kind == "local" and not store_for(spec.output).has_latency
-    if jobs := _jobs(spec, survey, validates and reads_back_cheaply):
+    is_joined = container_for(spec.record_format).joined_bytes  # Then it is the joined files that are validated.
+    if jobs := _jobs(spec, survey, validates and reads_back_cheaply and not is_joined):
         results = runner_for(spec).run(Work("Writing", "shards", jobs, step="generate", key=keys_key))
         sidecars |= {key: sidecar for written in results for key, sidecar in written.by_key.items()}
         store = Output(spec.output).shards

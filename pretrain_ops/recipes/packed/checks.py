@@ -2,8 +2,11 @@
 
 from collections import Counter
 
-from pretrain_ops.kernels import Int32Table, kernel
+import numpy as np
 
+from pretrain_ops.kernels import Int32s, Int32Table, inline, kernel
+
+_AT_ONCE = 32
 _SOUND, _SEGMENTS, _POSITIONS, _NO_START, _NO_END, _PADDING, _CUT = range(7)
 _FAULTS = {
     _SEGMENTS: "has segment_ids that do not count up from 1",
@@ -32,6 +35,17 @@ class PackedRowChecker:
         self._padded = not self._may_pad and tokens < sound * (rows.shape[1] // 3)
         self.counts.update(tokens=tokens, unknown_tokens=unknown)
         return f"record {self._seen} {_FAULTS[fault]}" if fault else None
+
+
+@inline
+def _goes_on(segments: Int32s, positions: Int32s, segment: int, position: int) -> bool:
+    """Tell whether the next `_AT_ONCE` tokens continue a segment, which the processor can test side by side."""
+    if len(segments) < _AT_ONCE:
+        return False
+    difference = 0
+    for at in range(_AT_ONCE):
+        difference |= segments[at] ^ segment | positions[at] ^ position + at
+    return difference == 0
 
 
 @kernel
@@ -68,6 +82,10 @@ def _check_rows(
                 return index, _POSITIONS, tokens, unknown, cuts
             unknown += row[used] == unknown_id
             used, position = used + 1, position + 1
+            while position % _AT_ONCE == 1 and _goes_on(segments[used:size], positions[used:], segment, position):
+                for at in range(_AT_ONCE):
+                    unknown += row[np.uint64(used + at)] == unknown_id
+                used, position = used + _AT_ONCE, position + _AT_ONCE
         for at in range(used, size):
             padded |= (row[at] | segments[at] | positions[at]) != 0
         if padded or not used:

@@ -13,7 +13,7 @@ import numpy as np
 
 from pretrain_ops.batching import batched_by_size
 from pretrain_ops.documents.corpus_reader import Piece
-from pretrain_ops.kernels import Flags, Int32s, Int32Table, Int64s, kernel
+from pretrain_ops.kernels import Int32s, Int32Table, Int64s, kernel
 from pretrain_ops.recipes.packed.framing import DocumentEncoder
 from pretrain_ops.sharding.shard_text import documents_of
 from pretrain_ops.store.tally import Tally
@@ -47,34 +47,36 @@ def pack_best_fit(
 
 
 def pack(pieces: Sequence[Piece], encoder: DocumentEncoder, seq_len: int, tally: Tally) -> Iterator[Int32Table]:
-    tokens, is_last = np.empty(0, np.int32), np.empty(0, np.bool_)
+    tokens, ends = np.empty(0, np.int32), np.empty(0, np.int64)
     table_tokens = max(1, TABLE_TOKENS // seq_len) * seq_len
-    for ids, ends in encoded_batches(pieces, encoder, tally):
-        is_last = np.concatenate([is_last, np.zeros(len(ids), np.bool_)])
-        is_last[len(tokens) + ends] = True
-        tokens = np.concatenate([tokens, ids])
+    for ids, own_ends in encoded_batches(pieces, encoder, tally):
+        ends, tokens = np.concatenate([ends, own_ends + len(tokens)]), np.concatenate([tokens, ids])
         whole = len(tokens) // seq_len * seq_len
         for start in range(0, whole, table_tokens):
-            yield _rows(tokens[start : min(start + table_tokens, whole)], is_last[start:], seq_len)
-        tokens, is_last = tokens[whole:], is_last[whole:]
+            yield _rows(tokens[: min(start + table_tokens, whole)], start, ends, seq_len)
+        tokens, ends = tokens[whole:], ends[ends >= whole] - whole
     if len(tokens):
-        yield _rows(tokens, is_last, seq_len)
+        yield _rows(tokens, 0, ends, seq_len)
 
 
-def _rows(tokens: Int32s, is_last: Flags, seq_len: int) -> Int32Table:
-    table = np.zeros((-(-len(tokens) // seq_len), 3 * seq_len), np.int32)
-    _fill_rows(tokens, is_last, table)
+def _rows(tokens: Int32s, start: int, ends: Int64s, seq_len: int) -> Int32Table:
+    """Return the rows of the tokens from `start` on."""
+    table = np.empty((-((start - len(tokens)) // seq_len), 3 * seq_len), np.int32)
+    table[-1] = 0  # Only this row may have padding.
+    _fill_rows(tokens, start, ends[ends.searchsorted(start) :], table)
     return table
 
 
 @kernel
-def _fill_rows(tokens: Int32s, is_last: Flags, table: Int32Table) -> None:
-    seq_len = table.shape[1] // 3
+def _fill_rows(tokens: Int32s, start: int, ends: Int64s, table: Int32Table) -> None:
+    seq_len, document = table.shape[1] // 3, 0
     for index in range(len(table)):
-        row = table[index]
-        own, own_is_last = tokens[index * seq_len : (index + 1) * seq_len], is_last[index * seq_len :]
-        segments, positions = row[seq_len:], row[2 * seq_len :]
-        segment, position = 1, 0
-        for at in range(len(own)):
-            row[at], segments[at], positions[at] = own[at], segment, position
-            segment, position = (segment + 1, 0) if own_is_last[at] else (segment, position + 1)
+        row, used, segment = table[index], 0, 1
+        while used < seq_len and start < len(tokens):
+            end = ends[document] + 1 if document < len(ends) else len(tokens)
+            own = tokens[start : min(end, start + seq_len - used)]
+            ids, segments, positions = row[used:], row[seq_len + used :], row[2 * seq_len + used :]
+            for at in range(len(own)):
+                ids[at], segments[at], positions[at] = own[at], segment, at
+            start, used, segment = start + len(own), used + len(own), segment + 1
+            document += start == end
