@@ -96,7 +96,7 @@ class ChunkFetcher(Fetcher):
             place, own = int(places[run[0]]), indices[slice(*run)]
             try:
                 offsets = _offsets_of(self._files[place])
-                return np.stack([offsets[own], offsets[own + 1]])
+                return np.array([offsets[own], offsets[own + 1]])
             except (UnreadableRecord, FileNotFoundError) as error:
                 raise UnreadableFile(place, str(error)) from error
 
