@@ -71,10 +71,9 @@ class WordCache:
             if not self._is_usable:
                 self._forget()
             self._is_usable = False  # Until the new words have their ids, which may fail.
-            counts, tables = self._counts, (self._slots, self._pool, self._spellings, self._counts)
-            found = known, starts, gaps, words, word_starts, homes
-            cuts = self._cuts.before_newline, self._cuts.after_newline, self._cuts.no_cut_after
-            _look_up(text, text_starts, *cuts, *tables, *found, np.empty(4 * (_STEP_BYTES + BLOCK_BYTES), np.int64))
+            counts, scratch = self._counts, np.empty(4 * (_STEP_BYTES + BLOCK_BYTES), np.int64)
+            given = text, text_starts, *self._cuts, self._slots, self._pool, self._spellings, counts
+            _look_up(*given, known, starts, gaps, words, word_starts, homes, scratch)
             ids = known[: starts[-1]]
             if count := counts[_NEW_WORDS]:
                 new = self._encode_words(words[: word_starts[count]].tobytes(), word_starts[: count + 1])
