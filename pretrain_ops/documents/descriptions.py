@@ -7,14 +7,11 @@ from pretrain_ops.documents.compression import without_suffix
 from pretrain_ops.documents.formats import format_by_name
 from pretrain_ops.documents.notes import Notes
 from pretrain_ops.documents.readers.base import PLAIN
+from pretrain_ops.documents.source_code import is_description
 from pretrain_ops.storage.locations import base_name, parent
 
 REASON = "a data set's README or licence"
 METADATA = "a data set's metadata"
-_NAME = re.compile(
-    r"(?:readme(?:[-_.][a-z]{2})?|licen[cs]e|copying|notice|citation|changelog|data(?:set)?_?card|datasheet)"
-    r"(?:\.(?:md|txt|rst|cff|bib))?"
-)
 _METADATA = re.compile(
     r"(?:dataset_infos?|dataset_dict|dataset-metadata|datapackage|croissant|metadata)\.json"
     r"|(?:md5|sha\d*|check)sums?(?:\.txt)?|.*\.(?:md5|sha1|sha256)"
@@ -23,11 +20,6 @@ _METADATA = re.compile(
 _BESIDE_SAVED_TABLES = re.compile(r"state\.json|cache-[0-9a-f]{16}(?:_\d+_of_\d+)?\.arrow")
 NOT_ROWS = {PLAIN, "html", "warc"}
 """Files in these formats are never taken for a dataset's tables."""
-
-
-def is_description(name: str) -> bool:
-    """Tell whether a base name, in lower case, is that of a README or its like."""
-    return _NAME.fullmatch(name) is not None
 
 
 def is_named_as_rows(path: str) -> bool:

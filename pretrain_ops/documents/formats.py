@@ -1,13 +1,15 @@
 """Recognises a file's format by its content and its name, and leaves out what is not text."""
 
+import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from pretrain_ops.documents import compression
-from pretrain_ops.documents.archives import read_members, wrapping_of
+from pretrain_ops.documents.archives import SEPARATOR, read_members, wrapping_of
 from pretrain_ops.documents.decoding import ENCODING_ADVICE, UTF8, Text, encoding_of
 from pretrain_ops.documents.notes import Notes
-from pretrain_ops.documents.readers.base import PLAIN, READERS, Reader, Recognised, reader_for
+from pretrain_ops.documents.readers.base import PLAIN, READERS, Recognised, reader_for
+from pretrain_ops.documents.repositories import archive_is_repository
 from pretrain_ops.documents.source_code import is_source_code
 from pretrain_ops.documents.streams import Stream, damaged
 from pretrain_ops.documents.text_settings import AUTO, RAW, TextSettings
@@ -53,16 +55,23 @@ _JUDGED_BYTES = 4096
 
 def read_files(path: str, settings: TextSettings, notes: Notes) -> Iterator[Recognised]:
     """Yield the file, or each one in it, that has text. Each is read before the next is asked for."""
-    seen = set()
+    seen, is_repository = set(), functools.cache(lambda: archive_is_repository(path))
+
+    def reads_whole(stream: Stream) -> bool:
+        is_member = stream.path.startswith(path + SEPARATOR)
+        return settings.may_read_code and (settings.in_repository or (is_member and is_repository()))
+
     for stream in read_members(path, notes.skip, unpack=settings.format != RAW):
-        if found := _recognise(stream, settings, notes):
+        if found := _recognise(stream, settings, notes, reads_whole):
             if stream.path in seen:
                 notes.warn(f"{stream.path} is in its archive more than once, and each is read.")
             seen.add(stream.path)
             yield found
 
 
-def _recognise(stream: Stream, settings: TextSettings, notes: Notes) -> Recognised | None:
+def _recognise(
+    stream: Stream, settings: TextSettings, notes: Notes, reads_whole: Callable[[Stream], bool]
+) -> Recognised | None:
     if (asked := settings.format) == RAW:
         return _as_the_originals_read(stream, settings, notes)
     if stream.head.startswith(_LFS_POINTER):
@@ -77,7 +86,7 @@ def _recognise(stream: Stream, settings: TextSettings, notes: Notes) -> Recognis
     is_named_as_text = name == stream.name and (named or is_code or _suffix_of(name) in ("txt", "text"))
     if not other and not is_named_as_text and _is_binary(stream.head, encoding) and not _is_wide_text(stream.head):
         other = "binary data"
-    if stream.name in _OF_A_DATASET and _OF_A_DATASET[stream.name] in stream.head and not _reads_files_whole(settings):
+    if stream.name in _OF_A_DATASET and _OF_A_DATASET[stream.name] in stream.head and not reads_whole(stream):
         other = "the description of a Hugging Face dataset"
     if name != stream.name:
         if other or len(stream.head) < len("BZh91AY&SY"):
@@ -93,24 +102,18 @@ def _recognise(stream: Stream, settings: TextSettings, notes: Notes) -> Recognis
         notes.warn(f"{stream.path} is empty.")
     if asked == AUTO:
         asked = _text_format(text.head, named or (PLAIN if is_code else None), settings)  # A Markdown table is no CSV.
-        if asked != PLAIN and reader_for(asked).may_be_source_code and _reads_files_whole(settings):
+        if asked != PLAIN and reader_for(asked).may_be_source_code and reads_whole(stream):
             asked = _as_source_code(text, asked)
     elif asked != PLAIN and reader_for(asked).is_binary:
         raise InputError(f"{stream.path} is not {asked}. Leave it out of corpus.paths, or set `corpus.format: auto`.")
     return Recognised(stream, asked, text, notes, settings)
 
 
-def _reads_files_whole(settings: TextSettings) -> bool:
-    """A spec that says where the text of a row is does want rows, whatever `documents` says of plain text."""
-    is_about_rows = settings.text_fields != (Reader.text_field,) or settings.rows_field or settings.header is not True
-    return settings.documents == "file" and not is_about_rows
-
-
 def _as_source_code(text: Text, found: str) -> str:
     if not reader_for(found).is_whole_file and _TEXT_FIELD.search(text.head, 0, _JUDGED_BYTES):
         text.warn(
-            f"{text.path} has rows with a text field, but `corpus.documents: file` reads it whole, as text. For a "
-            f"document from each row, put it in a source with `format: {found}`."
+            f"{text.path} has rows with a text field, but lies among source code, so `documents: file` reads it "
+            "whole. For a document from each row, put it in a source of its own."
         )
     return PLAIN
 

@@ -24,6 +24,8 @@ class CorpusFile:
     inode: tuple[int, int] | None = None
     left_out: str | None = None
     """This says what the file is, if it is not to be read."""
+    in_repository: bool = False
+    """Whether its source is a code repository that is read file by file."""
 
 
 def current_fingerprint(path: str) -> str | None:

@@ -1,5 +1,7 @@
 """Tells which files are source code or markup, in which a blank line is layout and ends no document."""
 
+import re
+
 from pretrain_ops.documents.compression import without_suffix
 
 _SUFFIXES = """
@@ -18,6 +20,15 @@ _NAMES = """
     cmakelists.txt requirements.txt go.mod readme license licence copying notice authors changelog
 """
 SUFFIXES, NAMES = frozenset(_SUFFIXES.split()), frozenset(_NAMES.split())
+_DESCRIPTION = re.compile(
+    r"(?:readme(?:[-_.][a-z]{2})?|licen[cs]e|copying|notice|citation|changelog|data(?:set)?_?card|datasheet)"
+    r"(?:\.(?:md|txt|rst|cff|bib))?"
+)
+
+
+def is_description(name: str) -> bool:
+    """Tell whether a base name, in lower case, is that of a README or its like."""
+    return _DESCRIPTION.fullmatch(name) is not None
 
 
 def is_source_code(name: str) -> bool:

@@ -11,7 +11,6 @@ from pretrain_ops.documents import fit, limits
 from pretrain_ops.documents.blanks import is_blank
 from pretrain_ops.documents.corpus_reader import CorpusReader, Measure, Member, ReadAgain
 from pretrain_ops.documents.decoding import Fault
-from pretrain_ops.documents.descriptions import is_description
 from pretrain_ops.documents.dividing import without_inner_blank_lines
 from pretrain_ops.documents.document import Document
 from pretrain_ops.documents.formats import read_files
@@ -23,6 +22,7 @@ from pretrain_ops.documents.readers.base import PLAIN, Recognised
 from pretrain_ops.documents.row_documents import documents_of_rows
 from pretrain_ops.documents.sentences import in_sentences, sentence_per_line
 from pretrain_ops.documents.separators import Separator
+from pretrain_ops.documents.source_code import is_description
 from pretrain_ops.documents.text_settings import AUTO, SKIPPING, TextSettings
 from pretrain_ops.errors import InputError
 
@@ -143,8 +143,9 @@ class TextFile:
 
     def _refuse_or_drop(self, fault: Fault) -> None:
         if self._settings.on_error != "skip":
+            may_be_plain = self._found.stream.name.endswith(".txt") or self._settings.documents == "file"
             advice = f"To drop such documents, set {SKIPPING}."
-            if self._found.format != PLAIN and self._found.stream.name.endswith(".txt"):
+            if self._found.format != PLAIN and may_be_plain:
                 advice += f" If the file is plain text and not {self._found.format}, set `corpus.format: text`."
             raise InputError(f"{self._found.place(fault.number)}: {fault.message} {advice}")
         self._notes.drop(fault.reason, self._found.place(fault.number), fault.characters)

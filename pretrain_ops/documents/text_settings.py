@@ -32,12 +32,20 @@ class TextSettings:
     """For a recipe that reads more of a row than its text."""
     as_is: bool = False
     """Whether the recipe tokenises each document as one text, as a decoder's does, and not line by line."""
+    in_repository: bool = False
+    """Whether the file is one of a code repository's, whose JSON, CSV and HTML `documents: file` reads as text."""
     separated_files: tuple[str, ...] = ()
     """The files and members that an earlier reading found to have separators."""
 
     @property
     def text_fields(self) -> tuple[str, ...]:
         return (self.text_field,) if isinstance(self.text_field, str) else tuple(self.text_field)
+
+    @property
+    def may_read_code(self) -> bool:
+        """A spec that says where the text of a row is does want rows, whatever `documents` says of plain text."""
+        is_about_rows = self.text_fields != ("text",) or self.rows_field or self.header is not True
+        return self.documents == "file" and self.format == AUTO and not is_about_rows
 
     @property
     def keeps_every_character(self) -> bool:

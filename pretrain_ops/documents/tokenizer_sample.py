@@ -4,6 +4,7 @@ import math
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import IO, NamedTuple
 
 from pretrain_ops.documents.listing import CorpusFile
@@ -58,7 +59,7 @@ def sample_lines(inputs: Sequence[CorpusFile], sample_bytes: int, reader: TextRe
 def _texts_in(file: CorpusFile, reader: TextReader, decoded: IO[bytes], most: int) -> tuple[list[_Text], bool]:
     """Return where a file's texts lie, and whether they are all of it."""
     texts, end = [], decoded.tell() + most
-    for member in reader.open(file.path, Notes()):
+    for member in replace(reader, in_repository=file.in_repository).open(file.path, Notes()):
         start = decoded.tell()
         is_whole = _copy(member, decoded, end)
         if member.is_verbatim():

@@ -10,6 +10,7 @@ from pretrain_ops.documents.dataset_splits import named_splits
 from pretrain_ops.documents.descriptions import about_datasets
 from pretrain_ops.documents.repeats import COPY, LINK
 from pretrain_ops.store.manifest import Manifest
+from tests.documents.forms import tar
 from tests.project import contents
 
 
@@ -159,3 +160,33 @@ def test_raw_text_is_read_as_often_as_the_original_scripts_would(project, data):
     write(data, {"a.txt": "The old boat.\n"})
 
     assert documents(project.build("corpus={paths: [data, data], format: raw, documents: blank_line}")) == 2
+
+
+@pytest.mark.parametrize("is_archive", [False, True])
+def test_a_templates_documents_key_leaves_a_dataset_its_rows_and_splits(project, data, is_archive):
+    texts = {"train.jsonl": TRAIN * 9, "test.jsonl": TEST, "README.md": "# A card", "convert.py": "import json"}
+    write(data, {} if is_archive else texts)
+    if is_archive:
+        data.mkdir()
+        (data / "set.tar").write_bytes(tar({name: text.encode() for name, text in texts.items() if name[0] != "c"}))
+
+    build = project.build("corpus.documents=file")
+
+    assert set(build["splits"]) == {"train", "test"}
+    assert documents(build) == (18 if is_archive else 20), "Beside other plain text, a README is a document."
+
+
+def test_tables_become_text_when_their_folder_becomes_a_repository(project, data):
+    write(data, {"a.jsonl": TRAIN * 9, "b.csv": "x,y\n1,2\n"})
+    refused = project.on_spec("build", "corpus.documents=file")
+    assert (refused.status, "no column 'text'" in refused.err) == (2, True)
+
+    write(data, {"main.py": "import json"})
+
+    assert documents(project.build("corpus.documents=file")) == 3
+
+
+def test_holding_out_beside_a_datasets_own_validation_split_is_said(project, data):
+    write(data, {"train.jsonl": rows(*(f"Boat {number}." for number in range(40))), "dev.jsonl": TEST})
+
+    assert "own validation split" in project.on_spec("build", "corpus.validation_fraction=0.2").err

@@ -8,6 +8,7 @@ from itertools import accumulate
 
 from pretrain_ops.documents.dataset_splits import TRAIN, split_for
 from pretrain_ops.documents.descriptions import settle_descriptions
+from pretrain_ops.documents.holdout import VALIDATION
 from pretrain_ops.documents.listing import CorpusFile
 from pretrain_ops.documents.notes import Notes
 from pretrain_ops.documents.text import empty_corpus_error
@@ -49,6 +50,9 @@ def divide_text(
         raise empty_corpus_error(len(listed))
 
     splits = splits_of_rows(spec, scans.values())
+    if spec.corpus.validation_fraction and (own := [path for path, split in splits.items() if split == VALIDATION]):
+        said = f"corpus.validation_fraction adds training documents to the dataset's own validation split, {min(own)}."
+        logger.warning("%s", spec.corpus.about(f"{said} For scores on that split alone, remove the key."))
     # A recipe that reads the corpus as a whole needs shards in the files' order, so held-out blocks get their own.
     keeps_sides_apart = isinstance(spec.recipe, PreparesCorpus)
     runs: dict[tuple[str | None, bool], list[Block]] = {(None, False): []}

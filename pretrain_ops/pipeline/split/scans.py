@@ -42,6 +42,7 @@ class FileScan(Stored):
     """The file's fingerprint when it was read. A file without one is read by every build."""
     blocks: list[Block]
     notes: Notes
+    in_repository: bool = False
 
     @classmethod
     def left_out(cls, path: str, what: str) -> "FileScan":
@@ -86,7 +87,7 @@ class ScanJob(Job[Scans]):
         return scans
 
     def _scan(self, file: CorpusFile) -> FileScan:
-        reader = self.recipe.reader() or self.recipe.text_reader(self.text)
+        reader = self.recipe.reader() or self.recipe.text_reader(replace(self.text, in_repository=file.in_repository))
         if isinstance(reader, NamingReader):
             reader = replace(reader, file_name=file.url or relative(file.path, self.spec_folder))
         text_folder = self.output.text_folder
@@ -99,7 +100,7 @@ class ScanJob(Job[Scans]):
             raise _changed_meanwhile(file) from error
         if current_fingerprint(file.path) != before:
             raise _changed_meanwhile(file)
-        return FileScan(fingerprint=file.fingerprint, blocks=blocks, notes=notes)
+        return FileScan(fingerprint=file.fingerprint, blocks=blocks, notes=notes, in_repository=file.in_repository)
 
     @property
     def size(self) -> int:
@@ -214,9 +215,12 @@ def _kept_files(folder: str) -> list[str]:
 
 
 def _still_true(kept: Sequence[Scans], listed: Sequence[CorpusFile], spec: Spec) -> dict[str, FileScan]:
-    now = {file.path: file.fingerprint for file in listed if file.fingerprint}
+    now = {file.path: (file.fingerprint, file.in_repository) for file in listed if file.fingerprint}
     scans = {
-        path: scan for each in kept for path, scan in each.by_path.items() if now.get(path, "") == scan.fingerprint
+        path: scan
+        for each in kept
+        for path, scan in each.by_path.items()
+        if now.get(path) == (scan.fingerprint, scan.in_repository)
     }
     if reads_media(spec):
         return scans  # What the store lacks of those is unpacked when it is needed.

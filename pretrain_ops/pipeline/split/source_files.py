@@ -6,7 +6,8 @@ from dataclasses import replace
 from pretrain_ops.documents import descriptions, repeats
 from pretrain_ops.documents.dataset_splits import named_splits
 from pretrain_ops.documents.listing import CorpusFile, find_files
-from pretrain_ops.documents.text_settings import AUTO, RAW
+from pretrain_ops.documents.repositories import is_repository
+from pretrain_ops.documents.text_settings import AUTO, RAW, TextSettings
 from pretrain_ops.documents.urls import is_on_web
 from pretrain_ops.pipeline.split.scans import FileScan, reads_media
 from pretrain_ops.spec import Spec
@@ -28,8 +29,12 @@ def list_source(spec: Spec, with_urls: bool = True) -> list[CorpusFile]:
     if corpus.format == RAW:  # The original scripts read a file as often as it is listed.
         return found
     found = repeats.without_repeats(found)
-    if not _may_have_rows(spec):
+    if corpus.format in descriptions.NOT_ROWS:
         return found
+    if TextSettings(**corpus.text_settings()).may_read_code and is_repository(
+        (each.path, each.bytes) for each in found
+    ):
+        return [replace(file, in_repository=True) for file in found]
     is_all_rows = corpus.format != AUTO
     about = descriptions.about_datasets([file.path for file in found], named_files(spec, found), is_all_rows)
     return [replace(file, left_out=about[file.path]) if file.path in about else file for file in found]
@@ -69,7 +74,3 @@ def _members_with_rows(scan: FileScan) -> set[str]:
     if formats <= descriptions.NOT_ROWS:
         return set()
     return set(filter(descriptions.is_named_as_rows, members)) if formats & descriptions.NOT_ROWS else members
-
-
-def _may_have_rows(spec: Spec) -> bool:
-    return spec.corpus.format not in descriptions.NOT_ROWS and spec.corpus.documents != "file"

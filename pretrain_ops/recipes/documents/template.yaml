@@ -4,7 +4,7 @@ name: my_documents              # the DAG is pretrain_my_documents
 
 corpus:
   paths: [corpus/*.txt]         # files, folders or URLs: text, JSON Lines, CSV, Parquet or WARC, compressed or not
-  documents: file               # in plain text; or blank_line, or line. Remove it for files of rows
+  documents: file               # in plain text; or blank_line, or line
   # text_field: text            # of JSON, CSV and Parquet rows
   # id_field: id                # without one, a document goes by its file's path or a hash of its text
   # metadata: [url, date]       # other fields to keep

@@ -5,7 +5,7 @@ name: my_classifier             # the DAG is pretrain_my_classifier
 corpus:
   paths: [corpus/*.csv]         # CSV, TSV, JSON Lines, Parquet, or lines like `__label__x text`
   # columns: {text: text, text_b: text_b, label: label, id: id, domain: domain}
-  validation_fraction: 0.1      # held out, for accuracy and F1
+  validation_fraction: 0.1      # held out, for accuracy and F1; remove it if the data has a dev file
 
 tokenizer:
   path: hf:google-bert/bert-base-uncased    # or a vocab.txt

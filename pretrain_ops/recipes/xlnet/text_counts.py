@@ -26,7 +26,8 @@ def count_documents(pieces: Sequence[Piece], first_lines: Int64s, lines: Encoded
     lengths = np.empty(len(firsts), np.int64)
     _count_characters(np.frombuffer(lines.text, np.uint8), lines.offsets[firsts], lines.offsets[ends] - 1, lengths)
 
-    tally = Tally(inputs=len(firsts) - pieces[0].continues)  # An earlier shard counts a document that it began.
+    # An earlier shard counts a document that it began.
+    tally = Tally(inputs=len(firsts) - any(piece.continues for piece in pieces[:1]))
     tally.text.characters = int(lengths.sum())
     tally.text.tokens = len(lines.ids.values)
     is_tokenless = lines.ids.starts[firsts] == lines.ids.starts[ends]
