@@ -54,7 +54,10 @@ class Selection:
             logger.warning("shuffle=False gives each record once, in the files' order, so the weights do not apply.")
 
     def plan(self, shard: tuple[int, int]) -> BatchPlan:
-        reader, readers = map(operator.index, shard)
+        try:
+            reader, readers = map(operator.index, shard)
+        except (TypeError, ValueError):
+            raise InputError(f"shard is {shard!r}. Give this reader's rank and their number, such as (0, 8).") from None
         keeps_rows = bool(self.split.fixed_batch_size)
         return BatchPlan(self.split.records, self.batch_size, reader, readers, self._drop_remainder, keeps_rows)
 

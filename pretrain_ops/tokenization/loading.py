@@ -60,7 +60,7 @@ def load_given(place: str, kinds: Sequence[TokenizerKind]) -> Tokenizer:
     else:
         raise InputError(
             f"tokenizer.path: {place} is not a file. Correct it (relative paths start at the spec's folder), "
-            "or have one trained with `tokenizer: {train: {vocab_size: 32000}}`."
+            "name a published one as `hf:NAME`, or have one trained with `tokenizer: {train: {vocab_size: 32000}}`."
         )
     for name in names:
         if (content := _read(home, name)) is not None:

@@ -157,3 +157,9 @@ def test_a_worker_that_is_already_running_sees_a_new_epoch(tmp_path):
 
     assert [record["ids"][0] for record in ours.recv()] == [record["ids"][0] for record in dataset]
     worker.join()
+
+
+@pytest.mark.parametrize("shard", [1, (0,), (0.5, 2)])
+def test_a_shard_that_is_no_pair_of_whole_numbers_is_refused(tmp_path, shard):
+    with pytest.raises(InputError, match=r"such as \(0, 8\)"):
+        read_records(write_build(tmp_path, [8]), shard=shard)
