@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from pretrain_ops import RecordDataset, load_dataset, read_records
+from pretrain_ops.errors import InputError
 from tests.loading.builds import flat, numbers, write_build
 
 

@@ -125,7 +125,7 @@ def _shown(value: Any) -> str:
 def file_changes(spec: Spec, before: Sequence[InputFile], now: Sequence[InputFile]) -> Iterator[str]:
     # A file that nobody touched gives other text if it is read with other settings, which have their own reason.
     untouched = {(file.path, file.fingerprint): file for file in before if file.fingerprint}
-    now = [untouched.get((file.path, file.fingerprint), file) for file in now]
+    now = [untouched.get((file.path, file.fingerprint or ""), file) for file in now]
     if [file.content for file in before] == [file.content for file in now]:
         return
     had, has = {file.path: file.content for file in before}, {file.path: file.content for file in now}
