@@ -21,6 +21,7 @@ from pretrain_ops.documents.notes import Notes
 from pretrain_ops.documents.readers.base import PLAIN, Recognised
 from pretrain_ops.documents.readers.row import MISSING, AmbiguousName, Filtered, MissingColumn, Row, folded, listed
 from pretrain_ops.documents.row_documents import NO_TEXT
+from pretrain_ops.documents.source_code import is_description
 from pretrain_ops.documents.text import TextReader
 from pretrain_ops.errors import InputError
 from pretrain_ops.recipes.labelled.cells import COLUMN_ADVICE, BadRow, row_from, text_length
@@ -55,7 +56,7 @@ class RowReader(CorpusReader):
 
     def members(self, path: str, longest: int, notes: Notes) -> Iterator[Member]:
         for found in read_files(path, replace(self.corpus, text_field=self._required()[0]), notes):
-            if found.format == PLAIN and found.stream.path != path and descriptions.is_description(found.stream.name):
+            if found.format == PLAIN and found.stream.path != path and is_description(found.stream.name):
                 notes.skip(descriptions.REASON, found.stream.path)
                 continue
             notes.formats["__label__" if found.format == PLAIN else found.format] += 1
