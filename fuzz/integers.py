@@ -9,6 +9,7 @@ from fuzz.target import Target
 from pretrain_ops.containers import container_for
 from pretrain_ops.containers.errors import DamagedRecord
 from pretrain_ops.records.schema import ANY_LENGTH, Feature
+from pretrain_ops.records.sequences import Sequences
 from tests.records.protobuf import entry, example, field, frame, varint
 
 _RANGES = [(0, 2), (0, 200), (0, 32_000), (0, 2**21), (0, 2**31), (-(2**31), 2**31)]
@@ -29,7 +30,10 @@ def packed_lists(folder: Path) -> Target:
             [read] = container_for("tfrecord").read(io.BytesIO(content), [feature])
         except DamagedRecord:
             return f"{least} to {limit}, way {how % 4}: refused"
-        values = (read["a"] if feature.length == ANY_LENGTH else read.table[0]).tolist()
+        if isinstance(read, Sequences):
+            values = read.values.tolist()
+        else:
+            values = (read["a"] if feature.length == ANY_LENGTH else read.table[0]).tolist()
         assert values == SourceCodeInfo.Location.FromString(field(1, packed)).path  # A packed list of int32.
         assert feature.length in (ANY_LENGTH, len(values))
         assert all(feature.least <= value < feature.limit for value in values)
