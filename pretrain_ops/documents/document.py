@@ -20,9 +20,9 @@ class Document(msgspec.Struct, gc=False):
     """A JSON object, if it has any."""
     is_file: bool = False
     ends: bool = True
-    """False if more of it follows."""
+    """This is false if more of it follows."""
     begins: bool = True
-    """False if it is the rest of one that began in an earlier shard."""
+    """This is false if it is the rest of one that began in an earlier shard."""
     held_out: bool = False
 
     @property

@@ -33,7 +33,7 @@ def download_folder(url: str, output: str) -> str:
 
 
 def download(url: str, output: str) -> str:
-    """The location of a whole and current copy. A file that has not changed is not fetched again."""
+    """Return the location of a whole and current copy. A file that has not changed is not fetched again."""
     folder, wanted = download_folder(url, output), urls.checksum_in(url)
     location, sidecar = files.join(folder, urls.file_name(url)), files.join(folder, ".finished.json")
     unfinished = files.join(store_for(folder).local_path(folder) or _cache_folder(folder), ".unfinished")

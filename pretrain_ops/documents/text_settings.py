@@ -29,7 +29,7 @@ class TextSettings:
     on_error: str = "fail"
     validation_fraction: float = 0.0
     columns: dict[str, str | None] | None = None
-    """For a recipe that reads more of a row than its text."""
+    """These are for a recipe that reads more of a row than its text."""
     as_is: bool = False
     """Whether the recipe tokenises each document as one text, as a decoder's does, and not line by line."""
     in_repository: bool = False

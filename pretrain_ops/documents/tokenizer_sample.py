@@ -37,7 +37,7 @@ class _Text(NamedTuple):
 
 
 def sample_lines(inputs: Sequence[CorpusFile], sample_bytes: int, reader: TextReader) -> Sample:
-    """All lines of a small corpus. Of a larger one, evenly spaced windows, so that the rest is hardly read."""
+    """Return all lines of a small corpus, or evenly spaced windows of a larger one, whose rest is hardly read."""
     budget, size = READ_PER_SAMPLE * sample_bytes, sum(file.bytes for file in inputs)
     chosen = inputs[:: math.ceil(len(inputs) / WINDOWS)] if size > budget else inputs
     chosen_size = max(sum(file.bytes for file in chosen), 1)

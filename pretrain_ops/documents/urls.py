@@ -18,7 +18,7 @@ def is_on_web(location: str) -> bool:
 
 
 def without_secrets(location: str) -> str:
-    """Fit for a log or a manifest."""
+    """Return the address in a form that is fit for a log or a manifest."""
     if not is_on_web(location):
         return location
     parts = urlsplit(location)
@@ -26,7 +26,7 @@ def without_secrets(location: str) -> str:
 
 
 def checksum_in(url: str) -> WantedChecksum | None:
-    """Raises `ValueError` for an ending that is none."""
+    """Return the checksum at the end of an address. Any other ending raises `ValueError`."""
     if not (fragment := urlsplit(url).fragment):
         return None
     algorithm, _, digest = fragment.lower().partition("=")
@@ -39,6 +39,6 @@ def checksum_in(url: str) -> WantedChecksum | None:
 
 
 def file_name(url: str) -> str:
-    """Its suffixes tell the format. It is safe to write under, and is not hidden."""
+    """Return a name whose suffixes tell the format, that is safe to write under, and that is not hidden."""
     last = unquote(urlsplit(url).path.rstrip("/").rpartition("/")[2])
     return re.sub(r"[^A-Za-z0-9_.-]+", "_", last)[-120:].lstrip(".") or "download"

@@ -23,7 +23,7 @@ class Task:
     labels: dict[str, str] | None
     """These identify the DAG's run."""
     is_in_dag_run: bool
-    """False under `airflow tasks test`, after which no next task need come."""
+    """This is false under `airflow tasks test`, after which no next task need come."""
     is_retry: bool
 
 

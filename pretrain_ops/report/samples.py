@@ -25,7 +25,7 @@ class Span:
     """If it is masked, what the model must predict."""
 
     def trimmed(self) -> tuple[str, str, str]:
-        """Of a masked span: the blank before it, if any, then its text and its target. A lone blank is made visible."""
+        """Return the blank before a masked span, if any, then its text and its target. A lone blank is made visible."""
         text, target = (each.strip(" ") or "\N{OPEN BOX}" for each in (self.text, self.target or ""))
         return " " * (self.target or "").startswith(" "), text, target
 
@@ -122,7 +122,7 @@ def features_of(record: Record) -> dict[str, dict[str, Any]]:
 
 
 def plain_values(values: Iterable[Any]) -> list[Any]:
-    """As JSON can hold them: bytes as text or as their size, and floats that are not finite by name."""
+    """Return values that JSON can hold: bytes as text or as their size, and floats that are not finite by name."""
     return [_plain(value) for value in values]
 
 
@@ -143,7 +143,7 @@ def _shortest_float32(value: float) -> float:
 
 
 def describe_values(values: Sequence[Any], most: int) -> str:
-    """On one line, with a long run of one value written once."""
+    """Describe the values on one line, with a long run of one value written once."""
     words = []
     for value, run in groupby(values):
         word, repeats = str(value).replace("\n", "\\n"), len(list(run))

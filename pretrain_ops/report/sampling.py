@@ -70,7 +70,7 @@ class Sampler:
             self.faults[file.name] = str(error)
 
     def views(self) -> list[View]:
-        """From stretches at even distances through all the files' bytes, so that an order in the data skews nothing."""
+        """Take stretches at even distances through all the files' bytes, so that an order in the data skews nothing."""
         if not self.record_files or self._is_media:
             return []
         starts = list(accumulate((file.bytes for file in self.record_files), initial=0))

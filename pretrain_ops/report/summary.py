@@ -14,17 +14,17 @@ class Summary(Stored):
     build_id: str
     created: str
     records: dict[str, int]
-    """By split."""
+    """The number of records in each split."""
     bytes: int
     shards: int
     corpus_files: int
     corpus_bytes: int
     tokens: int | None
-    """None if they were not counted."""
+    """The number of tokens, if they were counted."""
     unknown_text_rate: float | None = None
     dropped: int
     settings: dict[str, Any]
-    """By dotted key: those that decide what a record holds."""
+    """The settings that decide what a record holds, by dotted key."""
     failure: str | None = None
     """The names of the checks that failed."""
 

@@ -34,7 +34,7 @@ Account = Annotated[str, AfterValidator(_account)]
 
 
 class GoogleJobSettings(Settings):
-    """Of a job on Dataflow or Vertex AI."""
+    """The settings that jobs on Dataflow and Vertex AI share."""
 
     project: str = Field(description="The id of the Google Cloud project.")
     region: str = Field(description="Where the job runs, such as us-central1.")

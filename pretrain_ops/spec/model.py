@@ -138,7 +138,7 @@ class Spec(Settings):
         return is_users_own(self.recipe.kind) or not self.recipe.reads_sentences
 
     def data_settings(self) -> dict[str, Any]:
-        """The blocks that describe the data. The others may hold secrets, and are never stored."""
+        """Return the blocks that describe the data. The others may hold secrets, and are never stored."""
         blocks = self.model_dump(mode="json", include={"name", "corpus", "tokenizer", "recipe", "validation", "output"})
         for block in source_blocks(blocks["corpus"]).values():
             block["paths"] = list(map(without_secrets, block["paths"]))

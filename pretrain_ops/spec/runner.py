@@ -46,7 +46,7 @@ class PipelineSettings(RunnerSettings):
     }
 
     def option(self, name: str) -> str | None:
-        """The last value of one of `options`; empty for a switch, and None if it is not given."""
+        """Return the last value of one of `options`. It is empty for a switch, and None if it is not given."""
         values = [each.partition("=")[2] for each in self.options if each.partition("=")[0] == f"--{name}"]
         return values[-1] if values else None
 

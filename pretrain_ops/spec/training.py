@@ -22,7 +22,7 @@ class TrainingSettings(Settings):
 
     @abstractmethod
     def run_settings(self) -> dict[str, Any]:
-        """Those that make it another run. Where it runs, and how often it is judged and saved, do not."""
+        """Return the settings that make it another run. Where it runs, and how often it is judged and saved, do not."""
 
 
 class Distillation(Settings):

@@ -35,6 +35,6 @@ class VertexTraining(BuiltinTraining, GoogleJobSettings):
     }
 
     def trainer_settings(self) -> dict[str, Any]:
-        """For the machine itself. With GPUs paid for, not finding them is an error."""
+        """Return the settings for the machine itself. With GPUs paid for, not finding them is an error."""
         settings = self.model_dump(include=set(BuiltinTraining.model_fields) - {"kind"})
         return settings | ({"device": "gpu"} if self.device == "auto" and self.accelerator_count else {})

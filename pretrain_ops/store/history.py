@@ -27,7 +27,7 @@ class Publication(Stored):
     corpus_read_at: float
     """The time at which the last run that gave this build began to read its corpus."""
     is_experiment: bool = False
-    """True if only experiments have published this build."""
+    """Whether only experiments have published this build."""
     read_at_by_settings: dict[str, float] = Field(default_factory=dict)
     """This holds `corpus_read_at` for each hash of settings that gave this build."""
     records_id: str | None = None

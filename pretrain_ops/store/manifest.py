@@ -63,7 +63,7 @@ class TokenizerFile(Stored):
     implied_settings: dict[str, Any] = Field(default_factory=dict)
     """The recipe's settings that the spec left open, such as the casing, with the values that were chosen."""
     implied_by_source: dict[str, dict[str, Any]] = Field(default_factory=dict)
-    """Those that a source's own reading keys decide otherwise."""
+    """The implied settings that a source's own reading keys decide otherwise."""
 
 
 NO_TOKENIZER = TokenizerFile.model_construct(name="", key="", vocab_size=0, special_ids={})
@@ -105,7 +105,7 @@ class SourceSummary(Stored):
     inputs: int = 0
     """The documents or tables that were read, in all splits and whatever became of them."""
     dropped: int = 0
-    """Those of them that count toward `validation.max_dropped_rate`."""
+    """The number of them that count toward `validation.max_dropped_rate`."""
 
 
 class Shuffle(Stored):
