@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from itertools import pairwise
 from typing import IO
 
 import numpy as np
@@ -11,7 +10,8 @@ import numpy as np
 from pretrain_ops.containers.arrayrecord.chunks import SIGNATURE, messages_in, unwrap_chunks, wrap_chunk, wrap_records
 from pretrain_ops.containers.arrayrecord.footer import FIRST_RECORD, encode_ending, read_offsets
 from pretrain_ops.containers.base import Fetched, Fetcher, StoredFile
-from pretrain_ops.containers.errors import DamagedRecord, NoSuchRecord, UnreadableFile, UnreadableRecord, WrongFormat
+from pretrain_ops.containers.errors import DamagedRecord, NoSuchRecord, UnreadableRecord, WrongFormat
+from pretrain_ops.containers.fetching import blaming_files, read_by_file
 from pretrain_ops.containers.file_table import FileTable
 from pretrain_ops.containers.ranges import read_ranges
 from pretrain_ops.containers.tfrecord.decode import READ_BYTES
@@ -92,30 +92,21 @@ class ChunkFetcher(Fetcher):
         self._files, self._decode = FileTable.of(stored_files), decoder_for(schema)
 
     def fetch(self, places: Indices, indices: Indices) -> Fetched:
-        def ranges_of(run: tuple[int, int]) -> Indices:
-            place, own = int(places[run[0]]), indices[slice(*run)]
-            try:
-                offsets = _offsets_of(self._files[place])
-                return np.array([offsets[own], offsets[own + 1]])
-            except (UnreadableRecord, FileNotFoundError) as error:
-                raise UnreadableFile(place, str(error)) from error
+        def ranges_of(file: StoredFile, wanted: Indices) -> Indices:
+            offsets = _offsets_of(file)
+            return np.array([offsets[wanted], offsets[wanted + 1]])
 
-        runs = list(pairwise([*np.flatnonzero(np.diff(places, prepend=-1)).tolist(), len(places)]))
-        starts, ends = np.hstack(files.concurrently(ranges_of, runs, self._files.locations.at(0)))
+        starts, ends = np.hstack(read_by_file(ranges_of, self._files, places, indices))
         firsts = starts_of(ends - starts)
         content = np.empty(firsts[-1], np.uint8)
         read_ranges(self._files.locations.at, places, starts, ends, content)
         content.flags.writeable = False
 
         def decoded(picks: Indices) -> Records:
-            try:
-                chunks, edges = unwrap_chunks(content, firsts[picks], starts[picks], ends[picks])
-                return self._decode(chunks, *messages_in(chunks, edges))
-            except DamagedRecord as error:
-                pick = picks[error.index]
-                raise UnreadableFile(int(places[pick]), f"record {indices[pick]} is damaged") from error
+            chunks, edges = unwrap_chunks(content, firsts[picks], starts[picks], ends[picks])
+            return self._decode(chunks, *messages_in(chunks, edges))
 
-        return decoded
+        return blaming_files(decoded, places, indices)
 
 
 @functools.lru_cache(FOOTERS_KEPT)

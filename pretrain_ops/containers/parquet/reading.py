@@ -12,7 +12,8 @@ import pyarrow
 from pyarrow import parquet
 
 from pretrain_ops.containers.base import Fetched, Fetcher, StoredFile
-from pretrain_ops.containers.errors import DamagedRecord, NoSuchRecord, UnreadableFile, UnreadableRecord
+from pretrain_ops.containers.errors import DamagedRecord, NoSuchRecord, UnreadableRecord
+from pretrain_ops.containers.fetching import blaming_files, read_by_file
 from pretrain_ops.containers.file_table import FileTable
 from pretrain_ops.containers.parquet.columns import arrow_schema, as_array, as_records
 from pretrain_ops.records.record import Record
@@ -94,26 +95,16 @@ class GroupFetcher(Fetcher):
         self._files, self._schema = FileTable.of(stored_files), tuple(schema)
 
     def fetch(self, places: Indices, indices: Indices) -> Fetched:
-        def tables_of(run: tuple[int, int]) -> list[pyarrow.Table]:
-            file = self._files[place := int(places[run[0]])]
-            try:
-                groups = RowGroups(_RangedFile(file), self._schema, _footer_of(file, self._schema))
-                return list(groups.take(indices[slice(*run)]))
-            except (UnreadableRecord, FileNotFoundError) as error:
-                raise UnreadableFile(place, str(error)) from error
+        def tables_of(file: StoredFile, wanted: Indices) -> list[pyarrow.Table]:
+            return list(RowGroups(_RangedFile(file), self._schema, _footer_of(file, self._schema)).take(wanted))
 
-        runs = list(pairwise([*np.flatnonzero(np.diff(places, prepend=-1)).tolist(), len(places)]))
-        found = files.concurrently(tables_of, runs, self._files.locations.at(0))
+        found = read_by_file(tables_of, self._files, places, indices)
         table = pyarrow.concat_tables([table for tables in found for table in tables]).combine_chunks()
 
         def decoded(picks: Indices) -> Records:
-            try:
-                return as_records(table.take(as_array(picks)), self._schema)
-            except DamagedRecord as error:
-                pick = picks[error.index]
-                raise UnreadableFile(int(places[pick]), f"record {indices[pick]} is damaged") from error
+            return as_records(table.take(as_array(picks)), self._schema)
 
-        return decoded
+        return blaming_files(decoded, places, indices)
 
 
 @functools.lru_cache(FOOTERS_KEPT)

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pretrain_ops.containers.base import Fetched, Fetcher, StoredFile
-from pretrain_ops.containers.errors import DamagedRecord, UnreadableFile, UnreadableRecord
+from pretrain_ops.containers.errors import UnreadableFile, UnreadableRecord
+from pretrain_ops.containers.fetching import blaming_files
 from pretrain_ops.containers.file_table import FileTable
 from pretrain_ops.containers.ranges import read_ranges, require, require_places
 from pretrain_ops.containers.tfrecord.decode import check_frames
@@ -41,16 +42,12 @@ class FrameFetcher(Fetcher):
         content, edges = self._frames(places, indices)
 
         def decoded(picks: Indices) -> Records:
-            try:
-                starts, ends = edges[picks], edges[picks + 1]
-                check_frames(content, starts, ends)
-                return self._decode(content, starts + HEADER_BYTES, ends - FOOTER_BYTES)
-            except DamagedRecord as error:
-                pick = picks[error.index]
-                raise UnreadableFile(int(places[pick]), f"record {indices[pick]} is damaged") from error
+            starts, ends = edges[picks], edges[picks + 1]
+            check_frames(content, starts, ends)
+            return self._decode(content, starts + HEADER_BYTES, ends - FOOTER_BYTES)
 
         weakref.finalize(decoded, self._spare.append, cast(NDArray[np.uint8], content.base))
-        return decoded
+        return blaming_files(decoded, places, indices)
 
     def _frames(self, places: Indices, indices: Indices) -> tuple[NDArray[np.uint8], Indices]:
         """Expect each index beside its file, which saves a request, and look for indexes only if that fails.

@@ -9,15 +9,14 @@ from typing import IO, NamedTuple, cast
 from pretrain_ops.containers import container_for
 from pretrain_ops.containers.errors import UnreadableRecord
 from pretrain_ops.errors import ValidationError
+from pretrain_ops.pipeline.generate.record_file_job import RecordFileJob
 from pretrain_ops.progress import report
 from pretrain_ops.records.schema import Feature, RaggedRecord, Records
-from pretrain_ops.runners.jobs import Job
 from pretrain_ops.storage import files
 from pretrain_ops.store import companions
 from pretrain_ops.store.checksummed_file import ChecksummedFile
 from pretrain_ops.store.keys import key_of
 from pretrain_ops.store.manifest import RecordFile
-from pretrain_ops.store.output import Output
 from pretrain_ops.store.shards import Sidecar, stored_key
 
 _DRAW_DIGITS = 8
@@ -30,11 +29,10 @@ class Input(NamedTuple):
     companion_checksum: str | None
 
 
-class JoinJob(Job[Sidecar]):
+class JoinJob(RecordFileJob):
     inputs: list[Input]
     features: list[Feature]
     record_format: str
-    output: Output
 
     def __str__(self) -> str:
         return f"the file that joins {len(self.inputs):,} shards"
@@ -69,12 +67,6 @@ class JoinJob(Job[Sidecar]):
     @property
     def size(self) -> int:
         return sum(each.bytes for each in self.inputs)
-
-    def still_holds(self, result: Sidecar) -> bool:
-        return self.output.shards.find(self.key) is not None
-
-    def counters(self, result: Sidecar) -> dict[str, int]:
-        return {"files": 1, "records": result.records, "bytes": result.bytes}
 
 
 def joined_key(keys: Sequence[str], record_format: str) -> str:

@@ -8,9 +8,9 @@ from pretrain_ops.containers.errors import UnreadableFile
 from pretrain_ops.errors import ValidationError
 from pretrain_ops.loading.order import Order, order_of
 from pretrain_ops.loading.record_reader import RecordReader
+from pretrain_ops.pipeline.generate.record_file_job import RecordFileJob
 from pretrain_ops.pipeline.shuffle.epoch import Epoch, epoch_path
 from pretrain_ops.progress import report
-from pretrain_ops.runners.jobs import Job
 from pretrain_ops.store.keys import key_of
 from pretrain_ops.store.output import Output
 from pretrain_ops.store.shards import Chunk, Sidecar, stored_key
@@ -18,10 +18,9 @@ from pretrain_ops.store.shards import Chunk, Sidecar, stored_key
 BYTES_AT_A_TIME = 1 << 20
 
 
-class ShuffleJob(Job[Sidecar]):
+class ShuffleJob(RecordFileJob):
     """Write the records at these positions of the epoch. The order is computed by index, so jobs are independent."""
 
-    output: Output
     epoch_key: str
     suffix: str
     start: int
@@ -62,12 +61,6 @@ class ShuffleJob(Job[Sidecar]):
     @property
     def size(self) -> int:
         return self.expected_bytes
-
-    def still_holds(self, result: Sidecar) -> bool:
-        return self.output.shards.find(self.key) is not None
-
-    def counters(self, result: Sidecar) -> dict[str, int]:
-        return {"files": 1, "records": result.records, "bytes": result.bytes}
 
 
 @functools.lru_cache(maxsize=1)

@@ -1,7 +1,6 @@
 """Documents as ids, each between its start token and its one end token."""
 
 import functools
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,18 +8,18 @@ import numpy as np
 from pretrain_ops.documents.blanks import BLANKS
 from pretrain_ops.documents.document import Document
 from pretrain_ops.kernels import Bytes, Int32s, Int64s, kernel
+from pretrain_ops.recipes.framed import special_or
 from pretrain_ops.store.tally import NO_TOKENS, Tally
 from pretrain_ops.tokenization.base import Tokenizer, Utf8
 from pretrain_ops.tokenization.lost_text import count_text
 
 ID_CHARACTERS = 40
-_LOOKS_SPECIAL = re.compile(r"<.+>|\[.+\]")
 
 
 class DocumentEncoder:
     def __init__(self, tokenizer: Tokenizer, start: str | None, end: str, parse: bool) -> None:
         # An ordinary token that serves as the end, such as a newline, is still needed for text.
-        controls = frozenset(token for token in (start, end) if token and _LOOKS_SPECIAL.fullmatch(token))
+        controls = frozenset(filter(None, (special_or(token, None) for token in (start, end))))
         self.tokenizer = tokenizer.with_controls(controls, parse)
         self._start, self._end, self._parse = start, end, parse
         self._may_end_frame = frozenset([*BLANKS.encode(), end.encode()[-1]])
