@@ -1,4 +1,4 @@
-"""Turn a raw corpus into validated pretraining TFRecords, and train on them.
+"""Turn a raw corpus into validated pretraining records, and train on them.
 
 Workers import this file, so it must stay free of Airflow and TensorFlow.
 """

@@ -7,6 +7,7 @@ Item = TypeVar("Item")
 
 
 def batched_by_size(items: Iterable[Item], size_of: Callable[[Item], int], enough: int) -> Iterator[list[Item]]:
+    """Yield lists of the items in order. Each list but the last ends with the item that brings its size to `enough`."""
     batch, size = [], 0
     for item in items:
         batch.append(item)

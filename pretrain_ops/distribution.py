@@ -1,12 +1,12 @@
-"""What the package is called and what it needs.
+"""The package's name, version and requirements.
 
 `setup.py` and the sdist built for workers both read this file, so they cannot disagree.
 It must import nothing: `setup.py` runs it before any requirement is installed.
 """
 
 NAME = "pretrain-ops"
-VERSION = "0.1.0"
-SUMMARY = "Airflow DAGs that turn a raw corpus into validated pretraining TFRecords and train on them"
+VERSION = "0.2.0"
+SUMMARY = "Turn a raw corpus into validated pretraining records and train on them, from the command line or Airflow"
 LICENSE = "Apache-2.0"
 PYTHON = ">=3.11"
 SCRIPTS = {"pretrain-ops": "pretrain_ops.cli.main:main"}
@@ -51,9 +51,9 @@ ANY_VERSION_ON_WORKERS = [
     *("absl-py", "botocore", "humanize", "jinja2", "markupsafe", "tqdm"),
     *("protobuf", "pyarrow", "pydantic", "pyyaml", "requests", "tenacity", "webencodings"),
 ]
-"""These cannot affect the records, so a worker's image may keep its own. All else is at the launcher's version."""
+"""These cannot affect the records, so a worker may keep its image's version. The rest are pinned to the launcher's."""
 
-# No floor of a package that Airflow's constraints pin may be newer than Airflow's release.
+# Users install with Airflow's constraints file, so no minimum version here may be newer than that file's pin.
 EXTRAS = {
     "airflow": ["apache-airflow>=3.3,<3.4", "croniter>=2"],
     "aws": ["botocore>=1.36"],
@@ -71,13 +71,13 @@ EXTRAS["gcp"] = [
     "apache-airflow-providers-google>=22",
 ]
 EXTRAS["all"] = sorted({requirement for extra in EXTRAS.values() for requirement in extra})
-# These bring gigabytes of CUDA's libraries, each at its own versions, so `all` has neither.
+# `all` leaves these two out, since each brings gigabytes of CUDA's libraries, at different versions.
 EXTRAS["gpu"] = [*EXTRAS["train"], "tensorflow[and-cuda]>=2.20; sys_platform == 'linux'"]
 EXTRAS["torch"] = ["torch>=2.13", "transformers>=5.27,<6", "accelerate>=1.16", "tensorboard>=2.20"]
 
 
 def install_advice(extra: str) -> str:
-    """This adds the extra to the package that is installed, whether that came from a checkout, a wheel or git."""
+    """Return the advice to install an extra. It works for an install from a checkout, a wheel or git."""
     return f'Run `pip install "{NAME}[{extra}]"`'
 
 

@@ -1,4 +1,4 @@
-"""The faults that are shown as a message, without a traceback."""
+"""The errors that users see as a message, without a traceback."""
 
 import errno
 from collections.abc import Iterator, Sequence
@@ -8,26 +8,26 @@ MAX_PROBLEMS_SHOWN = 20
 
 
 class PretrainOpsError(Exception):
-    """A fault whose message names its cause and its fix."""
+    """An error whose message names its cause and its fix."""
 
     exit_status = 1
     retryable = False
 
 
 class InputError(PretrainOpsError):
-    """The spec, the usage or the input is at fault."""
+    """The spec, the command line or an input file is wrong, so a retry would fail too."""
 
     exit_status = 2
 
 
 class NotArrived(InputError):
-    """The partition of a run's date is not there yet."""
+    """The corpus has no files for the run's date yet."""
 
     retryable = True
 
 
 class RunError(PretrainOpsError):
-    """The work broke off, and another try may finish it."""
+    """The work was interrupted or failed, and a retry may finish it."""
 
     retryable = True
 
@@ -48,16 +48,17 @@ _PATH_FAULTS = {errno.EACCES, errno.EROFS, errno.ENOTDIR, errno.EISDIR, errno.EE
 
 @contextmanager
 def explaining_os_errors() -> Iterator[None]:
-    """Turn the operating system's errors that a user can mend into ours."""
+    """Turn the operating system's errors that a user can fix into `PretrainOpsError`."""
     try:
         yield
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise RunError(
-                f"Cannot write {error.filename}: {error.strerror}. Free some space and run again; shards are kept."
+                f"Cannot write {error.filename or 'a file'}: {error.strerror}. "
+                "Free some space and run again; finished shards are kept."
             ) from error
         if error.errno in _PATH_FAULTS:
             raise InputError(
-                f"Cannot use {error.filename}: {error.strerror}. Mend that, or name another path."
+                f"Cannot use {error.filename}: {error.strerror}. Check the path and its permissions, or name another."
             ) from error
         raise
