@@ -63,7 +63,7 @@ class Status:
 
 
 status_watcher: ContextVar[Callable[[Status | None], None] | None] = ContextVar("status_watcher", default=None)
-"""It is told what is under way, and None when that has ended."""
+"""A callback that receives the status of the current step, and None when the step ends."""
 COMPILING = "Compiling, which is needed once after installing"
 _uncounted: list[str] = []
 """The actions of the `still_working` blocks that are open. Only the innermost is shown."""
@@ -88,7 +88,7 @@ class Progress:
             self._bar.close()
 
     def advance(self, count: int = 1, *, read: int = 0, written: int = 0) -> None:
-        """Count finished work. With 0 it only keeps the log alive."""
+        """Count finished work. A count of 0 only refreshes the bar or the log."""
         self._done, self._read, self._written = self._done + count, self._read + read, self._written + written
         now = time.monotonic()
         if self._watcher:
@@ -143,7 +143,7 @@ def report(read: int = 0, written: int = 0) -> None:
 
 @contextmanager
 def still_working(action: str) -> Iterator[None]:
-    """Keep the log alive during work that cannot be counted. A thread does that, so do not fork meanwhile."""
+    """Log a line every so often during work that cannot be counted. This starts a thread, so do not fork inside."""
     ended, started = threading.Event(), time.monotonic()
 
     def repeat() -> None:
@@ -174,6 +174,13 @@ def format_size(size: float) -> str:
     import humanize
 
     return humanize.naturalsize(size)
+
+
+def plural(count: int, noun: str) -> str:
+    """Write a count with its noun, as in `1 file` and `1,200 text files`."""
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count:,} {noun}es" if noun.endswith(("s", "ch")) else f"{count:,} {noun}s"
 
 
 def describe_counters(counters: Mapping[str, int]) -> str:
