@@ -1,7 +1,6 @@
 """Finding equal keys, and joining the pairs that they give into clusters."""
 
 import numpy as np
-from numba import uint64
 
 from pretrain_ops.curation.dedup.words import Hashes
 from pretrain_ops.kernels import Int64s, inline, kernel
@@ -16,11 +15,11 @@ def first_equal(keys: Hashes) -> Int64s:
 
 @kernel
 def _find_first(keys: Hashes, table: Int64s, first: Int64s) -> None:
-    mask = uint64(len(table) - 1)
+    mask = np.uint64(len(table) - 1)
     for index in range(len(keys)):
         place = keys[index] & mask
         while table[place] >= 0 and keys[table[place]] != keys[index]:
-            place = place + uint64(1) & mask
+            place = place + np.uint64(1) & mask
         if table[place] < 0:
             table[place] = index
         first[index] = table[place]

@@ -3,7 +3,6 @@
 import hashlib
 
 import numpy as np
-from numba import uint32, uint64
 
 from pretrain_ops.curation.dedup.characters import BASE
 from pretrain_ops.curation.dedup.words import Hashed, Hashes, scrambled
@@ -29,16 +28,18 @@ def _sign(
         own = ngrams[edges[document] : edges[document + 1]]
         if len(own) == 0:
             continue
-        minima[:] = 0xFFFFFFFF
+        for each in range(len(minima)):
+            minima[each] = 0xFFFFFFFF
         # A pass takes two n-grams, which halves the loads and stores. The last one may come twice, which does no harm.
         for at in range(0, len(own), 2):
-            first, second = uint32(own[at]), uint32(own[min(at + 1, len(own) - 1)])
+            first, second = np.uint32(own[at]), np.uint32(own[min(at + 1, len(own) - 1)])
             for each in range(len(minima)):
                 factor, term = factors[each], terms[each]
-                minima[each] = min(minima[each], min(uint32(first * factor + term), uint32(second * factor + term)))
+                least = min(np.uint32(first * factor + term), np.uint32(second * factor + term))
+                minima[each] = min(minima[each], least)
         for band in range(bands):
             # The minima of a single n-gram hold only 32 bits of it, and those would be equal by chance.
-            key = own[0] if len(own) == 1 else uint64(0)
-            for minimum in minima[band * band_size : (band + 1) * band_size]:
-                key = key * uint64(BASE) + uint64(minimum)
+            key = own[0] if len(own) == 1 else np.uint64(0)
+            for each in range(band * band_size, (band + 1) * band_size):
+                key = key * np.uint64(BASE) + np.uint64(minima[each])
             signatures[document * bands + band] = scrambled(key)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Annotated, NamedTuple
 
 import numpy as np
-from numba import types, uint64
+from numba import types
 from numpy.typing import NDArray
 
 from pretrain_ops.curation.batch import Batch
@@ -54,7 +54,7 @@ def _edges(sizes: Int64s | list[int]) -> Int64s:
 
 
 def words_of(batch: Batch) -> Hashed:
-    """The low bits of a word's hash stand for its digits, and are zero if it has none."""
+    """Hash each word of the batch. The low bits of a hash stand for the word's digits, and are zero without any."""
     words = Hashed(np.empty(len(batch.data), np.uint64), np.zeros(len(batch) + 1, np.int64))
     while True:
         wanted = np.zeros(characters.CODE_POINTS // PAGE, bool)
@@ -82,16 +82,16 @@ def ngrams_of(words: Hashed, n: int, or_whole: bool = False) -> Hashed:
 
 
 @inline
-def scrambled(value: uint64) -> uint64:
-    value = (value ^ value >> uint64(32)) * uint64(0xD6E8FEB86659FD93)
-    value = (value ^ value >> uint64(32)) * uint64(0xD6E8FEB86659FD93)
-    return value ^ value >> uint64(32)
+def scrambled(value: np.uint64) -> np.uint64:
+    value = (value ^ value >> np.uint64(32)) * np.uint64(0xD6E8FEB86659FD93)
+    value = (value ^ value >> np.uint64(32)) * np.uint64(0xD6E8FEB86659FD93)
+    return value ^ value >> np.uint64(32)
 
 
 @inline
-def _word(letters: uint64, digits: uint64) -> uint64:
-    low = scrambled(digits) >> uint64(64 - _DIGIT_BITS) | uint64(1) if digits else uint64(0)
-    return scrambled(letters) << uint64(_DIGIT_BITS) | low
+def _word(letters: np.uint64, digits: np.uint64) -> np.uint64:
+    low = scrambled(digits) >> np.uint64(64 - _DIGIT_BITS) | np.uint64(1) if digits else np.uint64(0)
+    return scrambled(letters) << np.uint64(_DIGIT_BITS) | low
 
 
 @kernel
@@ -101,10 +101,10 @@ def _hash_words(
     count = 0
     for document in range(len(starts)):
         at, end = starts[document], ends[document]
-        letters = digits = uint64(0)
+        letters = digits = np.uint64(0)
         number_end, has_point = -1, False
         while at < end:
-            start, code = at, np.int64(text[uint64(at)])
+            start, code = at, np.int64(text[np.uint64(at)])
             at += 1
             if code >= 0xC0:
                 more = 1 + (code >= 0xE0) + (code >= 0xF0)
@@ -112,27 +112,27 @@ def _hash_words(
                 for _ in range(more):
                     code = code << 6 | text[at] & 0x3F
                     at += 1
-            kind, term = kinds[uint64(code)], steps[uint64(2 * code + 1)]
+            kind, term = kinds[np.uint64(code)], steps[np.uint64(2 * code + 1)]
             if kind in (LETTER, LAST_LETTER):
-                letters = letters * steps[uint64(2 * code)] + term
+                letters = letters * steps[np.uint64(2 * code)] + term
                 if kind == LETTER:
                     continue
             elif kind == DIGIT:
                 if start != number_end:
-                    letters, has_point = letters * uint64(BASE) + uint64(_ZERO), False
-                digits, number_end = digits * uint64(BASE) + term, at
+                    letters, has_point = letters * np.uint64(BASE) + np.uint64(_ZERO), False
+                digits, number_end = digits * np.uint64(BASE) + term, at
                 continue
             elif kind == IGNORED:
                 continue
             elif kind == UNKNOWN:
                 wanted[code // PAGE] = True
             elif start == number_end and code in _POINTS and not has_point and at < end and _ZERO <= text[at] <= _NINE:
-                digits, number_end, has_point = digits * uint64(BASE), at, True
+                digits, number_end, has_point = digits * np.uint64(BASE), at, True
                 continue
             if letters:
                 words[count] = _word(letters, digits)
                 count += 1
-                letters = digits = uint64(0)
+                letters = digits = np.uint64(0)
             if kind == WORD:
                 words[count] = _word(term, digits)
                 count += 1
@@ -144,20 +144,20 @@ def _hash_words(
 
 @kernel
 def _hash_ngrams(words: Hashes, word_edges: Int64s, n: int, ngrams: Hashes, edges: Int64s) -> None:
-    base, shift, digit_mask = uint64(BASE), uint64(_DIGIT_BITS), uint64((1 << _DIGIT_BITS) - 1)
-    leaving = uint64(1)
+    base, shift, digit_mask = np.uint64(BASE), np.uint64(_DIGIT_BITS), np.uint64((1 << _DIGIT_BITS) - 1)
+    leaving = np.uint64(1)
     for _ in range(n):
         leaving *= base
     for document in range(len(edges) - 1):
         own, out = words[word_edges[document] : word_edges[document + 1]], ngrams[edges[document] : edges[document + 1]]
         size = min(n, len(own))
         # Both hashes roll: one without the words' digits, and one with them.
-        alike = exact = uint64(0)
+        alike = exact = np.uint64(0)
         numbers = np.int64(0)
         for at in range(len(own) if len(out) else 0):
-            word, old = own[at], own[uint64(at - n)] if at >= n else uint64(0)
+            word, old = own[at], own[np.uint64(at - n)] if at >= n else np.uint64(0)
             alike = alike * base + (word >> shift) - (old >> shift) * leaving
             exact = exact * base + word - old * leaving
             numbers += np.int64(word & digit_mask != 0) - np.int64(old & digit_mask != 0)
             if at + 1 >= size:
-                out[uint64(at + 1 - size)] = scrambled(exact if 3 * numbers > 2 * size else alike)
+                out[np.uint64(at + 1 - size)] = scrambled(exact if 3 * numbers > 2 * size else alike)

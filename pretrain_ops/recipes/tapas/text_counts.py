@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pretrain_ops.kernels import Flags, Int32s, Int32Table, Int64s, Int64Table, allocating_kernel, helper, inline
+from pretrain_ops.kernels import Flags, Int32s, Int32Table, Int64s, Int64Table, helper, inline, kernel
 from pretrain_ops.recipes.tapas import tables
 from pretrain_ops.recipes.tapas.cropping import kept_size
 from pretrain_ops.recipes.tapas.pieces import CellEncoder
@@ -29,7 +29,8 @@ class Coverage:
     def text_counts(self, encoder: CellEncoder, empty_id: int) -> TextCounts:
         cells, characters, is_kept = self._cells, self._tables[:, tables.CHARACTERS], self.records > 0
         texts = cells.pieces, cells.starts, cells.characters, encoder.continues, encoder.widths, empty_id
-        counts = _count_tables(*texts, cells.cells, self._tables, self.depths, self.text_starts, self.is_held)
+        counts = np.zeros((len(self._tables), 3), np.int64)
+        _count_tables(*texts, cells.cells, self._tables, self.depths, self.text_starts, self.is_held, counts)
         # Snippets are measured after lower-casing, which can make them longer.
         unknown = np.minimum(counts[:, _UNKNOWN], characters)
         cut = np.minimum(counts[:, _CUT], characters - unknown)
@@ -68,7 +69,7 @@ def note_text(is_held: Flags, starts: Int64s, snippets: Int32Table, order: Int32
         start, end = start - size, end - size
 
 
-@allocating_kernel
+@kernel
 def _count_tables(
     pieces: Int32s,
     starts: Int64s,
@@ -81,9 +82,9 @@ def _count_tables(
     depths: Int32s,
     text_starts: Int64s,
     is_held: Flags,
-) -> Int64Table:
-    """A text's known characters are shared among its pieces by their widths."""
-    counts = np.zeros((len(all_tables), 3), np.int64)
+    counts: Int64Table,
+) -> None:
+    """Fill in each table's row of `counts`. A text's known characters are shared among its pieces by their widths."""
     for number in range(len(all_tables)):
         table, flag, cut = all_tables[number], text_starts[number], 0.0
         snippets = table[tables.FIRST_CELL] + table[tables.WIDTH] * (table[tables.HEIGHT] + 1)
@@ -100,4 +101,3 @@ def _count_tables(
             counts[number, _UNKNOWN] += characters[text, tables.UNKNOWN]
             counts[number, _TOKENS] += size * (pieces[starts[text]] != empty_id)
         counts[number, _CUT] = np.rint(cut)
-    return counts
