@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from sentencepiece import SentencePieceProcessor
 
-from pretrain_ops.kernels import Bytes, Flags, Float32s, Float64s, Int32s, Int64s, allocating_kernel, inline
+from pretrain_ops.kernels import Bytes, Flags, Float32s, Float64s, Int32s, Int64s, inline, kernel
 from pretrain_ops.tokenization.ragged import Ragged
 from pretrain_ops.tokenization.sentencepiece_file import WORD_START, PieceType
 from pretrain_ops.tokenization.words import UNNUMBERED
@@ -32,7 +32,9 @@ class EncodedWords(NamedTuple):
 
     def doubtful_lines(self, lines: Ragged) -> Flags:
         """Flag the lines that the library might encode otherwise than as their words' ids, joined."""
-        return _doubtful_lines(*lines, self.weights, self.tolerances)
+        doubtful = np.zeros(len(lines.starts) - 1, np.bool_)
+        _doubtful_lines(*lines, self.weights, self.tolerances, doubtful)
+        return doubtful
 
 
 class UnigramEncoder:
@@ -52,17 +54,22 @@ class UnigramEncoder:
             self._may_change[code] = processor.Normalize(chr(code)) != WORD_START + chr(code)
         starts = np.cumsum([0, *map(len, spelt)], dtype=np.int64)
         content = np.frombuffer(b"".join(spelt), np.uint8)
-        roomy, _ = _build_trie(content, starts, len(content))
-        self.trie = _build_trie(content, starts, int(np.count_nonzero(roomy)))  # Fits in the processor's cache.
+        roomy, _ = _trie_of(content, starts, len(content))
+        self.trie = _trie_of(content, starts, int(np.count_nonzero(roomy)))  # Fits in the processor's cache.
 
     def encode(self, words: str) -> EncodedWords:
         """Encode words that have a newline between them."""
         text = np.frombuffer(self._normalised(words).encode(), np.uint8)
-        values, starts, weights, tolerances = _best_paths(text, words.count("\n") + 1, *self.trie, self.scores)
+        count = words.count("\n") + 1
+        # These are sized for the worst case. Pages that are never touched cost nothing.
+        ids, last_piece, last_start = (np.empty(len(text), np.int32) for _ in range(3))
+        paths = np.empty(len(text)), np.empty(len(text)), last_piece, last_start
+        starts, weights, tolerances = np.zeros(count + 1, np.int64), np.zeros(count), np.zeros(count)
+        _best_paths(text, *self.trie, self.scores, *paths, ids, starts, weights, tolerances)
         tolerances[UNNUMBERED] = _NEVER
         if WORD_START in words:  # The library trims this character from the end of a line only.
             tolerances[[WORD_START in word for word in words.split("\n")]] = _NEVER
-        return EncodedWords(Ragged(values, starts), weights, tolerances, text)
+        return EncodedWords(Ragged(ids[: starts[-1]], starts), weights, tolerances, text)
 
     def _normalised(self, words: str) -> str:
         """A call for each word would cost as much as finding its path, so plain ASCII is spared it."""
@@ -91,12 +98,15 @@ def find_node(edges: Int64s, parent: int, byte: int) -> tuple[int, int]:
     return slot, edge
 
 
-@allocating_kernel
-def _build_trie(pieces: Bytes, starts: Int64s, most_nodes: int) -> tuple[Int64s, Int32s]:
-    size = 2
-    while size <= most_nodes * 3 // 2 + 1:
-        size *= 2
+def _trie_of(pieces: Bytes, starts: Int64s, most_nodes: int) -> tuple[Int64s, Int32s]:
+    size = 1 << (most_nodes * 3 // 2 + 1).bit_length()
     edges, piece_at = np.zeros(size, np.int64), np.full(size, -1, np.int32)
+    _fill_trie(pieces, starts, edges, piece_at)
+    return edges, piece_at
+
+
+@kernel
+def _fill_trie(pieces: Bytes, starts: Int64s, edges: Int64s, piece_at: Int32s) -> None:
     for piece in range(len(starts) - 1):
         node = -1
         for at in range(starts[piece], starts[piece + 1]):
@@ -104,20 +114,26 @@ def _build_trie(pieces: Bytes, starts: Int64s, most_nodes: int) -> tuple[Int64s,
             edges[node] = edge
         if node >= 0:
             piece_at[node] = piece
-    return edges, piece_at
 
 
-@allocating_kernel
+@kernel
 def _best_paths(
-    text: Bytes, word_count: int, edges: Int64s, piece_at: Int32s, scores: Float32s
-) -> tuple[Int32s, Int64s, Float64s, Float64s]:
-    ids, id_starts = np.empty(len(text), np.int32), np.zeros(word_count + 1, np.int64)
-    weights, tolerances = np.zeros(word_count, np.float64), np.zeros(word_count, np.float64)
-    # By bytes into the word: the two best scores so far, and the best path's last piece and where that starts.
-    best, second = np.empty(len(text), np.float64), np.empty(len(text), np.float64)
-    last_piece, last_start = np.empty(len(text), np.int32), np.empty(len(text), np.int32)
+    text: Bytes,
+    edges: Int64s,
+    piece_at: Int32s,
+    scores: Float32s,
+    best: Float64s,
+    second: Float64s,
+    last_piece: Int32s,
+    last_start: Int32s,
+    ids: Int32s,
+    id_starts: Int64s,
+    weights: Float64s,
+    tolerances: Float64s,
+) -> None:
+    """For each byte of a word, this keeps the two best scores, and the best path's last piece and where that starts."""
     word_start = id_count = 0
-    for word in range(word_count):
+    for word in range(len(weights)):
         size = 0
         best[0], second[0] = 0.0, -np.inf
         while text[word_start + size] != _NEWLINE:
@@ -154,15 +170,12 @@ def _best_paths(
         tolerances[word] = (best[size] - second[size]) / (_ROUNDING * (characters + 1)) if known else _NEVER
         id_starts[word + 1] = id_count
         word_start += size + 1
-    return ids[:id_count], id_starts, weights, tolerances
 
 
-@allocating_kernel
-def _doubtful_lines(words: Int32s, starts: Int64s, weights: Float64s, tolerances: Float64s) -> Flags:
-    doubtful = np.zeros(len(starts) - 1, np.bool_)
+@kernel
+def _doubtful_lines(words: Int32s, starts: Int64s, weights: Float64s, tolerances: Float64s, doubtful: Flags) -> None:
     for line in range(len(doubtful)):
         size = 1.0
         for at in range(starts[line], starts[line + 1]):
             size += weights[words[at]]
             doubtful[line] |= size > tolerances[words[at]]
-    return doubtful

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from sentencepiece import SentencePieceProcessor
 
-from pretrain_ops.kernels import Bytes, Float32s, Float64s, Int32s, Int64s, allocating_kernel, helper
+from pretrain_ops.kernels import Bytes, Float32s, Float64s, Int32s, Int64s, helper, kernel
 from pretrain_ops.tokenization.ragged import Ragged
 from pretrain_ops.tokenization.sentencepiece_file import WORD_START, PieceType
 from pretrain_ops.tokenization.unigram import UnigramEncoder, character_bytes, find_node
@@ -50,8 +50,16 @@ class DocumentEncoder:
         words = self._words.encode(stretch.words)
         starts = np.append(0, np.flatnonzero(words.text == ord("\n")) + 1)
         (numbers, line_starts), (ids, id_starts), (edges, piece_at) = stretch.lines, words.ids, self._words.trie
-        arrays = numbers, line_starts, words.text, starts, ids, id_starts, words.weights, words.tolerances
-        return Ragged(*_encode(*arrays, edges, piece_at, self._scores, self._unknown_id))
+        word_bytes = np.diff(starts)
+        # Below its limit, neither rounding nor a reset can touch a word's path.
+        limits = np.minimum(words.tolerances - words.weights, _RESET - word_bytes * np.abs(self._scores).max()) - 1
+        # This is sized for the worst case. Pages that are never touched cost nothing.
+        out = np.empty(np.bincount(numbers, minlength=len(word_bytes)) @ word_bytes, np.int32)
+        out_starts = np.zeros(len(line_starts), np.int64)
+        paths = np.empty(word_bytes.max(), np.float32), *np.empty((3, word_bytes.max()), np.int32)
+        model = edges, piece_at, self._scores, self._unknown_id
+        _encode(numbers, line_starts, words.text, starts, ids, id_starts, limits, *model, *paths, out, out_starts)
+        return Ragged(out[: out_starts[-1]], out_starts)
 
 
 @helper
@@ -90,7 +98,7 @@ def _search(
         start = next_start
 
 
-@allocating_kernel
+@kernel
 def _encode(
     numbers: Int32s,
     line_starts: Int64s,
@@ -98,24 +106,18 @@ def _encode(
     word_starts: Int64s,
     word_ids: Int32s,
     id_starts: Int64s,
-    weights: Float64s,
-    tolerances: Float64s,
+    limits: Float64s,
     edges: Int64s,
     piece_at: Int32s,
     scores: Float32s,
     unknown_id: int,
-) -> tuple[Int32s, Int64s]:
-    # Sized for the worst case; pages that are never touched cost nothing.
-    word_bytes = np.diff(word_starts)
-    room = 0
-    for number in numbers:
-        room += word_bytes[number]
-    out, out_starts = np.empty(room, np.int32), np.zeros(len(line_starts), np.int64)
-    longest = word_bytes.max()
-    best, path = np.empty(longest, np.float32), np.empty(longest, np.int32)
-    last_piece, last_start = np.empty(longest, np.int32), np.empty(longest, np.int32)
-    # Below its limit, neither rounding nor a reset can touch a word's path.
-    limits = np.minimum(tolerances - weights, _RESET - word_bytes * np.abs(scores).max()) - 1
+    best: Float32s,
+    path: Int32s,
+    last_piece: Int32s,
+    last_start: Int32s,
+    out: Int32s,
+    out_starts: Int64s,
+) -> None:
     size = 0
     for line in range(len(line_starts) - 1):
         score = np.float32(0)
@@ -125,7 +127,7 @@ def _encode(
                 for at in range(id_starts[number], id_starts[number + 1]):
                     out[size], size, score = word_ids[at], size + 1, score + scores[word_ids[at]]
                 continue
-            best[0], end, count = score, word_bytes[number] - 1, 0
+            best[0], end, count = score, word_starts[number + 1] - word_starts[number] - 1, 0
             word = text[word_starts[number] : word_starts[number] + end]
             _search(word, edges, piece_at, scores, unknown_id, best, last_piece, last_start)
             score = best[end]
@@ -136,4 +138,3 @@ def _encode(
                 if path[at] != unknown_id or size == out_starts[line] or out[size - 1] != unknown_id:
                     out[size], size = path[at], size + 1
         out_starts[line + 1] = size
-    return out[:size], out_starts

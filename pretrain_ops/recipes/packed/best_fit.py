@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pretrain_ops.kernels import Int32s, Int32Table, Int64s, allocating_kernel, kernel
+from pretrain_ops.kernels import Int32s, Int32Table, Int64s, kernel
 from pretrain_ops.recipes.origins import Origins
 
 
@@ -22,7 +22,8 @@ def best_fit_tables(
         return
     edges = _segment_edges(np.unique(np.concatenate([[0], ends + 1, [len(tokens)]])), seq_len)
     sizes = np.diff(edges)
-    bins = _choose_bins(sizes, np.argsort(-sizes, kind="stable"), seq_len)
+    bins, room, below = np.empty((3, len(sizes)), np.int64)
+    _choose_bins(sizes, np.argsort(-sizes, kind="stable"), np.full(seq_len + 1, -1, np.int64), room, below, bins)
     _, first_segments = np.unique(bins, return_index=True)
     leaders = first_segments[bins]
     segments = np.argsort(leaders, kind="stable")
@@ -42,15 +43,16 @@ def _segment_edges(document_edges: Int64s, seq_len: int) -> Int64s:
     return np.append(np.repeat(document_edges[:-1], counts) + within * seq_len, document_edges[-1])
 
 
-@allocating_kernel
-def _choose_bins(sizes: Int64s, largest_first: Int64s, seq_len: int) -> Int64s:
+@kernel
+def _choose_bins(
+    sizes: Int64s, largest_first: Int64s, waiting: Int64s, room: Int64s, below: Int64s, bins: Int64s
+) -> None:
     """Put each segment in the fullest bin that has room for it, in linear time.
 
     The bins with room for the current size are a stack with the fullest on top. Any other waits in a list of those
     with as much room, until the sizes have come down to that.
     """
-    bins, room, below = np.empty_like(sizes), np.empty_like(sizes), np.empty_like(sizes)
-    waiting = np.full(seq_len + 1, -1, np.int64)
+    seq_len = len(waiting) - 1
     top, count, released = -1, 0, seq_len
     for segment in largest_first:
         size = sizes[segment]
@@ -69,7 +71,6 @@ def _choose_bins(sizes: Int64s, largest_first: Int64s, seq_len: int) -> Int64s:
         if room[chosen] < size:
             top = below[chosen]
             below[chosen], waiting[room[chosen]] = waiting[room[chosen]], chosen
-    return bins
 
 
 @kernel

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from pretrain_ops.kernels import Flags, Int32s, Int64s, allocating_kernel
+from pretrain_ops.kernels import Int32s, Int64s
 from pretrain_ops.tokenization.sentencepiece_file import WORD_START
 from pretrain_ops.tokenization.sentencepiece_model import SentencePieceModel
 
@@ -16,43 +16,31 @@ _TITLE = re.compile(rf"(?i){WORD_START}(mrs?|ms|dr|prof|st|vs|[a-z])")
 
 
 class SentenceFinder:
+    """A sentence starts at the first word after a stop, once any quotes and brackets have closed."""
+
     def __init__(self, model: SentencePieceModel) -> None:
-        ends = [piece.rstrip(_CLOSERS)[-1:] for piece in model.pieces]
-        self._is_stop = np.array([end != "" and end in _SPACED_STOPS + _UNSPACED_STOP for end in ends])
-        self._needs_blank = np.array([end != _UNSPACED_STOP for end in ends])
-        self._is_closer = np.array([not end for end in ends])
-        self._has_blank = np.array([piece[0] == WORD_START for piece in model.pieces])
-        self._is_title = np.array([bool(_TITLE.fullmatch(piece)) for piece in model.pieces])
+        ends = np.array([piece.rstrip(_CLOSERS)[-1:] for piece in model.pieces])
+        self._is_stop = np.isin(ends, list(_SPACED_STOPS + _UNSPACED_STOP))
+        self._needs_blank = ends != _UNSPACED_STOP
+        self._is_closer = ends == ""
+        self._has_blank = np.array(model.pieces, "U1") == WORD_START
+        self._is_title = np.array([len(piece) < 6 and bool(_TITLE.fullmatch(piece)) for piece in model.pieces])
 
     def starts(self, tokens: Int32s, line_starts: Int64s, longest: int) -> Int64s:
         """Return where a sentence starts inside a line of more than `longest` tokens."""
-        kinds = self._is_stop, self._needs_blank, self._is_closer, self._has_blank, self._is_title
-        return _sentence_starts(tokens, line_starts, longest, *kinds)
-
-
-@allocating_kernel
-def _sentence_starts(
-    tokens: Int32s,
-    line_starts: Int64s,
-    longest: int,
-    is_stop: Flags,
-    needs_blank: Flags,
-    is_closer: Flags,
-    has_blank: Flags,
-    is_title: Flags,
-) -> Int64s:
-    # Sized for the worst case; pages that are never touched cost nothing.
-    starts, count = np.empty(len(tokens), np.int64), 0
-    for line in range(len(line_starts) - 1):
-        if line_starts[line + 1] - line_starts[line] <= longest:
-            continue
-        stop = -1
-        for at in range(line_starts[line] + 1, line_starts[line + 1]):
-            token = tokens[at]
-            if is_stop[token]:
-                stop = -1 if is_title[tokens[at - 1]] else token
-            elif stop >= 0 and not is_closer[token]:
-                if has_blank[token] or not needs_blank[stop]:
-                    starts[count], count = at, count + 1
-                stop = -1
-    return starts[:count].copy()
+        sizes = np.diff(line_starts)
+        is_long = sizes > longest
+        tokens, ends = tokens[np.repeat(is_long, sizes)], np.cumsum(sizes[is_long])
+        stops = np.flatnonzero(self._is_stop[tokens])
+        lines = np.searchsorted(ends, stops, "right")
+        # Each stop is followed by the next token, or by the one after a run of closers.
+        closers = np.flatnonzero(self._is_closer[tokens])
+        marks = np.sort(np.concatenate([closers, stops]), kind="stable")
+        last_marks = marks[~np.isin(marks + 1, closers)]
+        starts = last_marks[np.searchsorted(last_marks, stops)] + 1
+        is_inside = (stops > (ends - sizes[is_long])[lines]) & (starts < ends[lines])
+        stops, starts, lines = stops[is_inside], starts[is_inside], lines[is_inside]
+        is_apart = self._has_blank[tokens[starts]] | ~self._needs_blank[tokens[stops]]
+        is_start = is_apart & ~self._is_stop[tokens[starts]] & ~self._is_title[tokens[stops - 1]]
+        found: Int64s = (starts + (line_starts[1:][is_long] - ends)[lines])[is_start]
+        return found
