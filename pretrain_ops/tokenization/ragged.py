@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pretrain_ops.kernels import Int32s, Int64s, allocating_kernel
+from pretrain_ops.kernels import Int32s, Int64s, kernel
 
 _AT_ONCE = 4
 """So many values are copied whatever a list's length, since the processor would often guess a loop's end wrong."""
@@ -30,31 +30,34 @@ class Ragged(NamedTuple):
 
     def expanded(self, table: "Ragged") -> "Ragged":
         """Replace each value by the table's list of that number."""
-        return Ragged(*_expand(*self, *table))
+        padded = np.concatenate([table.values, np.zeros(_AT_ONCE, np.int32)])
+        starts, room = np.zeros(len(self.starts), np.int64), 2 * len(self.values)
+        while True:
+            values = np.empty(room + _AT_ONCE, np.int32)
+            _expand(*self, padded, table.starts, values, starts)
+            if starts[-1] <= room:
+                return Ragged(values[: starts[-1]], starts)
+            room = starts[-1]
 
 
 def merged(ascending: Sequence[Int64s]) -> Int64s:
-    """Their distinct values in order. `np.unique` hashes them, which takes far longer."""
+    """Return the distinct values of sorted arrays, in order. `np.unique` hashes them, which takes far longer."""
     values = np.sort(np.concatenate(ascending), kind="stable")
     return np.compress(np.diff(values, prepend=-1) != 0, values)
 
 
-@allocating_kernel
-def _expand(values: Int32s, starts: Int64s, table_values: Int32s, table_starts: Int64s) -> tuple[Int32s, Int64s]:
+@kernel
+def _expand(values: Int32s, starts: Int64s, table: Int32s, table_starts: Int64s, out: Int32s, ends: Int64s) -> None:
+    """Lists that do not fit in `out` are only counted. `table` has `_AT_ONCE` spare values at its end."""
     size = 0
-    for value in values:
-        size += table_starts[np.uint64(value + 1)] - table_starts[np.uint64(value)]
-    out, out_starts = np.empty(size + _AT_ONCE, np.int32), np.zeros(len(starts), np.int64)
-    padded = np.zeros(len(table_values) + _AT_ONCE, np.int32)
-    padded[: len(table_values)] = table_values
-    size = 0
-    for index in range(len(starts) - 1):
-        for value in values[starts[index] : starts[index + 1]]:
+    for index in range(1, len(starts)):
+        for at in range(starts[index - 1], starts[index]):
+            value = values[np.uint64(at)]
             start, end = table_starts[np.uint64(value)], table_starts[np.uint64(value + 1)]
-            for offset in range(_AT_ONCE):
-                out[np.uint64(size + offset)] = padded[np.uint64(start + offset)]
-            for offset in range(_AT_ONCE, end - start):
-                out[np.uint64(size + offset)] = padded[np.uint64(start + offset)]
+            if size + end - start + _AT_ONCE <= len(out):
+                for offset in range(_AT_ONCE):
+                    out[np.uint64(size + offset)] = table[np.uint64(start + offset)]
+                for offset in range(_AT_ONCE, end - start):
+                    out[np.uint64(size + offset)] = table[np.uint64(start + offset)]
             size += end - start
-        out_starts[index + 1] = size
-    return out[:size], out_starts
+        ends[index] = size

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pretrain_ops.kernels import Flags, Int32s, Int32Table, Int64s, allocating_kernel, inline, kernel
+from pretrain_ops.kernels import Flags, Int32s, Int32Table, Int64s, inline, kernel
 from pretrain_ops.tokenization import wordpiece_text
 from pretrain_ops.tokenization.ragged import Ragged
 from pretrain_ops.tokenization.wordpiece_text import END_OF_WORD, GAP, code_points, text_of
@@ -57,9 +57,13 @@ class WordPieceEncoder:
         """Encode the text a few megabytes of lines at a time."""
         for stretch in wordpiece_text.stretches(text):
             codes = wordpiece_text.normalise(stretch.words, *self._rules)
-            ids, starts, unknown = _encode_words(codes, self._trie, self._unknown_id)
+            # These are sized for the worst case. Pages that are never touched cost nothing.
+            ids, starts = np.empty(len(codes), np.int32), np.empty(len(codes) + 1, np.int64)
+            unknown = np.empty((len(codes) // 2, 3), np.int32)
+            words, unknowns = _encode_words(codes, self._trie, self._unknown_id, ids, starts, unknown)
+            unknown = unknown[:unknowns]
             yield EncodedLines(
-                stretch.lines.expanded(Ragged(ids, starts)),
+                stretch.lines.expanded(Ragged(ids[: starts[words]], starts[: words + 1])),
                 wordpiece_text.blank_lines(stretch),
                 _commonest(unknown, codes, stretch.lines.values),
                 _unknown_characters(unknown, codes, stretch),
@@ -90,22 +94,13 @@ def _unknown_characters(unknown: Int32Table, codes: Int32s, stretch: Stretch) ->
     lengths = _line_lengths(unicodedata.normalize("NFC", text_of(parts)))
     whole = _line_lengths(stretch.words + "\n")
     by_word = np.minimum(np.bincount(numbers, lengths, len(whole)).astype(np.int64), whole)
-    return _sum_by_line(*stretch.lines, by_word)
+    values, line_starts = stretch.lines
+    places = np.flatnonzero((by_word > 0).take(values))
+    return np.diff(np.append(0, np.cumsum(by_word[values[places]]))[np.searchsorted(places, line_starts)])
 
 
 def _line_lengths(text: str) -> Int64s:
     return np.diff(np.flatnonzero(code_points(text) == END_OF_WORD), prepend=-1) - 1
-
-
-@allocating_kernel
-def _sum_by_line(numbers: Int32s, starts: Int64s, by_word: Int64s) -> Int64s:
-    sums = np.empty(len(starts) - 1, np.int64)
-    for line in range(len(sums)):
-        total = 0
-        for number in numbers[starts[line] : starts[line + 1]]:
-            total += by_word[np.uint64(number)]
-        sums[line] = total
-    return sums
 
 
 @inline
@@ -143,16 +138,16 @@ def _longest_entry(trie: Int32Table, node: int, codes: Int32s, start: int, end: 
     return found, found_end
 
 
-@allocating_kernel
-def _encode_words(codes: Int32s, trie: Int32Table, unknown_id: int) -> tuple[Int32s, Int64s, Int32Table]:
-    """Return each word's ids, and for each unknown stretch its word's number, its start and its end."""
-    # Sized for the worst case; pages that are never touched cost nothing.
-    ids, starts = np.empty(len(codes), np.int32), np.empty(len(codes) + 1, np.int64)
-    unknown = np.empty((len(codes) // 2, 3), np.int32)
+@kernel
+def _encode_words(
+    codes: Int32s, trie: Int32Table, unknown_id: int, ids: Int32s, starts: Int64s, unknown: Int32Table
+) -> tuple[int, int]:
+    """Store each word's ids, and each unknown part as its word's number, its start and its end. Count both."""
     # In a vocabulary with no `##` this is an empty slot, from which no edge leads.
     continuation = _slot(trie, _slot(trie, _ROOT, _HASH), _HASH)
     size = words = unknowns = start = starts[0] = 0
-    for end, code in enumerate(codes):
+    for end in range(len(codes)):
+        code = codes[end]
         if code != GAP and code != END_OF_WORD:
             continue
         at, first = start, size
@@ -169,4 +164,4 @@ def _encode_words(codes: Int32s, trie: Int32Table, unknown_id: int) -> tuple[Int
             words += 1
             starts[words] = size
         start = end + 1
-    return ids[:size], starts[: words + 1], unknown[:unknowns]
+    return words, unknowns

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pretrain_ops.kernels import Buffer, Flags, Int32s, allocating_kernel
+from pretrain_ops.kernels import Buffer, Flags, Int32s
 from pretrain_ops.tokenization.words import BLANKS, Stretch, WordBreaks, find_words
 
 END_OF_WORD, GAP = 0x0A, 0x20
@@ -57,7 +57,10 @@ def normalise(words: str, lower_case: bool, strip_accents: bool) -> Int32s:
         words = unicodedata.normalize("NFD", words)
     codes = code_points(words)
     classes = _classes_of(codes)
-    return _space_out(codes, classes == _PUNCTUATION, (classes == _MARK) & strip_accents)
+    if strip_accents and (marks := classes == _MARK).any():
+        codes, classes = codes[~marks], classes[~marks]
+    punctuation = np.flatnonzero(classes == _PUNCTUATION)
+    return np.insert(codes, np.column_stack([punctuation, punctuation + 1]).ravel(), GAP)
 
 
 def code_points(text: str) -> Int32s:
@@ -84,16 +87,3 @@ def _classify(character: str) -> int:
     if category.startswith("P") or character in string.punctuation:
         return _PUNCTUATION
     return _MARK if category == "Mn" else _PLAIN
-
-
-@allocating_kernel
-def _space_out(codes: Int32s, punctuation: Flags, dropped: Flags) -> Int32s:
-    out, size = np.empty(len(codes) + 2 * punctuation.sum(), np.int32), 0
-    for at, code in enumerate(codes):
-        if punctuation[at]:
-            out[size], out[size + 1], out[size + 2] = GAP, code, GAP
-            size += 3
-        elif not dropped[at]:
-            out[size] = code
-            size += 1
-    return out[:size]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pretrain_ops._compat.numba_codegen import trailing_zeros
-from pretrain_ops.kernels import Buffer, Bytes, Int32s, Int64s, allocating_kernel, inline
+from pretrain_ops.kernels import Buffer, Bytes, Int32s, Int64s, Int64Table, inline, kernel
 from pretrain_ops.records.unaligned import load_8
 from pretrain_ops.tokenization.ragged import Ragged
 
@@ -71,9 +71,20 @@ def find_words(text: bytes, breaks: WordBreaks = AT_BLANKS, stretch_bytes: int =
     start = 0
     while start < len(text):
         end = text.find(b"\n", start + stretch_bytes) + 1 or len(text)
-        words, numbers, word_starts, line_starts = _find_words(np.frombuffer(text, np.uint8, end), start, *breaks)
-        yield Stretch(words[:-1].tobytes().decode(), Ragged(numbers, word_starts), line_starts)
-        start = line_starts[-1]
+        stretch = _next_stretch(np.frombuffer(text, np.uint8, end), start, breaks)
+        yield stretch
+        start = stretch.line_starts[-1]
+
+
+def _next_stretch(text: Bytes, start: int, breaks: WordBreaks) -> Stretch:
+    # These are sized for the worst case. Pages that are never touched cost nothing.
+    words, numbers = np.empty(2 * (len(text) - start) + 1, np.uint8), np.empty(len(text) - start, np.int32)
+    starts = np.empty((2, STRETCH_LINES + 1), np.int64)
+    table = np.zeros(_SLOTS, np.int32), np.empty(_MOST_WORDS, np.int64), np.full((1 << _RECENT_BITS, 3), -1, np.int64)
+    word_bytes, lines = _find_words(text, start, *breaks, *table, words, numbers, *starts)
+    word_starts, line_starts = starts[:, : lines + 1].copy()
+    distinct = words[: word_bytes - 1].tobytes().decode()
+    return Stretch(distinct, Ragged(numbers[: word_starts[-1]], word_starts), line_starts)
 
 
 @inline
@@ -121,18 +132,26 @@ def _key_at(text: Bytes, at: int) -> tuple[int, int, int]:
     return low & low_mask, high & high_mask & goes_on, low_size + (high_size & goes_on)
 
 
-@allocating_kernel
+@kernel
 def _find_words(
-    text: Bytes, at: int, kinds: Buffer, may_break: Buffer, number_every_word: bool
-) -> tuple[Buffer, Int32s, Int64s, Int64s]:
-    # Sized for the worst case; pages that are never touched cost nothing.
-    words = np.empty(2 * (len(text) - at) + 1, np.uint8)
-    numbers = np.empty(len(text) - at, np.int32)
-    offsets = np.empty(_MOST_WORDS, np.int64)
-    slots = np.zeros(_SLOTS, np.int32)
-    # Short words by their keys. Most words are found here, without a loop whose end the processor must guess.
-    recent = np.full((1 << _RECENT_BITS, 3), -1, np.int64)
-    word_starts, line_starts = np.empty(STRETCH_LINES + 1, np.int64), np.empty(STRETCH_LINES + 1, np.int64)
+    text: Bytes,
+    at: int,
+    kinds: Buffer,
+    may_break: Buffer,
+    number_every_word: bool,
+    slots: Int32s,
+    offsets: Int64s,
+    recent: Int64Table,
+    words: Buffer,
+    numbers: Int32s,
+    word_starts: Int64s,
+    line_starts: Int64s,
+) -> tuple[int, int]:
+    """Fill the last four arrays with a stretch, and return the size of `words` and the number of lines.
+
+    `slots` is a hash table of the words' numbers, and `offsets` says where each is in `words`. `recent` caches short
+    words by their keys. Most words are found there, without a loop whose end the processor must guess.
+    """
     words[0], word_starts[0], line_starts[0] = _NEWLINE, 0, at
     distinct, word_bytes, count, lines = 1, 1, 0, 0
     while at < len(text) and lines < STRETCH_LINES and distinct < STRETCH_WORDS and word_bytes < STRETCH_WORD_BYTES:
@@ -176,4 +195,4 @@ def _find_words(
         at += 1
         lines += 1
         word_starts[lines], line_starts[lines] = count, at
-    return words[:word_bytes], numbers[:count], word_starts[: lines + 1], line_starts[: lines + 1]
+    return word_bytes, lines

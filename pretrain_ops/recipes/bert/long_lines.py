@@ -11,7 +11,7 @@ import unicodedata
 
 import numpy as np
 
-from pretrain_ops.kernels import Buffer, Int32s, Int64s, allocating_kernel, helper, inline
+from pretrain_ops.kernels import Buffer, Int32s, Int64s, helper, inline, kernel
 from pretrain_ops.recipes.bert.documents import Documents
 from pretrain_ops.tokenization.wordpiece_vocabulary import CONTINUATION, WordPieceVocabulary
 
@@ -40,7 +40,8 @@ _KINDS_BY_CATEGORY |= {"Pe": _CLOSING, "Pf": _CLOSING}
 def split_long_lines(documents: Documents, vocabulary: WordPieceVocabulary, longest: int) -> Documents:
     """Split each line of over `longest` tokens into its sentences, and each such sentence between words."""
     tokens, line_starts, document_starts = documents
-    starts = _sentence_starts(tokens, line_starts, token_kinds(vocabulary), longest)
+    starts = np.empty(len(tokens) + 1, np.int64)  # This is the worst case. Pages that are never touched cost nothing.
+    starts = starts[: _find_sentences(tokens, line_starts, token_kinds(vocabulary), longest, starts) + 1]
     return Documents(tokens, starts, np.searchsorted(starts, line_starts[document_starts]))
 
 
@@ -116,10 +117,10 @@ def _part_end(line: Int32s, start: int, kinds: Buffer, longest: int) -> int:
     return aim  # One word is too long, as a phrase of Thai can be.
 
 
-@allocating_kernel
-def _sentence_starts(tokens: Int32s, line_starts: Int64s, kinds: Buffer, longest: int) -> Int64s:
-    # Sized for the worst case; pages that are never touched cost nothing.
-    starts, count = np.empty(len(tokens) + 1, np.int64), 0
+@kernel
+def _find_sentences(tokens: Int32s, line_starts: Int64s, kinds: Buffer, longest: int, starts: Int64s) -> int:
+    """Store each sentence's first token and then the number of tokens. Return the number of sentences."""
+    count = 0
     for index in range(len(line_starts) - 1):
         line = tokens[line_starts[index] : line_starts[index + 1]]
         start, end, is_quoted = 0, 0 if len(line) > longest else len(line), False
@@ -129,4 +130,4 @@ def _sentence_starts(tokens: Int32s, line_starts: Int64s, kinds: Buffer, longest
                 end, is_quoted = _sentence_end(line, start, kinds, is_quoted)
             start = _part_end(line, start, kinds, longest) if end - start > longest else end
     starts[count] = len(tokens)
-    return starts[: count + 1]
+    return count

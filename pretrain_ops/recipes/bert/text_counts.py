@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from pretrain_ops.kernels import Bytes, Flags, Int32s, Int64s, allocating_kernel, kernel
+from pretrain_ops.kernels import Bytes, Flags, Int32s, Int64s, kernel
 from pretrain_ops.store.tally import NO_TOKENS, Tally
 from pretrain_ops.tokenization.wordpiece import EncodedLines
 
@@ -63,16 +63,10 @@ class TextCounter:
         tally.add_unknown_words(self._unknown_words)
 
 
-@allocating_kernel
 def _characters_by_line(text: Bytes, line_starts: Int64s) -> Int64s:
-    """Count each line's characters, with its line end."""
-    counts = np.empty(len(line_starts) - 1, np.int64)
-    for index in range(len(counts)):
-        line, count = text[line_starts[index] : line_starts[index + 1]], np.int32(0)
-        for at in range(len(line)):
-            count = np.int32(count + (line[at] & 0xC0 != 0x80))
-        counts[index] = count
-    return counts
+    """Count each line's characters, with its line end. In UTF-8, the bytes from 0x80 to 0xBF start no character."""
+    continuations = np.flatnonzero(text[line_starts[0] : line_starts[-1]].view(np.int8) < -0x40)
+    return np.diff(line_starts - np.searchsorted(continuations, line_starts - line_starts[0]))
 
 
 @kernel
