@@ -1,4 +1,4 @@
-"""What a command prints. It stands apart so that `trace` and `inspect` need not import the stages."""
+"""What a command prints."""
 
 from typing import Any, NamedTuple
 

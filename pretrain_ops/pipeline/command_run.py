@@ -15,7 +15,11 @@ class CommandRun(ExitStack):
     def __init__(self, run: Run, shows_status: bool = False) -> None:
         super().__init__()
         self._run, self._shows_status, self._keeps_gc_out = run, shows_status, False
-        self._stages: list[BuildStage[Any]] = [each for each in stages_for(run.spec) if isinstance(each, BuildStage)]
+        self._stages: list[BuildStage[Any]] = [
+            each
+            for each in stages_for(run.spec)
+            if isinstance(each, BuildStage) and each.is_needed_by_commands(run.spec)
+        ]
         self._done: set[Stage] = set()
 
     def make(self, name: str, kind: type[Result]) -> Result:

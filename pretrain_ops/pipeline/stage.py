@@ -106,6 +106,10 @@ class BuildStage(Stage, ABC, Generic[Result]):
     keeps_gc_out: ClassVar[bool] = True
     """If false, a command may run the stage before it takes any lock in the output."""
 
+    def is_needed_by_commands(self, spec: Spec) -> bool:
+        """Tell whether `pretrain-ops build` runs the stage, as the DAG does."""
+        return True
+
     @abstractmethod
     def run(self, run: Run) -> Result: ...
 

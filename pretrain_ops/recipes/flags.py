@@ -18,6 +18,8 @@ is_flag = re.compile(r"--|-[A-Za-z]").match
 
 def parse_flags(arguments: Sequence[str], booleans: Collection[str], cwd: str) -> dict[str, FlagValue]:
     """Read a trainer's flags. The last of a name counts, and words that belong to no flag are skipped."""
+    if not arguments:  # Every build asks for the default flags, which need not wait for absl's import.
+        return {}
     given, _ = read_flags(list(with_flag_files(arguments, cwd)), booleans)
     return {
         name: BOOLEANS.get(last.lower(), last) if name in booleans else int(last) if last.isdecimal() else last

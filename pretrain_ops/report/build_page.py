@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from pretrain_ops.progress import format_size
+from pretrain_ops.progress import format_size, plural
 from pretrain_ops.recipes import recipe_of
 from pretrain_ops.recipes.view import Passage, View
 from pretrain_ops.report import plots
@@ -83,7 +83,7 @@ class BuildPage:
             yield (f"{milliseconds / 3_600_000:,.2f}", "hours of audio")
         if frames := self.manifest.counts.get("frames"):
             yield (f"{frames:,}", "frames")
-        yield (format_size(summary.bytes), f"in {len(record_files):,} file(s)", f"{summary.shards:,} shard(s)")
+        yield (format_size(summary.bytes), f"in {plural(len(record_files), 'file')}", plural(summary.shards, "shard"))
         batch = self.manifest.layout.get("batch_size", USUAL_BATCH)
         passes = 1 + max((file.pass_id for file in record_files if file.split == "train"), default=0)
         note = f"at batch size {batch:,}" + (f", for each of {passes:,} passes" if passes > 1 else "")
@@ -156,13 +156,13 @@ class BuildPage:
         if tally.curated:
             rows.append(
                 [
-                    "Curated out, or held out but also in train",
+                    "Removed by curation, or from the validation split as a copy of a training document",
                     f"{tally.curated:,}",
                     f"{tally.curated / tally.inputs:.2%}",
                     "See dropped/",
                 ]
             )
         return rows + [
-            [f"Skipped: {what}", f"{each.count:,} file(s)", "", ", ".join(each.ids[:MOST_IDS])]
+            [f"Skipped: {what}", plural(each.count, "file"), "", ", ".join(each.ids[:MOST_IDS])]
             for what, each in self.manifest.skipped.items()
         ]

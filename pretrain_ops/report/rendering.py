@@ -3,16 +3,21 @@
 import functools
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+import jinja2
+from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
+from jinja2.bccache import Bucket
 from jinja2.ext import Extension
 from jinja2.lexer import Token, TokenStream
 from markupsafe import Markup
 
-from pretrain_ops.progress import format_size
+from pretrain_ops.cache import cache_folder
+from pretrain_ops.progress import format_size, plural
 from pretrain_ops.report.printable import printable
+from pretrain_ops.store.keys import key_of_bytes
 
 # Even if something did slip through, it could neither run nor load anything.
 POLICY = (
@@ -45,9 +50,20 @@ class _JoinLines(Extension):
                 yield token
 
 
+class _CompiledTemplates(FileSystemBytecodeCache):
+    """Compiling the report's templates takes longer than rendering them, so each machine does it once."""
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):  # If the cache's disk is full, the next run compiles them again.
+            super().dump_bytecode(bucket)
+
+
 @functools.cache
 def _environment() -> Environment:
+    # Jinja notices a changed template, but not a change to itself or to the settings in this file.
+    folder = cache_folder(f"templates-{key_of_bytes(Path(__file__).read_bytes() + jinja2.__version__.encode())[:16]}")
     environment = Environment(
+        bytecode_cache=_CompiledTemplates(str(folder)) if folder else None,
         loader=FileSystemLoader(Path(__file__).parents[1]),
         autoescape=True,
         finalize=lambda value: value if isinstance(value, Markup) else printable(str(value)),
@@ -58,6 +74,7 @@ def _environment() -> Environment:
         "apply": lambda value, macro: macro(value),
         "commas": "{:,}".format,
         "percent": lambda share, digits: f"{share:.{digits}%}",
+        "plural": plural,
         "size": format_size,
         "time": lambda timestamp: f"{datetime.fromisoformat(timestamp).astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC",
     }

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from typing import Any, Self
 
-from pretrain_ops.progress import format_size
+from pretrain_ops.progress import format_size, plural
 from pretrain_ops.storage import files
 from pretrain_ops.store.keys import key_of
 from pretrain_ops.store.manifest import DEFAULT_SOURCE, Manifest, source_blocks
@@ -80,7 +80,7 @@ class Summary(Stored):
         more_files, more_bytes = self.corpus_files - other.corpus_files, self.corpus_bytes - other.corpus_bytes
         if more_files or more_bytes:
             change = f"{format_size(abs(more_bytes))} {'less' if more_bytes < 0 else 'more'} corpus"
-            found.append(f"{change}, in {self.corpus_files:,} file(s)" if more_files else change)
+            found.append(f"{change}, in {plural(self.corpus_files, 'file')}" if more_files else change)
         elif self.corpus_key and other.corpus_key and self.corpus_key != other.corpus_key and not found:
             found.append("other text in the corpus")
         return found or ["the corpus's files, ids or other inputs"] * (self.build_id != other.build_id)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from pretrain_ops.cli.main import SCRIPTS, _parse
+from pretrain_ops.cli.arguments import SCRIPTS, parse_arguments
 from tests.docs.pages import DOCS, PAGES, REPOSITORY, code_blocks, code_spans, command_lines
 from tests.media.trees import pack, write_talks, write_trajectories
 from tests.project import PROGRAM
@@ -33,7 +33,7 @@ def test_every_command_line_parses():
     for page, words in lines:
         names_only_the_command = len(words) == 1
         try:
-            _parse([*words, "--help"] if names_only_the_command else words)
+            parse_arguments([*words, "--help"] if names_only_the_command else words)
         except SystemExit as stop:
             assert stop.code == 0, f"{page}: {words}"  # noqa: PT017
 

@@ -49,7 +49,7 @@ def slow_dag_run(project, monkeypatch, by_xcom=True):
     upstream = dag_run.references if by_xcom else "last"
     project.configure(keep=None)  # Outside a real task, nothing tells `keep` that this run will come back.
     with monkeypatch.context() as patch:
-        patch.setattr("pretrain_ops.cli.commands.tidy_up", lambda *_, **__: None)
+        patch.setattr("pretrain_ops.cli.building.tidy_up", lambda *_, **__: None)
         later = build_a_later_corpus(project)
     project.configure(keep=spec.keep)
     return run_task("validate_records", spec, upstream)["build_id"], later

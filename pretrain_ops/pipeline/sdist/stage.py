@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 from pretrain_ops.pipeline.stage import BuildStage, Run
 from pretrain_ops.retention.ownership import Needs, OwnedFile, OwnedFolder
+from pretrain_ops.spec import Spec
+from pretrain_ops.spec.runner import PipelineSettings
 
 if TYPE_CHECKING:
     from pretrain_ops.pipeline.sdist.build_sdist import Sdist
@@ -12,10 +14,14 @@ SDISTS = OwnedFolder("store/sdists", ["{key}/pretrain_ops-{name}.tar.gz"])
 
 
 class BuildSdist(BuildStage["Sdist"]):
-    """Stores an sdist of the code that is running."""
+    """Packages the running code as an sdist, which remote workers install."""
 
     task_id = "build_sdist"
     stores = (SDISTS,)
+
+    def is_needed_by_commands(self, spec: Spec) -> bool:
+        """Local workers are forked, so they need no sdist. A training on Vertex AI builds its own."""
+        return isinstance(spec.runner, PipelineSettings)
 
     def run(self, run: Run) -> "Sdist":
         from pretrain_ops.pipeline.sdist.build_sdist import build_sdist
@@ -28,8 +34,10 @@ class BuildSdist(BuildStage["Sdist"]):
     def unneeded_files(self, needs: Needs) -> list[OwnedFile]:
         from pretrain_ops.runners import sdist
 
+        if not (expired := list(SDISTS.expired(needs.output))):
+            return []
         current_code = sdist.key_of_files(sdist.sdist_members(needs.spec))
-        return [file for file in SDISTS.expired(needs.output) if file.key != current_code]
+        return [file for file in expired if file.key != current_code]
 
 
 STAGE = BuildSdist()

@@ -26,7 +26,6 @@ class Validate(BuildStage["PublishedBuild"]):
 
     def run(self, run: Run) -> "PublishedBuild":
         from pretrain_ops.pipeline.generate.generate_tfrecords import GeneratedRecords
-        from pretrain_ops.pipeline.train.training_runs import TrainingRun
         from pretrain_ops.pipeline.validate.validate_records import validate_records
 
         spec = run.spec
@@ -39,6 +38,8 @@ class Validate(BuildStage["PublishedBuild"]):
         )
         # A night's build needs no claim: it stays the latest, or its training is skipped.
         if run.task and spec.training and (run.is_experiment or not spec.schedule):
+            from pretrain_ops.pipeline.train.training_runs import TrainingRun
+
             TrainingRun(spec, spec.training, Build(published.path)).claim_build()
         return published
 
