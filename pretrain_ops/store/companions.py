@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from pretrain_ops.storage import files
+from pretrain_ops.storage import files, store_for
 from pretrain_ops.store.keys import Checksum
 
 COMPANION_SUFFIXES = {"bin": "idx"}
@@ -27,6 +27,12 @@ def checksum(location: str) -> str | None:
 def fingerprint(location: str) -> str | None:
     """Return text that changes when a file or its companion does, or None if either is missing."""
     return _joined(map(files.fingerprint, with_companion(location)))
+
+
+def version(location: str) -> str | None:
+    """Like `fingerprint`, but this also shows an edit that restores the file's time. A new hard link changes it."""
+    found = map(store_for(location).stat, with_companion(location))
+    return _joined(info.version if info else None for info in found)
 
 
 def fingerprints(folder: str, locations: Iterable[str]) -> dict[str, str]:

@@ -1,15 +1,19 @@
-"""`build` validates each file as soon as it is written. Airflow's tasks leave that to `validate_records`."""
+"""A local worker validates each file as soon as it has written it, in a command and in a DAG."""
+
+import os
 
 import pytest
 
 from pretrain_ops.errors import ValidationError
 from pretrain_ops.pipeline.generate.generate_tfrecords import generate_tfrecords
+from pretrain_ops.pipeline.record_checks import FileCheck
 from pretrain_ops.pipeline.split.split_corpus import split_corpus
 from pretrain_ops.pipeline.tokenizer.prepare_tokenizer import prepare_tokenizer
 from pretrain_ops.pipeline.validate.validate_records import validate_records
 from pretrain_ops.spec import load_spec
 from pretrain_ops.store.output import Build, Output
 from pretrain_ops.store.shards import ShardStore
+from tests.pipeline.tasks import DagRun
 from tests.project import flip_a_byte
 
 
@@ -48,3 +52,20 @@ def test_a_file_that_is_damaged_after_its_validation_is_named(project):
 
     with pytest.raises(ValidationError, match=victim.name):
         validate_records(spec, generated)
+
+
+def test_a_later_task_reads_only_the_files_that_changed_even_if_their_time_was_restored(project, monkeypatch):
+    dag = DagRun(load_spec(project.spec_path))
+    dag.run("prepare_tokenizer", "split_corpus", "generate_tfrecords")
+    victim, *others = project.output.glob("store/records/*/*.tfrecords")
+    before = victim.stat()
+    flip_a_byte(victim)
+    os.utime(victim, ns=(before.st_atime_ns, before.st_mtime_ns))
+    monkeypatch.setattr(
+        FileCheck, "__call__", lambda check: check.verdict(False) if check.path == str(victim) else 1 / 0
+    )
+
+    with pytest.raises(ValidationError, match=victim.name):
+        dag.run("validate_records")
+    assert others
+    assert dag.run("generate_tfrecords", "validate_records")["shards"]["built"] == 1

@@ -30,7 +30,7 @@ def run_task(
     check_training(spec, is_experiment)
     stage, parent = stage_named(task_id), supervisor.get()
     task = Task(labels=parent.labels if parent else None, is_in_dag_run=upstream != "last", is_retry=is_rerun)
-    run = Run(spec, is_experiment, task=task)
+    run = Run(spec, is_experiment, validates_early=True, task=task)
     if isinstance(stage, ModelStage):
         return _run_model_stage(stage, run, upstream, name)
     assert isinstance(stage, BuildStage)

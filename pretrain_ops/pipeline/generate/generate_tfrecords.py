@@ -64,6 +64,8 @@ class GeneratedRecords(Stored):
     """If there are any, they take the place of the shards' files."""
     shuffled: list[RecordFile] = Field(default_factory=list)
     """If there are any, they take the place of the train split's files."""
+    validated_versions: dict[str, str | None] = Field(default_factory=dict)
+    """The version of each file that its writer validated, by key. A file that has another is validated again."""
 
     @property
     def build_files(self) -> list[RecordFile]:
@@ -120,12 +122,13 @@ def _generate(spec: Spec, corpus: SplitCorpus, validates: bool) -> GeneratedReco
     check_disk(spec, survey)
     Claim(records=claimed, by_task=supervisor.get() is not None).make(Output(spec.output), keys_key)
 
-    sidecars = dict(survey.sidecars)
+    sidecars, versions = dict(survey.sidecars), dict[str, str | None]()
     reads_back_cheaply = spec.runner.kind == "local" and not store_for(spec.output).has_latency
     is_joined = container_for(spec.record_format).joined_bytes  # Then it is the joined files that are validated.
     if jobs := _jobs(spec, survey, lists, validates and reads_back_cheaply and not is_joined):
         results = runner_for(spec).run(Work("Writing", "shards", jobs, step="generate", key=keys_key))
         sidecars |= {key: sidecar for written in results for key, sidecar in written.by_key.items()}
+        versions = {key: version for written in results for key, version in written.versions_by_key.items()}
         store = Output(spec.output).shards
         sound = {key: found for written in results for key, found in written.counts_by_key.items()}
         store.note_validated(sound, {store.path(key): sidecars[key].fingerprint or "" for key in sound})
@@ -143,6 +146,7 @@ def _generate(spec: Spec, corpus: SplitCorpus, validates: bool) -> GeneratedReco
         sources={name: _tallies_of(name, corpus, files, sidecars) for name in corpus.readings},
         causes=causes,
         claim=keys_key,
+        validated_versions=versions,
     )
     return generated.model_copy(update={"dropped": _list_dropped(spec, generated, sidecars)})
 

@@ -19,6 +19,7 @@ from pretrain_ops.runners.jobs import Job
 from pretrain_ops.sharding.shards import Shard, read_shard
 from pretrain_ops.sharding.stored_blocks import read_block
 from pretrain_ops.storage import files, store_for
+from pretrain_ops.store import companions
 from pretrain_ops.store.manifest import TokenizerFile
 from pretrain_ops.store.output import Output
 from pretrain_ops.store.shards import Chunk, Sidecar
@@ -36,6 +37,8 @@ class Sidecars(Stored):
     by_key: dict[str, Sidecar]
     counts_by_key: dict[str, dict[str, int]] = Field(default_factory=dict)
     """The counts of those files that have already passed validation."""
+    versions_by_key: dict[str, str | None] = Field(default_factory=dict)
+    """The version that each of those files had just before it was validated."""
 
 
 def _paths_by_marker(shard: Shard) -> dict[str, str]:
@@ -77,7 +80,7 @@ class ShardJob(Job[Sidecars]):
     def __call__(self) -> Sidecars:
         store = self.output.shards
         sidecars = {key: sidecar for key in self.parts if (sidecar := store.find(key))}
-        counts = {}
+        counts, versions = {}, {}
         if missing := [key for key in self.parts if key not in sidecars or self._lacks_origins(key)]:
             prepared, sample = self.prepare()
             try:
@@ -89,8 +92,9 @@ class ShardJob(Job[Sidecars]):
                         chunks = self.encode(prepared, self.parts[key], tally, origins, store.path(key))
                         indexed = container_for(self.record_format).indexed(chunks, store.path(key))
                         sidecars[key] = store.put(key, indexed, tally)
+                        version = companions.version(store.path(key)) if self.validates else None
                         if self.validates and (found := self._validated(store.path(key), sidecars[key])):
-                            counts[key] = found
+                            counts[key], versions[key] = found, version
                     self._write_origins(key, origins)
                     report(read=self.size // len(missing))
             except ShardTooSmall as error:
@@ -98,7 +102,7 @@ class ShardJob(Job[Sidecars]):
         elif self._lacks_documents():
             self._list_documents(read_shard(self.shard, self.output.text_folder))
             report(read=self.size)
-        return Sidecars(by_key=sidecars, counts_by_key=counts)
+        return Sidecars(by_key=sidecars, counts_by_key=counts, versions_by_key=versions)
 
     def _lacks_origins(self, key: str) -> bool:
         return bool(self.documents_key) and not files.is_file(origins_path(self.output, key))

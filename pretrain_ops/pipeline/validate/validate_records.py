@@ -34,6 +34,7 @@ from pretrain_ops.retention.removal import contents_of
 from pretrain_ops.runners import runner_for
 from pretrain_ops.spec import Spec
 from pretrain_ops.storage import store_for
+from pretrain_ops.store import companions
 from pretrain_ops.store.build_ids import identified
 from pretrain_ops.store.claims import release
 from pretrain_ops.store.history import occasions_after, publish, published_manifest
@@ -163,6 +164,10 @@ def check_new_files(spec: Spec, generated: GeneratedRecords, fingerprints: Mappi
     by_key = {file.key: file for file in generated.stored_files}
     known = store.find_validated(by_key, fingerprints)
     counts = {key: entry.counts for key, entry in known.items() if entry.checksum == by_key[key].checksum}
+    # Hours may pass between two tasks. No build links to a new file yet, so only an edit can have changed its version.
+    for key, version in generated.validated_versions.items():
+        if companions.version(store.path(key)) != version:
+            counts.pop(key, None)
     new = [file for key, file in by_key.items() if key not in counts]
     checks = [FileCheck.of(file, store.path(file.key), spec.recipe, tokenizer, spec.record_format) for file in new]
     findings = check_files(checks, runner_for(spec))
