@@ -13,7 +13,7 @@ _OURS = __name__.partition(".")[0]
 
 
 def load_class(kind: str, folder: str | None, base: type) -> type:
-    """`kind` is `module:Class`. The module may be installed, or lie in `folder`. Raises `ValueError` with the fix."""
+    """Import `module:Class`, from an installed module or from `folder`. A `ValueError` names the cause and the fix."""
     module_name, _, class_name = kind.partition(":")
     if not all(word.isidentifier() for word in [*module_name.split("."), class_name]):
         raise ValueError(f"'{kind}' should be a module and a class, like my_package.module:MyClass")
@@ -38,7 +38,7 @@ def load_class(kind: str, folder: str | None, base: type) -> type:
 def source_files(module_name: str) -> dict[str, bytes]:
     """Return the files of the module's top-level package and of those beside it that it imports, by their paths.
 
-    They are read once, as they are imported once. Installed neighbours are libraries, which are not followed.
+    The result is cached, like the import itself. Imports of installed libraries are not followed.
     """
     names, found = [module_name.partition(".")[0]], {}
     roots = {place.parent for place in _places(names[0])}
@@ -63,7 +63,7 @@ def _imported_names(source: bytes) -> Iterator[str]:
     try:
         nodes = ast.walk(ast.parse(source))
     except SyntaxError:
-        return  # Then it is not imported itself, and imports nothing.
+        return  # Python cannot import this file, so its imports do not matter.
     for node in nodes:
         if isinstance(node, ast.Import):
             yield from (alias.name.partition(".")[0] for alias in node.names)

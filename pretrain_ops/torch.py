@@ -77,10 +77,10 @@ class BatchDataset(IterableDataset):
             yield {name: each if each.dtype == object else torch.from_numpy(each) for name, each in batch.items()}
 
     def state_dict(self) -> dict[str, Any]:
-        """Return where the iteration stands. Any rank can load it, at any world size with the same global batch."""
+        """Return the iteration's position. Any rank can load it, at any world size with the same global batch."""
         if int(self._workers_have_place) and not get_worker_info():
             raise InputError(
-                "A DataLoader's workers read copies of this BatchDataset, so it does not know how far they are. Use "
+                "A DataLoader's workers read copies of this BatchDataset, so it does not know their position. Use "
                 "the state_dict of torchdata's StatefulDataLoader, or count the batches and resume with start_batch."
             )
         plan, (epoch, batch) = self._plan(), self._place
@@ -97,7 +97,8 @@ class BatchDataset(IterableDataset):
         if changed:
             differences = "; ".join(f"{key} was {state.get(key)}, now {expected[key]}" for key in changed)
             raise InputError(
-                f"This state is of other batches ({differences}), so resuming would repeat or skip records. "
+                f"This state was saved with other data or settings ({differences}), "
+                "so resuming would repeat or skip records. "
                 "Use the build's own path and the arguments that it was saved with, or choose a start_batch."
             )
         self._place, self._is_loaded = (state["first_epoch"], state["batch"]), True
@@ -117,7 +118,7 @@ class BatchDataset(IterableDataset):
         return self._selection.plan(self._shard or _distributed_shard() or (0, 1))
 
     def __getstate__(self) -> dict[str, Any]:
-        """A worker that is spawned has no process group, so it is told its rank."""
+        """Pickle the rank too, since a spawned worker has no process group to ask."""
         return vars(self) | {"_shard": self._shard or _distributed_shard()}
 
 

@@ -9,5 +9,5 @@ def build_asset(spec_name: str) -> Asset:
 
 
 def predictions_asset(spec_name: str) -> Asset:
-    """Return the Asset that a spec's `export_predictions` updates. No spec's name has a dot."""
+    """Return the Asset that a spec's `export_predictions` updates. Spec names have no dot, so it cannot clash."""
     return Asset(name=f"pretrain_{spec_name}.predictions")

@@ -10,17 +10,19 @@ DEFAULT_CONNECTION = "aws_default"
 
 
 def aws_environment(conn_id: str | None) -> dict[str, str]:
-    """Without the default connection the process signs in as the command line does."""
+    """Return the connection's variables. If `aws_default` does not exist, the process uses the worker's credentials."""
     try:
         connection = Connection.get(conn_id or DEFAULT_CONNECTION)
     except AirflowNotFoundException:
         if conn_id in (None, DEFAULT_CONNECTION):
             return {}
-        raise InputError(f"runner.aws_conn_id: Airflow has no connection '{conn_id}'. Add it.") from None
+        raise InputError(
+            f"runner.aws_conn_id: Airflow has no connection '{conn_id}'. Add it under Admin > Connections."
+        ) from None
     extra = connection.extra_dejson
     if (method := extra.get("assume_role_method", "assume_role")) != "assume_role":
         raise InputError(
-            f"The connection '{connection.conn_id}' signs in with {method}, which a stage's process cannot use. "
+            f"The connection '{connection.conn_id}' signs in with {method}, which pretrain-ops does not support. "
             "Give it keys, a profile_name or a plain role_arn."
         )
     services = extra.get("service_config", {})

@@ -1,4 +1,4 @@
-"""A Google Cloud connection: for the step's process, and for following its Dataflow job.
+"""A Google Cloud connection, which gives a stage's process its credentials and polls its Dataflow job.
 
 This imports Google's clients, so parsing a DAG must not import it.
 """
@@ -22,7 +22,8 @@ from google.cloud.storage import Blob
 from googleapiclient.errors import HttpError
 
 from pretrain_ops.errors import InputError
-from pretrain_ops.runners.remote.watch import CANCELLING, DATAFLOW, ENDED, Region, error_for, explained
+from pretrain_ops.runners.remote.api_errors import DATAFLOW, error_for, explained
+from pretrain_ops.runners.remote.watch import CANCELLING, ENDED, Region
 from pretrain_ops.storage import google
 from pretrain_ops.storage.gcs_client import client_with, requesting
 
@@ -48,7 +49,9 @@ class GoogleConnection(DataflowHook):
         except AirflowNotFoundException:
             if conn_id == cls.default_conn_name:  # Application default credentials, as from the command line.
                 return Connection(conn_id=conn_id, conn_type=cls.conn_type)
-            raise InputError(f"runner.gcp_conn_id: Airflow has no connection '{conn_id}'. Add it.") from None
+            raise InputError(
+                f"runner.gcp_conn_id: Airflow has no connection '{conn_id}'. Add it under Admin > Connections."
+            ) from None
 
     @property
     def is_anonymous(self) -> bool:
@@ -60,7 +63,7 @@ class GoogleConnection(DataflowHook):
         for field in ("key_secret_name", "idp_issuer_url"):
             if get_field(self.extras, field):
                 raise InputError(
-                    f"The connection '{self.gcp_conn_id}' signs in with {field}, which a step's process cannot use. "
+                    f"The connection '{self.gcp_conn_id}' signs in with {field}, which pretrain-ops does not support. "
                     "Give it a key file, a key's JSON or a credential configuration, or use impersonation."
                 )
         with ExitStack() as stack:
@@ -92,21 +95,21 @@ class GoogleConnection(DataflowHook):
         return super().get_credentials()
 
     def state(self, job_id: str) -> str:
-        with self._asking(job_id) as job:
+        with self._requesting(job_id) as job:
             return str(self.get_job(**job).get("currentState", DataflowJobStatus.JOB_STATE_UNKNOWN))
 
     def messages(self, job_id: str) -> list[dict[str, Any]]:
-        with self._asking(job_id) as job:
+        with self._requesting(job_id) as job:
             return list(self.fetch_job_messages_by_id(**job))
 
     def metrics(self, job_id: str) -> list[dict[str, Any]]:
-        with self._asking(job_id) as job:
+        with self._requesting(job_id) as job:
             return list(self.fetch_job_metrics_by_id(**job).get("metrics", []))
 
     def cancel(self, job_id: str) -> None:
-        # Not the hook's `cancel_job`, which fails on a job so new that it has no state.
+        # The hook's own `cancel_job` fails on a job that is so new that it has no state.
         if self.state(job_id) not in (*ENDED, CANCELLING):
-            with self._asking(job_id) as job:
+            with self._requesting(job_id) as job:
                 jobs = self.get_conn().projects().locations().jobs()
                 body = {"requestedState": DataflowJobStatus.JOB_STATE_CANCELLED}
                 jobs.update(projectId=job["project_id"], location=job["location"], jobId=job_id, body=body).execute()
@@ -119,10 +122,10 @@ class GoogleConnection(DataflowHook):
 
     @property
     def num_retries(self) -> int:
-        return 0  # `Watch` asks again, without holding up a kill.
+        return 0  # `Watch` does the retrying, since the client's own retries would delay a kill.
 
     @contextmanager
-    def _asking(self, job_id: str) -> Iterator[dict[str, Any]]:
+    def _requesting(self, job_id: str) -> Iterator[dict[str, Any]]:
         assert self._region is not None
         try:
             with explained(DATAFLOW):

@@ -1,4 +1,4 @@
-"""A spec as a DAG."""
+"""Build the DAG of a spec."""
 
 import inspect
 import os
@@ -13,11 +13,11 @@ from airflow.sdk.configuration import conf
 from croniter import CroniterError, croniter
 
 from pretrain_ops.airflow.assets import build_asset, predictions_asset
+from pretrain_ops.airflow.build_queue import wait_for_turn
 from pretrain_ops.airflow.docs import dag_doc
 from pretrain_ops.airflow.operators import operator_for
 from pretrain_ops.airflow.params import recipe_params
 from pretrain_ops.airflow.stage_operator import SpecOrPath, as_spec
-from pretrain_ops.airflow.turns import wait_for_turn
 from pretrain_ops.distribution import NAME
 from pretrain_ops.errors import InputError
 from pretrain_ops.pipeline.stages import STAGES, check_task_ids, stages_for
@@ -28,7 +28,7 @@ from pretrain_ops.spec.scheduling import After, Notifier, TaskSettings
 from pretrain_ops.training import check_training
 
 _PRESETS = ("@once", "@hourly", "@daily", "@weekly", "@monthly", "@quarterly", "@yearly")
-# A training of days keeps its run open. Later runs build their data in turn, and then wait for it.
+# A training can keep its run open for days. Later runs must still start and build their data, and then wait for it.
 _RUNS_BEHIND_A_TRAINING = 1000
 
 
@@ -86,7 +86,7 @@ def _make_dag(spec: Spec) -> DAG:
 
 
 def _check_outside_dags_folder(spec: Spec) -> None:
-    """Airflow scans that folder all the time, and it is often read-only or replaced by each deployment."""
+    """Refuse an output in the DAGs folder, which Airflow scans constantly and each deployment may replace."""
     folder, output = Path(conf.get("core", "dags_folder") or "").expanduser().resolve(), Path(spec.output)
     # An output that already has builds there keeps working.
     if output.is_absolute() and output.resolve().is_relative_to(folder) and not (output / "builds").exists():
@@ -98,7 +98,7 @@ def _check_outside_dags_folder(spec: Spec) -> None:
 
 
 def _awaited(spec: Spec, schedule: After) -> Asset:
-    """A teacher's build comes long before the predictions that its student needs."""
+    """Return the Asset that starts this DAG. A student waits for its teacher's predictions, not for its build."""
     task = schedule.task or ("export_predictions" if teacher_export_of(spec.recipe) else "validate_records")
     return (predictions_asset if task == "export_predictions" else build_asset)(schedule.after)
 
@@ -112,7 +112,9 @@ def _check_cron(expression: str) -> None:
         croniter(expression).get_next()
         croniter(expression).get_prev()
     except CroniterError as error:
-        raise InputError(f"schedule: '{expression}' names no day that recurs. {example}") from error
+        raise InputError(
+            f"schedule: '{expression}' matches no real date, so the DAG would never run. {example}"
+        ) from error
 
 
 def _task_arguments(settings: TaskSettings) -> dict[str, Any]:

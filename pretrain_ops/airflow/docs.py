@@ -23,7 +23,7 @@ def dag_doc(spec: Spec) -> str:
     }
     listed = "".join(f"- {name}: {fact}\n" for name, fact in facts.items())
     return (
-        f"Turns a corpus into validated TFRecords{', and trains on them' if spec.training else ''}. "
+        f"Turns a corpus into validated records{', and trains on them' if spec.training else ''}. "
         f"Shards that an earlier run finished are reused. The Pretraining page has each build's report.\n\n{listed}\n"
         "The trigger form's defaults are the spec's values. A run that changes one is an **experiment**: it publishes "
         "its own build, and `LATEST` stays where it was."

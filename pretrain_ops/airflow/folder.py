@@ -21,7 +21,7 @@ class SpecFolder(NamedTuple):
 
 
 def load_folder(default: Path) -> SpecFolder:
-    """One spec's fault, of whatever kind, must not keep the others from loading."""
+    """Return each spec's DAG, and the errors of the specs that failed. One bad spec does not stop the others."""
     folder = Path(os.environ.get(FOLDER_VARIABLE) or default).expanduser()
     if not folder.is_dir():
         return SpecFolder({}, [f"{folder} is not a folder. Set {FOLDER_VARIABLE} to the folder of your specs."])
@@ -42,11 +42,13 @@ def load_folder(default: Path) -> SpecFolder:
             if origins.setdefault(dag.dag_id, path) == path:
                 found.dags[dag.dag_id] = dag
             else:
-                found.faults.append(f"{path}: name: {origins[dag.dag_id]} has the same one. Give each spec its own.")
+                found.faults.append(f"{path}: name: {origins[dag.dag_id]} has the same name. Rename one of the specs.")
     names = [dag_id.removeprefix("pretrain_") for dag_id in found.dags]
     for path, name in awaited.items():
         if name not in names:
-            found.faults.append(f"{path}: schedule.after: no sound spec here is named '{name}'; {suggest(name, names)}")
+            found.faults.append(
+                f"{path}: schedule.after: no valid spec in this folder is named '{name}'; {suggest(name, names)}"
+            )
     return found
 
 

@@ -6,11 +6,12 @@ from typing import Any
 from airflow.sdk import BaseOperatorLink, Context
 
 from pretrain_ops._compat.airflow_xcom import read_xcom, redact
-from pretrain_ops.runners.remote.watch import VERTEX, RemoteJob
+from pretrain_ops.runners.remote.api_errors import VERTEX
+from pretrain_ops.runners.remote.watch import RemoteJob
 from pretrain_ops.ui.addresses import ERROR_KEY, address
 
 _LONGEST_ERROR = 4000
-# How a failed validation's message ends.
+# The message of a failed validation ends with this path.
 _FAILURE_REPORT = re.compile(r"/failed/([0-9a-f]+)/report\.html$", re.MULTILINE)
 
 
@@ -31,7 +32,7 @@ class ManifestLink(_Link):
 
 
 class DataflowLink(_Link):
-    """The provider's link shows only once a task has ended, and parsing a DAG would have to import the provider."""
+    """Replaces the provider's link, which appears only after the task ends and is slow to import while parsing."""
 
     name, xcom_key = "Dataflow Job", "dataflow_job_url"
 
@@ -41,7 +42,7 @@ class VertexLink(_Link):
 
 
 def link_to_build(context: Context, result: Any) -> None:
-    """`result` is a task's. Only that of `validate_records` names a build."""
+    """Link to the report and the manifest, if this task result names a build, as that of `validate_records` does."""
     if isinstance(result, dict) and "build_id" in result:
         folder = ("dags", context["ti"].dag_id, "builds", result["build_id"])
         ReportLink().point_at(context, address(*folder, "report.html"))

@@ -78,7 +78,7 @@ class LaunchTrainingOperator(StageOperator):
             self.operator_extra_links = (*self.operator_extra_links, VertexLink())
 
     def _run_process(self, request: dict[str, Any]) -> dict[str, Any]:
-        """For Vertex AI the stage only describes the job, since its process cannot use the provider's hook."""
+        """Run the stage, and submit the Vertex AI job that it describes. Its own process cannot use Airflow's hooks."""
         result = super()._run_process(request)
         if "pending" not in result:
             return result

@@ -1,6 +1,6 @@
 """The settings that a trigger may change, as the fields of its form.
 
-They are numbers, switches and choices. Free text could name a path, a program or code to import, so it is never one.
+Only numbers, booleans and choices are offered, since free text could name a path, a program or code to import.
 """
 
 import re
@@ -16,16 +16,16 @@ from pretrain_ops.spec.loading import make_spec
 
 _ORIGIN = "The run's parameters"
 _DOTTED_KEY = re.compile(r"\b(?:recipe|training|corpus|tokenizer|validation|runner)(?:\.[a-z_]+)+")
-# For settings with no bound of their own. The form always takes the spec's value.
+# These bound the settings that have no bound of their own. They widen if the spec's value lies outside.
 _WIDEST, _WIDEST_BY_NAME = 2**31 - 1, {"learning_rate": 1, "weight_decay": 10, "epochs": 10_000}
 _EXACT_IN_A_BROWSER = 2**53
-# The form's spinner stops at `minimum` and `maximum`, so those lie this far inside a bound that is itself refused.
+# The form's spinner understands only inclusive bounds, so an exclusive bound is moved inward by this much.
 _MARGIN = {"integer": 1, "number": 1e-9}
 
 
 class _Field(NamedTuple):
     keys: tuple[str, ...]
-    """Its place in a spec."""
+    """The path of keys that leads to the setting in a spec."""
     value: Any
     rules: dict[str, Any]
 
@@ -48,7 +48,7 @@ def apply_params(spec: Spec, params: Mapping[str, Any], declared: Collection[str
     fields = _fields(spec)
     for name in params.keys() - fields.keys():
         if name in type(spec.recipe).model_fields or name.partition(".")[0] in Spec.model_fields.keys() - declared:
-            raise InputError(f"{_ORIGIN}: {name}: a trigger cannot change this. Change it in the spec.")
+            raise InputError(f"{_ORIGIN}: {name}: a trigger cannot change this setting. Change it in the spec.")
         if name not in declared:
             raise InputError(f"{_ORIGIN}: {name}: unknown key; {spec.recipe.advice.get(name) or suggest(name, fields)}")
     changes = {
@@ -69,7 +69,7 @@ def beyond_the_form(spec: Spec, advice: str) -> str:
     """Return a line that says where to change the settings that an error names and the form lacks, if there are any."""
     in_form = {".".join(field.keys) for field in _fields(spec).values()}
     named = dict.fromkeys(key for key in _DOTTED_KEY.findall(advice) if key not in in_form and _is_setting(spec, key))
-    return f"\nThe trigger form has no field for {', '.join(named)}. That is changed in the spec's file." * bool(named)
+    return f"\nThe trigger form has no field for {', '.join(named)}. Edit the spec's file instead." * bool(named)
 
 
 def _is_setting(block: Any, key: str) -> bool:
@@ -93,20 +93,20 @@ def _fields_of(block: Settings, keys: tuple[str, ...], names: Collection[str]) -
     for name, value in block.model_dump(mode="json").items():
         if name in names and (rules := _rules(name, schema, value)):
             is_unset_switch = value is None and "boolean" in rules["type"]
-            caveat = " It is unset until you touch it, though it shows as off." * is_unset_switch
+            caveat = " The form shows it as off, but it stays unset until you click it." * is_unset_switch
             description = type(block).model_fields[name].description or f"The recipe's {name}."
             yield _Field((*keys, name), value, rules | {"description": description + caveat + _range(rules)})
 
 
 def _range(rules: Mapping[str, Any]) -> str:
-    """Airflow answers a value out of range with nothing but "Bad Request", so the description states the range."""
+    """Return a sentence that states the range, since Airflow answers a value outside it with only "Bad Request"."""
     if "minimum" not in rules:
         return ""
     is_whole = "integer" in rules["type"]
     low, high = (None if is_whole else rules.get(key) for key in ("exclusiveMinimum", "exclusiveMaximum"))
     above = f"at least {rules['minimum']:,}" if low is None else f"above {low:,}"
     below = f"at most {rules['maximum']:,}" if high is None else f"below {high:,}"
-    return f" A {'whole ' * is_whole}number, {above} and {below}."
+    return f" Enter a {'whole ' * is_whole}number, {above} and {below}."
 
 
 def _rules(name: str, block: Mapping[str, Any], value: Any) -> dict[str, Any] | None:
@@ -120,7 +120,7 @@ def _rules(name: str, block: Mapping[str, Any], value: Any) -> dict[str, Any] | 
     if others or not (kind in ("integer", "number", "boolean") or (kind and "enum" in rules)):
         return None
     if kind in ("integer", "number") and "enum" not in rules:
-        if abs(value or 0) > _EXACT_IN_A_BROWSER:  # The form would round it, and so start an experiment unasked.
+        if abs(value or 0) > _EXACT_IN_A_BROWSER:  # The form would round it, which would count as an override.
             return None
         widest, margin = max(_WIDEST_BY_NAME.get(name, _WIDEST), abs(value or 0)), _MARGIN[kind]
         least = rules["exclusiveMinimum"] + margin if "exclusiveMinimum" in rules else rules.get("minimum", -widest)

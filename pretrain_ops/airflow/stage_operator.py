@@ -1,4 +1,4 @@
-"""What the operators share: they start a stage's process, wait for remote jobs, and pass references along."""
+"""The operators' base class, which starts a stage's process, waits for remote jobs and passes results on by XCom."""
 
 import os
 import re
@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Literal
 from airflow.sdk import BaseOperator, Context
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
-from pretrain_ops.airflow.aws_connection import aws_environment
+from pretrain_ops.airflow.credentials import credentials_for
 from pretrain_ops.airflow.links import (
     DataflowLink,
     ManifestLink,
@@ -22,18 +22,15 @@ from pretrain_ops.airflow.links import (
 )
 from pretrain_ops.airflow.params import apply_params, beyond_the_form
 from pretrain_ops.airflow.stage_process import StageProcess
-from pretrain_ops.distribution import install_advice
 from pretrain_ops.errors import InputError, PretrainOpsError, RunError
 from pretrain_ops.pipeline.experiments import DATA_BLOCKS
 from pretrain_ops.pipeline.stage import ModelStage, Stage
 from pretrain_ops.pipeline.stages import sources_of
-from pretrain_ops.recipes.protocols import teacher_export_of
 from pretrain_ops.runners.remote.supervision import Pending
 from pretrain_ops.runners.remote.watch import Watch
 from pretrain_ops.spec import Spec, load_spec
-from pretrain_ops.spec.google import GoogleJobSettings, is_in_bucket
+from pretrain_ops.spec.google import GoogleJobSettings
 from pretrain_ops.spec.runner import DataflowRunnerSettings
-from pretrain_ops.storage.aws import is_on_s3
 from pretrain_ops.ui.places import Places, public_settings
 
 _LONGEST_LINE = 100
@@ -46,7 +43,7 @@ def as_spec(spec: SpecOrPath) -> Spec:
 
 
 class StageOperator(BaseOperator):
-    """Runs a stage. Each input comes from the nearest upstream task that gives it for the same data.
+    """Runs a stage. Each input comes from the nearest upstream task that produces it with the same data settings.
 
     With `use_params`, the run's Params override the recipe's settings, as in the DAGs that `make_dag` gives.
     """
@@ -73,7 +70,7 @@ class StageOperator(BaseOperator):
         return self._run(context, None, deadline)
 
     def resume(self, context: Context, event: dict[str, Any]) -> dict[str, Any]:
-        """Go on after the trigger has waited for a job."""
+        """Continue the task once the trigger has seen its remote job end."""
         if event["error"]:
             with self._reporting_errors(context):
                 raise (RunError if event["retryable"] else PretrainOpsError)(event["error"])
@@ -86,8 +83,8 @@ class StageOperator(BaseOperator):
             watch.cancel()
 
     def _run(self, context: Context, awaited: dict[str, Any] | None, deadline: float | None) -> dict[str, Any]:
-        """A stage that has a job on Dataflow or Vertex AI ends at once, and is run again when the job has ended."""
-        # Anew for each try, since `airflow dags test` gives them all to one operator.
+        """Run the stage. Its process exits after submitting a remote job, and is started again when that job ends."""
+        # `airflow dags test` reuses one operator for every try, so each try resets these.
         self._process, self._watch = StageProcess(self.stage.task_id), None
         with self._reporting_errors(context):
             spec = apply_params(self.spec, context["params"], self.dag.params) if self.use_params else self.spec
@@ -112,23 +109,8 @@ class StageOperator(BaseOperator):
         return result
 
     def _run_process(self, request: dict[str, Any]) -> dict[str, Any]:
-        spec, runner = self.spec, self.spec.runner
-        places = [spec.output, *spec.corpus.all_paths, spec.tokenizer_path]
-        places += [getattr(spec.training, key, None) for key in ("model", "model_dir")]
-        places += [teacher_export_of(spec.recipe)]
-        places += [spec.export.path, *(spec.export.corpus or ())] if spec.export else []
-        for_s3 = aws_environment(runner.aws_conn_id) if any(is_on_s3(str(place)) for place in places) else {}
-        if not any(is_in_bucket(str(place)) for place in places):
-            return self._process.run(request, self._log_line, for_s3)
-        try:
-            from pretrain_ops.airflow.connection import GoogleConnection
-        except ImportError as error:
-            raise InputError(f"A task needs Google's provider for gs:// ({error}). {install_advice('gcp')}.") from error
-
-        connection = GoogleConnection(runner.gcp_conn_id, runner.impersonation_chain)
-        with connection.as_environment() as variables:
-            request = request | {"anonymous": connection.is_anonymous}
-            return self._process.run(request, self._log_line, for_s3 | variables)
+        with credentials_for(self.spec) as (variables, is_anonymous):
+            return self._process.run(request | {"anonymous": is_anonymous}, self._log_line, variables)
 
     def _wait(self, context: Context, pending: Pending, deadline: float | None) -> None:
         from pretrain_ops.airflow.trigger import RemoteJobTrigger, watch_through
@@ -184,7 +166,7 @@ class StageOperator(BaseOperator):
         for source in sources_of(self.stage, self.spec).values():
             task = self._find_task(source)
             if task is None and isinstance(self.stage, ModelStage):
-                self.log.info("No task upstream validates this spec's records, so this one uses the latest build.")
+                self.log.info("No upstream task validates this spec's records, so this task uses the latest build.")
             elif task is None:
                 raise InputError(
                     f"{self.task_id} works on the result of {source.task_id}, but no task upstream of it runs that "
@@ -219,13 +201,13 @@ def _places_of(spec: Spec) -> Places:
 
 
 def _short_lines(message: str) -> Iterator[str]:
-    """Airflow's log does not wrap, so each sentence of a long line gets its own. The remedy is the last."""
+    """Split long lines into sentences, since Airflow's log does not wrap and the fix would be off the screen."""
     for line in message.splitlines():
         yield from re.split(r"(?<=[.?]) (?=[A-Z`])", line) if len(line) > _LONGEST_LINE else [line]
 
 
 def _time_of_run(context: Context) -> datetime:
-    """A run that was triggered by hand or by an Asset has no logical date. It keeps the day of its trigger."""
+    """Return the run's logical date. A run triggered by hand or by an Asset has none, and uses its trigger's time."""
     return context["dag_run"].logical_date or context["dag_run"].run_after
 
 

@@ -1,4 +1,4 @@
-"""Run a stage in a process group of its own, and leave none of that group behind.
+"""Run a stage in a process group of its own, and kill the whole group when the stage ends.
 
 A process that has left the group, with `setsid`, is not stopped.
 """
@@ -74,12 +74,12 @@ class StageProcess:
             start_new_session=True,
         )
         assert process.stdin is not None
-        # In a thread, since whatever a trainer leaves running keeps the pipe open after the stage has ended.
+        # A thread reads the pipe, since a process that a trainer leaves running keeps it open after the stage ends.
         relay = threading.Thread(target=_relay, args=(process.stdout, log), daemon=True)
         relay.start()
         try:
             with process.stdin:
-                if self._stopping:  # Told to stop before there was a process to tell.
+                if self._stopping:  # `stop` was called before the process existed.
                     process.kill()
                 else:
                     process.stdin.write(json.dumps(request).encode())
@@ -95,7 +95,7 @@ class StageProcess:
 
     def _signal_group(self, number: int) -> None:
         if process := self._process:
-            with suppress(ProcessLookupError):  # All of it has ended, as hoped.
+            with suppress(ProcessLookupError):  # The whole group has already exited.
                 os.killpg(process.pid, number)
 
 

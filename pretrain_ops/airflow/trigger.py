@@ -1,4 +1,4 @@
-"""Waiting for a Dataflow or Vertex AI job in the triggerer. The provider's triggers leave a killed task's running."""
+"""Wait for a Dataflow or Vertex AI job in the triggerer. Unlike the provider's triggers, a kill cancels the job."""
 
 import asyncio
 import time
@@ -9,7 +9,8 @@ from airflow.triggers.base import BaseTrigger, TriggerEvent
 from asgiref.sync import sync_to_async
 
 from pretrain_ops.errors import PretrainOpsError, RunError
-from pretrain_ops.runners.remote.watch import VERTEX, RemoteJob, Watch
+from pretrain_ops.runners.remote.api_errors import VERTEX
+from pretrain_ops.runners.remote.watch import RemoteJob, Watch
 
 
 def watch_through(job: RemoteJob, conn_id: str | None, impersonation_chain: list[str], log: Any) -> Watch:
@@ -55,7 +56,7 @@ class RemoteJobTrigger(BaseTrigger):
         except PretrainOpsError as error:
             yield TriggerEvent({"error": str(error), "retryable": error.retryable})  # type: ignore[no-untyped-call]
         else:
-            # In the event, since `airflow dags test` drops the keyword arguments of a deferral.
+            # The event carries these, since `airflow dags test` drops the keyword arguments of a deferral.
             event = {"error": None, "awaited": self.awaited, "deadline": self.deadline}
             yield TriggerEvent(event)  # type: ignore[no-untyped-call]
 

@@ -23,7 +23,7 @@ class _Hook(CustomJobHook):
         return GoogleConnection.get_connection(conn_id)
 
     def get_job_service_client(self, region: str | None = None) -> JobServiceClient:
-        # The provider's own has no setting for the endpoint.
+        # The provider's client has no setting for the endpoint.
         return client_for(self._region, self.get_credentials)
 
 

@@ -32,7 +32,7 @@ class BatchPlan:
         least = self.batch_size if self.keeps_rows or self.drop_remainder else 1
         if self.records < least * self.readers:
             raise InputError(
-                f"The split has {self.records:,} records, too few to give {self.readers} reader(s) {least} each. "
+                f"The split has {self.records:,} records, too few for {self.readers} reader(s) to get {least} each. "
                 "Use fewer readers or smaller batches."
             )
 

@@ -1,4 +1,4 @@
-"""Load only what a reader needs of a manifest. All of one with 100,000 files would take 700 MB in every worker."""
+"""Load only what a reader needs of a manifest. A whole one with 100,000 files takes 700 MB in every worker."""
 
 import msgspec
 

@@ -13,7 +13,7 @@ from pretrain_ops.store.reader_lock import ReaderLock
 
 
 class OpenSplit:
-    """An unpickled copy reads the same build, whatever has become the latest, and takes a lock of its own."""
+    """One split of a locked build. An unpickled copy takes its own lock on the same build, even if LATEST has moved."""
 
     def __init__(self, path: str | os.PathLike[str], name: str) -> None:
         self.name = name
@@ -23,7 +23,7 @@ class OpenSplit:
         self.split = Split.of(self.build, manifest, name)
         if is_ragged(self.split.schema) and not holds_sequences(self.split.schema):
             raise InputError(
-                f"The records of {self.build.path} differ in length, so they make no batches. "
+                f"The records of {self.build.path} differ in length, so they cannot be batched. "
                 f"Read them with `tfds.builder_from_directory({self.build.records_folder!r})`."
             )
         if not self.split.files:
@@ -40,7 +40,7 @@ class OpenSplit:
 
 
 def _lock_build(path: str) -> tuple[Build, ReaderLock]:
-    """A new build may replace the one that we found, and have it removed, just before our lock is there."""
+    """Find and lock the build. Try again if a newer build replaced and removed it just before it was locked."""
     build = _find_build(path)
     lock = ReaderLock(build)
     return (build, lock) if build.is_published() or _find_build(path) == build else _lock_build(path)

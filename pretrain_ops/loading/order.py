@@ -74,7 +74,7 @@ class _Stream:
         self._window = self._block * max(round(WINDOW_BLOCKS * source.share), LEAST_WINDOW_BLOCKS)
 
     def records_at(self, given: Indices) -> Indices:
-        """Return the record that follows each count of records given."""
+        """Return the record at each position of this source's stream."""
         passes, places = np.divmod(given, self.size)
         keys = keys_of(self._key, passes)
         blocks, within = np.divmod(self._shuffled_in_windows(places, keys), self._block)
@@ -88,7 +88,7 @@ class _Stream:
         return records
 
     def _shuffled_in_windows(self, places: Indices, keys: Keys) -> Indices:
-        """The last window takes in the remainder, which alone would be too few blocks to mix well."""
+        """Shuffle places within windows. The last window includes the remainder, which alone would not mix well."""
         last = max(self.size // self._window - 1, 0)
         windows = np.minimum(places // self._window, last)
         starts, keys = windows * self._window, keys_of(_WINDOWS, keys, windows)
@@ -100,7 +100,7 @@ class _Stream:
         return shuffled
 
     def runs_between(self, start: int, end: int) -> Iterator[tuple[Indices, Indices]]:
-        """Read whole files instead. Yield the first records and the lengths of the runs between two counts given."""
+        """Shuffle whole files. For each pass, yield the first record and length of each run from `start` to `end`."""
         for number in range(start // self.size, -(-end // self.size)):
             files = permuted(np.arange(len(self.counts)), len(self.counts), keys_of(self._key, _FILES, number))
             edges = number * self.size + np.concatenate([[0], np.cumsum(self.counts[files])])

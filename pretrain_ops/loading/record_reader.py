@@ -26,7 +26,7 @@ _ADVICE = "Run `pretrain-ops build` to restore it."
 
 
 class RecordReader:
-    """It keeps no file or thread open between calls, so it may be forked or pickled."""
+    """Reads a split's records. It keeps no file or thread open between calls, so it may be forked or pickled."""
 
     def __init__(self, split: Split) -> None:
         self._split = split
@@ -37,7 +37,7 @@ class RecordReader:
     def rows(self, numbers: Indices) -> Records:
         """Return these records, in this order. A number may repeat."""
         fetched, picks = self._fetch(numbers)
-        with self._naming_damage():
+        with self._explaining_damage():
             return fetched(picks)
 
     def batches(self, order: Order, spans: Iterable[range]) -> Iterator[Records]:
@@ -52,7 +52,7 @@ class RecordReader:
         for group, fetched, picks in _prefetched(fetch, groups) if has_latency else map(fetch, groups):
             start = 0
             for span in group:
-                with self._naming_damage():
+                with self._explaining_damage():
                     rows = fetched(picks[start : start + len(span)])
                 start += len(span)
                 yield rows
@@ -77,18 +77,18 @@ class RecordReader:
     def _fetch(self, numbers: Indices) -> tuple[Fetched, Indices]:
         distinct, picks = np.unique(numbers, return_inverse=True)
         places = np.searchsorted(self._split.starts, distinct, side="right") - 1
-        with self._naming_damage():
+        with self._explaining_damage():
             return self._fetcher.fetch(places, distinct - self._split.starts[places]), picks
 
     @contextmanager
-    def _naming_damage(self) -> Iterator[None]:
+    def _explaining_damage(self) -> Iterator[None]:
         try:
             yield
         except UnreadableFile as error:
             raise ValidationError(self._diagnosis(self._split.files[error.place], str(error))) from error
 
     def _diagnosis(self, file: StoredFile, symptom: str) -> str:
-        """Read a file in order, which tells best what is wrong with it."""
+        """Return the message for a damaged file. A sequential read finds the cause more exactly than a ranged one."""
         try:
             with files.open_to_read(file.location) as opened:
                 found = sum(map(count_of, self._container.of_file(file.location).read(opened, self._split.schema)))

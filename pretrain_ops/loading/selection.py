@@ -1,4 +1,4 @@
-"""The arguments that the batch readers share, checked, and the batches that they stand for."""
+"""Check the arguments that all batch readers share, and produce the batches that they select."""
 
 import itertools
 import logging
@@ -57,7 +57,9 @@ class Selection:
         try:
             reader, readers = map(operator.index, shard)
         except (TypeError, ValueError):
-            raise InputError(f"shard is {shard!r}. Give this reader's rank and their number, such as (0, 8).") from None
+            raise InputError(
+                f"shard is {shard!r}, but must be this reader's rank and the number of readers, such as (0, 8)."
+            ) from None
         keeps_rows = bool(self.split.fixed_batch_size)
         return BatchPlan(self.split.records, self.batch_size, reader, readers, self._drop_remainder, keeps_rows)
 

@@ -24,7 +24,7 @@ _MOST_CURSORS = 2
 _LAST_CALL_SECONDS = 0.05
 
 BatchesFrom = Callable[[int], Iterator[Batch]]
-"""It yields the batches from a given number on."""
+"""A function that yields the batches from a given number on."""
 
 
 def as_dataset(

@@ -1,4 +1,4 @@
-"""Any Beam runner, waited for. A retry starts a new pipeline, for what the store still lacks."""
+"""Run jobs on any Beam runner, and wait for them. A retry starts a new pipeline for the work that is missing."""
 
 import itertools
 import logging
@@ -56,16 +56,16 @@ class BeamRunner:
     def _wait(self, launch: Launch, work: Work[Result], ledger: Ledger, keys: Sequence[str]) -> None:
         progress, done = Progress(work.action, len(keys), "jobs" if work.before else work.unit), 0
         while not launch.has_ended(1 + len(keys) / 1000):
-            # Other workers would go on, and the runner might try this job again.
+            # Stop at once, since the other workers would continue and Beam might retry the job that failed.
             if failure := ledger.lasting_failure():
                 raise failure.error()
             before, done = done, len([name for name in files.list_names(ledger.results) if name.endswith(".json")])
             progress.advance(done - before)
 
     def _options(self, jobs: int) -> list[str]:
-        """Of two values for an option, Beam takes the later."""
+        """Return the pipeline's options. If an option is given twice, Beam takes the later value."""
         settings = self._settings
-        # Not DirectRunner, which would first try to download Prism.
+        # DirectRunner is avoided, since it would first try to download Prism.
         if settings.engine == "fnapi":
             processes = ["--direct_running_mode=multi_processing", f"--direct_num_workers={min(usable_cores(), jobs)}"]
             return ["--runner=FnApiRunner", *processes, *settings.options]

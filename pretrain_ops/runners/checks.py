@@ -1,4 +1,4 @@
-"""What is refused before any work, since workers would only find it out minutes later."""
+"""Checks of the runner's settings, made before any work, since workers would fail on them only minutes later."""
 
 import os
 import re
@@ -21,7 +21,7 @@ def impersonate(spec: Spec) -> None:
 
 
 def check_runner(spec: Spec) -> None:
-    """Call this first: it also calls `impersonate`."""
+    """Start impersonating the spec's account, and check that its runner can work. Call this before using storage."""
     impersonate(spec)
     check_output(spec)
     spec.recipe.check_installed()
@@ -52,7 +52,7 @@ def check_output(spec: Spec) -> None:
 
 
 def check_versions(python: str, beam: str, pythons: list[str], image: str | None, brings_beam: bool = False) -> None:
-    """Workers must have this Python's minor version and this Beam. `pythons` are those that it has images for."""
+    """Check that workers can get this Python and this Beam. `pythons` are the versions that Beam has images for."""
     if python not in pythons:
         raise InputError(
             f"This is Python {python}, but Beam {beam} has workers only for {', '.join(pythons)}. "
@@ -75,7 +75,7 @@ def workers_can_read(spec: Spec, location: str) -> bool:
     if _is_dataflow(spec):
         return is_in_bucket(location)
     if isinstance(spec.runner, BeamRunnerSettings) and not spec.runner.is_on_this_machine:
-        # A local output says that the cluster shares this machine's folders.
+        # If the output is a local path, the cluster must share this machine's folders.
         return store_for(location).is_shared or not store_for(spec.output).is_shared
     return True
 

@@ -11,7 +11,7 @@ Result = TypeVar("Result", bound=Stored)
 
 
 class Job(Stored, Generic[Result]):
-    """Does its work when called, and may safely be called twice. Its `str` names it in errors."""
+    """A unit of work, which runs when it is called and is idempotent. Its `str` names it in errors."""
 
     def warm_up(self) -> object:
         """Load what is slow to load, so that forked workers share it."""
@@ -21,12 +21,12 @@ class Job(Stored, Generic[Result]):
 
     @property
     def size(self) -> int:
-        """The bytes that it reads, if known, for the time left."""
+        """The number of bytes that the job reads, or 0 if unknown. It is used to estimate the time left."""
         return 0
 
     @property
     def count(self) -> int:
-        """How many of the work's units it does."""
+        """How many of `Work.unit` the job covers."""
         return 1
 
     def input_fingerprint(self) -> str | None:
@@ -38,20 +38,20 @@ class Job(Stored, Generic[Result]):
         return True
 
     def counters(self, result: Result) -> dict[str, int]:
-        """Return what a runner that has counters adds to them."""
+        """Return the amounts that this result adds to Beam's counters."""
         return {}
 
 
 @dataclass(frozen=True)
 class Work(Generic[Result]):
     action: str
-    """For the log, as in "Writing"."""
+    """The verb in the progress line, such as "Writing"."""
     unit: str
     jobs: Sequence[Job[Result]]
     step: str = "work"
-    """For the name of a remote job, as in "generate"."""
+    """The word in a remote job's name, such as "generate"."""
     key: str | None = None
-    """Of the step's whole inputs, if `jobs` are only what is left of them."""
+    """A hash of all the step's inputs. It keeps a remote job's name the same when `jobs` holds only the rest."""
     before: Sequence["Work[Any]"] = ()
     """Earlier rounds, each of which ends before the next starts. Their jobs leave their results in the store."""
 

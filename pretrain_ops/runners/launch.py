@@ -36,7 +36,7 @@ _PROGRAM = (
 class Round(NamedTuple):
     action: str
     jobs: Sequence[tuple[str, Job[Any]]]
-    """Each comes with the key of its result."""
+    """Each job, after the key of its result."""
 
 
 class Launch:
@@ -44,7 +44,7 @@ class Launch:
         self._process, self._folder = process, folder
 
     def has_ended(self, seconds: float | None) -> bool:
-        """Wait for the end for that long at most, and tell whether it has come."""
+        """Wait up to `seconds` for the process, and return whether it has exited."""
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(seconds)
         return self._process.returncode is not None
@@ -87,7 +87,7 @@ def launching(
     options: Sequence[str],
     **request: Any,
 ) -> Iterator[Launch]:
-    """Whatever is left of the program and its workers is stopped at the end of the block."""
+    """Start the pipeline's process. It and its local workers are stopped at the end of the block."""
     preflight(spec, members)
     distributions = list(pinned_versions(spec))
     described = [_describe(each, ledger, distributions) for each in rounds]
@@ -132,6 +132,6 @@ def launching(
         finally:
             process.terminate()
             launch.has_ended(SECONDS_TO_CANCEL)
-            with suppress(ProcessLookupError):  # All of it has ended, as hoped.
+            with suppress(ProcessLookupError):  # The whole group has already exited.
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()

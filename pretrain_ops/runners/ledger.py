@@ -1,7 +1,7 @@
 """The files in the output's store through which a launcher and its workers talk.
 
-A pipeline's size is limited and a finished pipeline returns nothing, so it carries only spans of a list of jobs. All
-is JSON: whoever can write to the bucket must not be able to run code in the launcher.
+A pipeline's size is limited and it returns nothing, so it carries only spans (byte ranges) of a stored list of jobs.
+The files are JSON, not pickles, so that write access to the bucket does not let anyone run code in the launcher.
 """
 
 import itertools
@@ -9,9 +9,9 @@ import logging
 from collections.abc import Sequence
 from typing import Any, get_type_hints
 
-from pretrain_ops.errors import InputError, PretrainOpsError, RunError, ValidationError
+from pretrain_ops.errors import PretrainOpsError, ValidationError
+from pretrain_ops.runners.failure import Failure
 from pretrain_ops.runners.jobs import Job, Result
-from pretrain_ops.sharding.stored_blocks import DamagedText
 from pretrain_ops.storage import files, store_for
 from pretrain_ops.store.keys import key_of, key_of_bytes
 from pretrain_ops.store.stored import Stored
@@ -19,7 +19,7 @@ from pretrain_ops.store.stored import Stored
 logger = logging.getLogger(__name__)
 
 MOST_SPANS = 50_000
-"""At about 20 bytes each, a tenth of the 10 MB that Dataflow allows a job's graph."""
+"""At about 20 bytes each, these take a tenth of the 10 MB that Dataflow allows for a job's graph."""
 
 Span = tuple[int, int]
 
@@ -29,34 +29,11 @@ class Entry(Stored):
     job: dict[str, Any]
 
 
-class Failure(Stored):
-    message: str
-    exit_status: int
-    retryable: bool
-    is_damaged_text: bool = False
-    """The launcher then repairs the store, and tries again."""
-
-    @classmethod
-    def of(cls, error: PretrainOpsError) -> "Failure":
-        return cls(
-            message=str(error),
-            exit_status=error.exit_status,
-            retryable=error.retryable,
-            is_damaged_text=isinstance(error, DamagedText),
-        )
-
-    def error(self) -> PretrainOpsError:
-        if self.is_damaged_text:
-            return DamagedText(self.message)
-        if self.retryable:
-            return RunError(self.message)
-        return (InputError if self.exit_status == InputError.exit_status else ValidationError)(self.message)
-
-
 class Ledger(Stored):
     folder: str
-    """The folder that holds one step's results."""
+    """The folder of one step's job lists and failures."""
     results: str
+    """The folder of the jobs' results, which steps may share."""
 
     @property
     def stop_marker(self) -> str:
@@ -64,7 +41,7 @@ class Ledger(Stored):
         return files.join(self.folder, "stopped")
 
     def write_list(self, jobs: Sequence[tuple[str, Job[Any]]]) -> tuple[str, list[Span]]:
-        """Store jobs with their keys. Gives the list's location, and its spans: a job each, unless there are many."""
+        """Store the jobs, and return the list's location and its spans. Up to `MOST_SPANS` jobs get a span each."""
         entries = (Entry(key=key, job=job.model_dump(mode="json")) for key, job in jobs)
         lines = [entry.model_dump_json().encode() + b"\n" for entry in entries]
         content = b"".join(lines)
@@ -77,7 +54,7 @@ class Ledger(Stored):
         files.write_bytes(files.join(self.results, f"{key}.json"), result.model_dump_json().encode())
 
     def find_results(self, jobs: Sequence[tuple[str, Job[Result]]]) -> dict[str, Result]:
-        # One listing, since to ask for each of a large corpus's missing results would take minutes.
+        # The folder is listed once, since a request for each missing result of a large corpus would take minutes.
         listed = set(files.list_names(self.results)) if jobs else set()
         jobs = [(key, job) for key, job in jobs if f"{key}.json" in listed]
         found = files.concurrently(lambda each: self._find_result(*each), jobs, self.results)
@@ -87,7 +64,7 @@ class Ledger(Stored):
         kind: type[Result] = get_type_hints(type(job).__call__)["return"]
         try:
             result = kind.load(files.join(self.results, f"{key}.json"))
-        except (FileNotFoundError, ValidationError):  # A damaged one is only work to do again.
+        except (FileNotFoundError, ValidationError):  # The job of a damaged result simply runs again.
             return None
         return result if job.still_holds(result) else None
 
@@ -99,7 +76,7 @@ class Ledger(Stored):
         return next((Failure.load(self._failure_path(key)) for key in keys if key in failed), None)
 
     def lasting_failure(self) -> Failure | None:
-        """Find a failure that no retry would mend. Its job may have another key now, if the rest was regrouped."""
+        """Find a failure that no retry would fix. Its job may have another key now, if the rest was regrouped."""
         failures = (Failure.load(self._failure_path(key)) for key in self._failed_keys())
         return next((failure for failure in failures if not failure.retryable), None)
 
@@ -124,5 +101,5 @@ def read_entries(location: str, span: Span) -> list[Entry]:
 
 
 def job_key(job: Job[Any], code_key: str) -> str:
-    """The same key means the same result."""
+    """Return a hash of everything that decides the job's result."""
     return key_of([code_key, type(job).__name__, job.model_dump(mode="json"), job.input_fingerprint()])

@@ -1,7 +1,7 @@
-"""The pipeline, as a program of its own: `launch.py` starts it.
+"""The Beam pipeline, which `launch.py` starts in a process of its own.
 
-Beam takes over logging, keeps the first credentials that it finds, and leaves threads that no process may fork with or
-wait for. What is defined in `__main__` is also pickled whole, so a Dask scheduler needs nothing of ours.
+Beam takes over logging, caches the first credentials that it finds, and leaves threads behind that make a fork unsafe.
+Running as `__main__` also has these functions pickled by value, so a Dask scheduler need not have this package.
 """
 
 import json
@@ -32,7 +32,7 @@ def do_span(span: tuple[int, int], assignment: str) -> None:
 
 def start(request: dict[str, Any]) -> Any:
     pipeline = beam.Pipeline(options=PipelineOptions(request["options"]))
-    # One chain from one Create: Dask spreads nothing else, and elsewhere Create's own reshuffle prevents fusing.
+    # Dask parallelises only a single chain from one Create. On other runners, Create's reshuffle prevents fusion.
     first, *later = request["rounds"]
     spans = pipeline | "List" >> beam.Create([tuple(span) for span in first["spans"]], reshuffle=True)
     done = spans | first["action"] >> beam.Map(do_span, first["assignment"])
@@ -55,11 +55,11 @@ def submit(request: dict[str, Any]) -> dict[str, Any]:
 
     try:
         return {"job_id": start(request).job_id()}
-    except (job_exists_error(), Conflict):  # The reference says the first; users have seen the second.
+    except (job_exists_error(), Conflict):  # Beam documents the first, but the second is raised too.
         return {"job_id": None}
     except ClientError as error:
         if isinstance(error, TooManyRequests) or "quota" in str(error).lower():
-            return {"error": f"Google Cloud has no room for the job now: {error}\nRun again later, or raise the quota."}
+            return {"error": f"The job exceeds a Google Cloud quota: {error}\nRun again later, or raise the quota."}
         return {"refusal": f"Google Cloud refused the job: {error}"}
 
 
@@ -82,7 +82,7 @@ def run(request: dict[str, Any]) -> dict[str, Any]:
     if state != "DONE":
         return {"error": f"The pipeline ended as {state}."}
     counters = Counter[str]()
-    if request["engine"] != "dask":  # It keeps none.
+    if request["engine"] != "dask":  # Dask's runner has no counters.
         for counter in result.metrics().query(MetricsFilter().with_namespace("pretrain_ops"))["counters"]:
             counters[counter.key.metric.name] += counter.result
     return {"counters": counters}

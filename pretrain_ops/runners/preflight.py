@@ -1,4 +1,4 @@
-"""Import what a worker imports, from the sdist alone, before any worker is paid for."""
+"""Check on this machine that a worker could start from the sdist, before any worker is paid for."""
 
 import json
 import logging
@@ -30,7 +30,7 @@ _passed: set[str] = set()
 
 
 def preflight(spec: Spec, members: Mapping[str, bytes]) -> None:
-    """The clean environment is the standard library, the sdist's requirements, and Beam's."""
+    """Import the workers' modules with only the standard library, the sdist, its requirements and Beam."""
     runner, key = spec.runner, sdist.key_of_files(members)
     elsewhere = not runner.is_on_this_machine if isinstance(runner, BeamRunnerSettings) else True
     if not isinstance(runner, PipelineSettings) or not elsewhere or key in _passed:
@@ -51,11 +51,11 @@ def preflight(spec: Spec, members: Mapping[str, bytes]) -> None:
         fault = ran.stderr.strip().rpartition("\n")[2] or f"exit status {ran.returncode}"
         raise InputError(
             f"Workers could not start from the sdist, so nothing was submitted: {fault}\n"
-            "They have only the core, the recipe's own code, and the distributions in the recipe's `requirements`. "
+            "Workers have only pretrain-ops, your recipe's code, and the packages in the recipe's `requirements`. "
             "Add what is missing there."
         )
     _passed.add(key)
-    logger.info("The workers' entry point imports from the sdist alone")
+    logger.info("Checked that workers can start from the sdist")
 
 
 def link_distributions(requirements: Iterable[str], site: Path) -> Path:

@@ -23,7 +23,7 @@ def installed_version(name: str) -> str:
 
 
 def worker_requirements(spec: Spec) -> list[str]:
-    """Beam is not among them: a worker's image has it."""
+    """Return what a worker installs. Beam is left out, since a worker's image has it."""
     from packaging.requirements import Requirement  # It comes with Beam.
     from packaging.specifiers import SpecifierSet
 
@@ -37,15 +37,15 @@ def worker_requirements(spec: Spec) -> list[str]:
 
 
 def pinned_versions(spec: Spec) -> dict[str, str]:
-    """Return the versions of all that may affect the records. Those that a recipe or a format names always may."""
+    """Return the installed version of each package that may affect the records, as a recipe's or format's may."""
     decisive = [*_own_requirements(spec), *container_for(spec.record_format).requirements]
     free = set(distribution.ANY_VERSION_ON_WORKERS) - set(map(name_of, decisive))
     pins = {}
     for name in sorted(_needed(spec).keys() - free):
         if _NEVER.fullmatch(name):
             raise InputError(
-                f"recipe: {spec.recipe.kind} requires {name}, which every worker would have to install. "
-                "Do without it, or use the local runner."
+                f"recipe: {spec.recipe.kind} requires {name}, which is too large for every worker to install. "
+                "Remove it from the recipe's `requirements`, or use the local runner."
             )
         try:
             pins[name] = installed_version(name)

@@ -40,11 +40,13 @@ def own_files(spec: Spec) -> dict[str, bytes]:
 
 
 def sdist_members(spec: Spec) -> dict[str, bytes]:
-    """For a Beam runner its requirements are the workers' own, pinned, since workers install it with no extras."""
+    """Return the sdist's files. For Beam it requires the workers' pinned versions, since they install no extras."""
     own_code = own_files(spec)
     for path in own_code:
         if path.partition("/")[0].removesuffix(".py") in ("pretrain_ops", "setup"):
-            raise InputError(f"recipe: {path} cannot go into the workers' package under that name. Rename it.")
+            raise InputError(
+                f"recipe: your module {path} has a name that the workers' package already uses. Rename it."
+            )
     for_workers = isinstance(spec.runner, PipelineSettings)
     needs = (worker_requirements(spec), {}) if for_workers else (distribution.REQUIREMENTS, distribution.EXTRAS)
     return {

@@ -24,7 +24,7 @@ _one_at_a_time = threading.Lock()
 
 
 class Assignment(Stored):
-    """What all of a pipeline's workers are told."""
+    """The settings that all workers of a pipeline share."""
 
     job_class: str
     job_list: str
@@ -43,7 +43,7 @@ def versions_here(distributions: Iterable[str]) -> dict[str, str]:
 
 
 def work_on(span: Span, assignment_json: str) -> Counter[str]:
-    """Do a span's jobs and store their results. Gives what to add to the counters."""
+    """Do a span's jobs and store their results. Return the amounts to add to the counters."""
     assignment, counters = Assignment.model_validate_json(assignment_json), Counter[str]()
     for entry in read_entries(assignment.job_list, span):
         try:

@@ -12,14 +12,14 @@ from pretrain_ops.spec.google import is_in_bucket
 from pretrain_ops.spec.training import BuiltinTraining, CommandTraining, TrainerSettings
 from pretrain_ops.spec.transformers import TransformersTraining, vertex_job_of
 from pretrain_ops.training import builtin, huggingface
+from pretrain_ops.training.batch_division import check_batch_divides
 from pretrain_ops.training.command import check_command, check_experiment, check_weights
 from pretrain_ops.training.job import TrainingData
 from pretrain_ops.training.run_plan import RunPlan
-from pretrain_ops.training.sharing import check_batch_is_shared
 
 
 def check_training(spec: Spec, is_experiment: bool = False) -> None:
-    """Find what would stop the training, before hours are spent on its data."""
+    """Check the training settings before hours are spent on building the data."""
     if isinstance(spec.training, BuiltinTraining):
         builtin.check(spec.training, spec.recipe.model_dump())
     elif isinstance(spec.training, TransformersTraining):
@@ -41,7 +41,7 @@ def plan_run(settings: TrainerSettings, data: TrainingData, model_dir: str) -> R
 
 
 def check_vertex(spec: Spec) -> None:
-    """If the training is on Vertex AI, find what would stop it only once a machine is rented."""
+    """Check the settings of a training on Vertex AI, which would otherwise fail after its machine is rented."""
     if not isinstance(settings := spec.training, TrainerSettings) or not (job := vertex_job_of(settings)):
         return
     if not any(metadata.distributions(name="google-cloud-aiplatform")):
@@ -55,5 +55,5 @@ def check_vertex(spec: Spec) -> None:
     if job.accelerator_count:
         fixed = record_order_of(spec.recipe).get("batch_size")
         batch_size = fixed or settings.batch_size or DEFAULT_BATCH_SIZE
-        check_batch_is_shared(batch_size, bool(fixed), job.accelerator_count, "GPU", "accelerator_count: {count}")
+        check_batch_divides(batch_size, bool(fixed), job.accelerator_count, "GPU", "accelerator_count: {count}")
     job.check_job()

@@ -16,7 +16,7 @@ _FILE_NAME = re.compile(r"step-(?P<step>\d{9,})\.(?P<suffix>(json|index|data-\d+
 
 
 class ModelDescription(Stored):
-    """What it takes to make the model again without its spec or its build."""
+    """Everything that is needed to rebuild the model without its spec or its build."""
 
     config: dict[str, Any]
     recipe: Mapping[str, Any]
@@ -24,7 +24,7 @@ class ModelDescription(Stored):
 
 
 class Checkpoint(Stored):
-    """Where a run stands."""
+    """A training's state after one step, apart from its tensors."""
 
     step: int
     first_loss: float
@@ -38,14 +38,14 @@ class Checkpoint(Stored):
     validation: dict[str, float] | None = None
     model: ModelDescription | None = None
     sizes: dict[str, int] = {}  # noqa: RUF012 - pydantic copies it
-    """The bytes in each of its files, if their format would not tell that one is missing or cut short."""
+    """The size of each of its files, for formats in which a missing or truncated file would go unnoticed."""
 
     def result(self, model_dir: str) -> TrainingResult:
         return TrainingResult(model_dir, self.step, self.first_loss, self.last_loss, self.validation)
 
 
 class Checkpoints:
-    """The JSON files, which both trainers share."""
+    """The checkpoints' JSON files, which have the same form for both trainers."""
 
     def __init__(self, model_dir: str, kept: int = 2) -> None:
         self._kept = kept

@@ -65,7 +65,7 @@ class Command:
 
 
 def check_command(settings: CommandTraining, recipe: Recipe, record_format: str) -> None:
-    """Check what can be told before there is a build, which leaves out the flags that name files."""
+    """Check the command's flags against the recipe. Flags that name files are checked later, against the build."""
     own = [word for word in settings.command[1:] if "flagfile" not in word]
     report = compare_build_flags(recipe, record_format, TrainerCall(own, settings.cwd, complete=False), folder=None)
     _refuse(report.problems)
@@ -101,21 +101,24 @@ def check_weights(
 
 
 def check_experiment(settings: CommandTraining, recipe: Recipe, reads_flag_files: bool = False) -> None:
-    """An experiment must not write over the spec's own model."""
+    """Refuse an experiment whose command would overwrite the spec's own model."""
     own = [word for word in settings.command[1:] if reads_flag_files or "flagfile" not in word]
     own_flag = recipe.model_dir_flag if isinstance(recipe, HasOriginalScript) else None
     for flag, folder in parse_flags(own, booleans=(), cwd=settings.cwd).items():
         if flag in ("model_dir", "output_dir", own_flag) and MODEL_DIR not in str(folder):
             raise InputError(
-                f"This experiment would write into {folder}, where training.command puts the spec's own model. Name "
-                f"that folder in training.model_dir, write --{flag}={MODEL_DIR}, and an experiment gets one beside it."
+                f"This experiment would write into {folder}, where training.command puts the spec's own model. Set "
+                f"training.model_dir to that folder, and write --{flag}={MODEL_DIR} in the command. Each experiment "
+                "then gets its own folder beside it."
             )
 
 
 def _refuse(problems: list[str]) -> None:
     if problems:
         listed = "\n".join(f"  - {problem}" for problem in problems)
-        raise InputError(f"training.command has flags that disagree with the data. Leave them to {FLAGS}.\n{listed}")
+        raise InputError(
+            f"training.command has flags that disagree with the data. Remove them, and let {FLAGS} set them.\n{listed}"
+        )
 
 
 def prepare_command(
@@ -149,7 +152,7 @@ def prepare_command(
     for word in own:
         arguments += derived if word == FLAGS else [word]
     if derived and start_from and isinstance(recipe, HasOriginalScript):
-        # Last, so that it replaces the checkpoint that the user gave for the first build.
+        # This flag comes last, so that it replaces the checkpoint that the user gave for the first build.
         derived.append(format_flag("init_checkpoint", start_from))
         arguments.append(derived[-1])
     shown = f"{shlex.quote(arguments[0])} with training.command's arguments"

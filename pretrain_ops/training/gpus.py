@@ -25,7 +25,7 @@ def check_cpu_is_meant(device: str, framework: str, fix: str) -> None:
 
 
 def _has_nvidia_gpu() -> bool:
-    """The device files are there even if the driver's libraries are broken. WSL has only nvidia-smi."""
+    """Look for a GPU. The device files exist even if the driver's libraries are broken. WSL has only nvidia-smi."""
     if glob.glob(DEVICE_FILES):
         return True
     program = shutil.which("nvidia-smi")

@@ -14,10 +14,10 @@ from pretrain_ops.store.output import Build
 
 METRICS_NAME = "metrics.jsonl"
 VALIDATION_NAME = "validation.jsonl"
-"""The evaluations alone, since they are too rare to be found by sampling a long `METRICS_NAME`."""
+"""This file holds only the evaluations, which are too rare to be found by sampling a long `METRICS_NAME`."""
 
 VALIDATION_SEED = 0
-"""Runs with different seeds are judged on the same batches."""
+"""Runs with different seeds are evaluated on the same batches."""
 
 _CASING_KEYS = ("do_lower_case", "uncased")
 
@@ -118,7 +118,7 @@ def joined_scores(scores: Mapping[str | None, Mapping[str, float]]) -> dict[str,
 
 @dataclass(frozen=True)
 class TrainingResult:
-    """A user's own trainer reports no steps or losses."""
+    """The outcome of a training. A `command` trainer reports no steps or losses."""
 
     model_dir: str
     steps: int | None = None

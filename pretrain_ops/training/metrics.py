@@ -21,7 +21,7 @@ _TAIL_BYTES = 1 << 16
 
 
 class Metrics:
-    """A thread appends the figures, so that no step waits for a bucket."""
+    """Writes a training's metrics. A thread appends them, so that no step waits for a bucket."""
 
     def __init__(self, model_dir: str, steps_done: int) -> None:
         self._store = store_for(model_dir)
@@ -96,7 +96,7 @@ def last_step(model_dir: str) -> int:
 
 
 def _drop_lines_from(location: str, first_step: int) -> None:
-    """Drop the figures of steps that will be run again, and a line that a kill tore."""
+    """Drop the figures of steps that will be run again, and a last line that a kill left incomplete."""
     if files.is_file(location):
         lines = files.read_bytes(location).split(b"\n")[:-1]
         kept = (line + b"\n" for line in lines if (step := _step_of(line)) is not None and step < first_step)

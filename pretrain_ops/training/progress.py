@@ -36,7 +36,7 @@ class Progress:
         self._thread.join()
 
     def update(self, step: int, loss: float, tokens: int) -> float:
-        """Returns this step's tokens a second. The line has the mean since the first step, which also compiles."""
+        """Return this step's tokens per second. The line shows the mean, without the first step, which compiles."""
         now = time.monotonic()
         seconds, self._last_step_at = max(now - self._last_step_at, 1e-9), now
         if step == self._first_step:

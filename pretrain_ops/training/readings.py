@@ -46,7 +46,7 @@ class _Readings(Stored):
 
 
 def note_reading(model_dir: str, reading: Reading) -> None:
-    """Forget the steps that will be taken again."""
+    """Record a run's start or resume, replacing the record of any steps that it will repeat."""
     earlier = [each for each in _stored(model_dir).readings if each.first_step < reading.first_step]
     if earlier:
         earlier[-1] = earlier[-1].model_copy(update={"last_step": reading.first_step - 1})
@@ -74,7 +74,10 @@ def reading_of(model_dir: str, step: int) -> Reading:
         known = f"its steps are {first:,} to {last:,}" if last >= first else "it has taken none yet"
         raise InputError(f"{model_dir} has no record of step {step:,}; {known}.")
     if found.order_version != ORDER_VERSION:
-        raise InputError(f"Step {step:,} was trained by a release with another order of records. Trace it with that.")
+        raise InputError(
+            f"Step {step:,} was trained by a release that read the records in another order. "
+            "Use that release to trace it."
+        )
     return found
 
 

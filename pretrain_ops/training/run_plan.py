@@ -21,7 +21,7 @@ _FREE_TO_CHANGE_BETWEEN_RUNS = {"build", "seed", "mem_len", "reuse_len"}
 
 
 class RunPlan(ABC):
-    """A launcher, here or on Vertex AI, knows a trainer only as this."""
+    """A checked training run. It is the only interface between a trainer and its launcher, local or on Vertex AI."""
 
     extra: ClassVar[str]
     """The extra that a machine needs to train."""
@@ -61,7 +61,7 @@ class RunPlan(ABC):
             if self.saved.order_version != ORDER_VERSION:
                 logger.warning(
                     "An earlier release read the records in another order. The rest of this epoch may repeat some "
-                    "records and skip others, and later epochs are whole."
+                    "records and skip others. Later epochs read every record."
                 )
         with using_model_dir(self.model_dir):
             self.checkpoints.create_folder()
@@ -115,28 +115,28 @@ class RunPlan(ABC):
         }
 
     def _check_resumable(self, saved: Checkpoint) -> None:
-        way_out = "set training.model_dir to another folder, or delete this one to start again"
+        fix = "set training.model_dir to another folder, or delete this one to start again"
         if differences := _differences(_with_trainer(saved.identity), _with_trainer(self.identity)):
             raise InputError(
                 f"{self.model_dir} holds a checkpoint of another model or other data ({differences}). "
-                f"Go back to what it was trained with, {way_out}."
+                f"Go back to what it was trained with, {fix}."
             )
         if saved.step > self.steps:
             key = "steps" if self.settings.steps else "epochs"
             raise InputError(
                 f"training.{key} is {getattr(self.settings, key)}, but {self.model_dir} is already at step "
-                f"{saved.step}, past step {self.steps}. Raise training.{key}, {way_out}."
+                f"{saved.step}, past step {self.steps}. Raise training.{key}, {fix}."
             )
         if differences := _differences(saved.settings, self.settings.run_settings()):
             logger.warning("Steps up to %d were trained with other settings (%s)", saved.step, differences)
 
     def _check_continuable(self, earlier_dir: str) -> None:
-        way_out = "Set training.on_new_build to restart for one run"
+        fix = "Set training.on_new_build to `restart` for one run"
         if not (earlier := Checkpoints(earlier_dir).newest()):
-            raise InputError(f"{earlier_dir} has no checkpoint to continue from. {way_out}.")
+            raise InputError(f"{earlier_dir} has no checkpoint to continue from. {fix}.")
         lasting = {key: value for key, value in earlier.identity.items() if key not in _FREE_TO_CHANGE_BETWEEN_RUNS}
         if differences := _differences(_with_trainer(lasting), _with_trainer(self.identity)):
-            raise InputError(f"The weights in {earlier_dir} do not fit this model and data ({differences}). {way_out}.")
+            raise InputError(f"The weights in {earlier_dir} do not fit this model and data ({differences}). {fix}.")
 
 
 @contextlib.contextmanager
@@ -155,6 +155,6 @@ def _with_trainer(identity: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _differences(saved: Mapping[str, Any], current: Mapping[str, Any]) -> str:
-    """Compare only the keys that both have, so that a later release may add some."""
+    """Describe the differences. Only keys that both have are compared, so that a release may add some."""
     keys = [key for key in saved if key in current and saved[key] != current[key]]
     return "; ".join(f"{key} was {saved[key]}, now {current[key]}" for key in keys)

@@ -1,4 +1,4 @@
-"""TensorFlow is given only local files. Its own gs:// code knows neither our credentials nor an emulator."""
+"""Local copies of remote files for the trainers. TensorFlow's own gs:// code would ignore our credentials."""
 
 import os
 import shutil
@@ -23,7 +23,7 @@ class Scratch:
         weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
 
     def fetch(self, *locations: str) -> None:
-        """Hold copies of those of these files that exist, and nothing else. TensorFlow names a missing one."""
+        """Empty the folder, and copy these files into it. A missing one is skipped, for TensorFlow to report."""
         for name in os.listdir(self.path):
             os.unlink(self.place_of(name))
         for location in filter(files.is_file, locations):

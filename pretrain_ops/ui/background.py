@@ -1,4 +1,4 @@
-"""Work that may take long, as a phrase search or a bucket does. It goes on in a thread while the browser asks again."""
+"""Run slow work, such as a phrase search or a read from a bucket, in a thread while the browser polls for it."""
 
 import threading
 import time
@@ -11,7 +11,7 @@ MOST_JOBS_FOR_A_SITE = 8
 
 Result = TypeVar("Result")
 Report = Callable[[int, int], None]
-"""This takes the amount that is done, and the total."""
+"""A progress callback, which takes the amount that is done and the total."""
 
 
 class StillWorking(Exception):
@@ -20,23 +20,31 @@ class StillWorking(Exception):
 
 
 class _Abandoned(Exception):
-    """Ends a job that nobody asks for any more."""
+    """Raised inside a job to end it once no browser polls for it."""
+
+
+def in_thread(work: Callable[[], Result], name: str) -> Future[Result]:
+    """Run work in a daemon thread. An executor's thread would keep the server from exiting while a bucket hangs."""
+    outcome = Future[Result]()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except Exception as error:  # noqa: BLE001 - the future raises it
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, name=name, daemon=True).start()
+    return outcome
 
 
 class _Job(Generic[Result]):
     def __init__(self, work: Callable[[Report], Result]) -> None:
-        self.outcome, self.progress, self.awaited_until = Future[Result](), (0, 0), time.monotonic()
-        threading.Thread(target=self._run, args=(work,), name="making a page", daemon=True).start()
+        self.progress, self.awaited_until = (0, 0), time.monotonic()
+        self.outcome = in_thread(lambda: work(self._report), "making a page")
 
     @property
     def is_abandoned(self) -> bool:
         return time.monotonic() - self.awaited_until > SECONDS_UNTIL_ABANDONED
-
-    def _run(self, work: Callable[[Report], Result]) -> None:
-        try:
-            self.outcome.set_result(work(self._report))
-        except Exception as error:  # noqa: BLE001 - `result_within` raises it
-            self.outcome.set_exception(error)
 
     def _report(self, done: int, total: int) -> None:
         self.progress = done, total

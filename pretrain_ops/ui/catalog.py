@@ -75,5 +75,5 @@ def _failures(session: Session, dag_id: str) -> Iterator[FailedTask]:
 
 
 def _text(xcom: object) -> str | None:
-    """An XCom backend of the user's own stores a reference in place of the value."""
+    """Return the error's message, or None if a custom XCom backend stored a reference in its place."""
     return xcom.get("message") if isinstance(xcom, dict) else None

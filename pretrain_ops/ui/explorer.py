@@ -1,4 +1,4 @@
-"""The explorer's views: a build's records, documents and dropped documents, a comparison, and a training's step."""
+"""The explorer's views: a build's records, documents and dropped documents, and a comparison of two builds."""
 
 import re
 from collections import Counter
@@ -6,9 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from pretrain_ops.errors import InputError
 from pretrain_ops.recipes import recipe_of
-from pretrain_ops.report import plots
 from pretrain_ops.report.samples import Sample, describe_values
 from pretrain_ops.report.sampling import MOST_TOKENS_SHOWN, Sampler
 from pretrain_ops.report.summary import Summary, shown
@@ -20,12 +18,10 @@ from pretrain_ops.tracing.build_index import BuildIndex, NoIndex
 from pretrain_ops.tracing.diff import diff_builds
 from pretrain_ops.tracing.queries import add_dropped_texts, trace_documents, trace_records, trace_text
 from pretrain_ops.tracing.results import Dropped, Page, Trace, TracedDocument
-from pretrain_ops.tracing.steps import step_records
-from pretrain_ops.ui import pages, trainings
+from pretrain_ops.ui import pages
 from pretrain_ops.ui.background import Report
-from pretrain_ops.ui.losses import curve_around
+from pretrain_ops.ui.history import BUILD_ID, file_inside, history
 from pretrain_ops.ui.places import Places, Shelf
-from pretrain_ops.ui.reading import BUILD_ID, file_inside, history
 from pretrain_ops.ui.site import Site
 
 PAGE_SIZE = 10
@@ -35,7 +31,7 @@ _MANIFEST = "manifest.json"
 
 
 class NotFound(Exception):
-    """The output has nothing of that name."""
+    """The output has no such build, record or training. The page shows this as a 404."""
 
 
 class ShownRecord(NamedTuple):
@@ -177,42 +173,7 @@ class Explorer:
         )
 
     def _render(self, view: str, page: int, **values: object) -> bytes:
-        return _render(view, self._site, self._build.id, page, **values)
-
-
-def step_page(site: Site, name: str, step: int, page: int) -> bytes:
-    """Show the losses around a step, and the records and documents that the step trained on."""
-    for places in site.places:
-        latest = Output(places.output).latest()
-        models = trainings.find_models(places, history(places.output), latest.id if latest else None)
-        if model := next((each for each in models if each.name == name), None):
-            break
-    else:
-        raise NotFound("This output has no training of that name.")
-    near, numbers, records, build_id = curve_around(model.metrics, step), list[int](), list[ShownRecord](), None
-    try:
-        index, numbers, notes = step_records(files.join(*model.folder), step)
-        # The model's folder names its build, which is shown only if this output has it.
-        explorer, build_id = Explorer(site, index.build.id), index.build.id
-        records, more = explorer.shown_records(numbers[(page - 1) * PAGE_SIZE : page * PAGE_SIZE], "train", False)
-        notes = [*notes, *more]
-    except (InputError, NotFound) as error:
-        notes = [str(error)]
-    own = [point for point in near.points if point[0] == step] if near else []
-    return _render(
-        "step",
-        site,
-        build_id,
-        page,
-        name=name,
-        training=trainings.describe(places, model, is_running=False),
-        step=step,
-        loss=own[0][1] if own else None,
-        plot=near and plots.curve("Around this step", "Click another step.", near.points, own, near.peaks),
-        records=records,
-        total=len(numbers),
-        notes=notes,
-    )
+        return render_view(view, self._site, self._build.id, page, **values)
 
 
 def _differing(text: str, other: str) -> tuple[str, str, str]:
@@ -228,7 +189,7 @@ def _shared_start(one: str, other: str) -> int:
     return next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
 
 
-def _render(view: str, site: Site, build_id: str | None, page: int, **values: object) -> bytes:
+def render_view(view: str, site: Site, build_id: str | None, page: int, **values: object) -> bytes:
     def describe(values: Sequence[Any]) -> str:
         return describe_values(values, MOST_VALUES)
 

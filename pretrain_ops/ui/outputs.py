@@ -1,9 +1,9 @@
-"""All that the page shows of some outputs. One that does not answer holds up neither the page nor the others."""
+"""Read the state of each output for the page. A slow bucket delays neither the page nor the other outputs."""
 
 import threading
 import time
 from collections.abc import Collection, Iterable, Sequence
-from concurrent.futures import Future, wait
+from concurrent.futures import wait
 from typing import NamedTuple
 
 from pretrain_ops.errors import InputError, PretrainOpsError
@@ -12,12 +12,13 @@ from pretrain_ops.storage import store_for
 from pretrain_ops.store.output import Output
 from pretrain_ops.store.pins import Hold, pinned_ids, read_hold
 from pretrain_ops.store.status import read_statuses
+from pretrain_ops.ui.background import in_thread
+from pretrain_ops.ui.history import Entry, history
 from pretrain_ops.ui.places import Places
-from pretrain_ops.ui.reading import Entry, history
 from pretrain_ops.ui.site import Site
 from pretrain_ops.ui.trainings import ShownTraining, find_models, shown_trainings
 
-SECONDS_OF_PATIENCE = 3.0
+SECONDS_TO_WAIT = 3.0
 
 
 class OutputState(NamedTuple):
@@ -28,9 +29,9 @@ class OutputState(NamedTuple):
     pinned: Collection[str] = ()
     hold: Hold | None = None
     fault: str | None = None
-    """Why it cannot be read."""
+    """The error, if the output cannot be read."""
     is_late: bool = False
-    """It has not answered in time. The rest is from the reading before, if there was one."""
+    """Whether the read timed out. The other fields then come from the previous read, if there was one."""
 
 
 def read_outputs(sites: Iterable[Site], most_curves: int) -> dict[tuple[str, Places], OutputState]:
@@ -58,24 +59,15 @@ def _read(site: Site, places: Places, most_curves: int) -> OutputState:
 
 
 class _Reading:
-    """In a thread, which goes on after the page has been sent: an object store is retried for minutes."""
+    """A read of one output. Its thread may outlive the request, since an object store is retried for minutes."""
 
     def __init__(self, site: Site, places: Places, most_curves: int, before: OutputState) -> None:
-        self._before, self._deadline = before, time.monotonic() + SECONDS_OF_PATIENCE
-        self.outcome = Future[OutputState]()
-        threading.Thread(
-            target=self._run, args=(site, places, most_curves), name="reading an output", daemon=True
-        ).start()
+        self._before, self._deadline = before, time.monotonic() + SECONDS_TO_WAIT
+        self.outcome = in_thread(lambda: _read(site, places, most_curves), "reading an output")
 
     def state(self) -> OutputState:
         wait([self.outcome], max(0, self._deadline - time.monotonic()))
         return self.outcome.result() if self.outcome.done() else self._before._replace(is_late=True)
-
-    def _run(self, site: Site, places: Places, most_curves: int) -> None:
-        try:
-            self.outcome.set_result(_read(site, places, most_curves))
-        except Exception as error:  # noqa: BLE001 - `state` raises it
-            self.outcome.set_exception(error)
 
 
 _readings: dict[tuple[str, Places, int], _Reading] = {}

@@ -1,4 +1,4 @@
-"""The plugin's routes. Airflow leaves a plugin's routes open to anyone, so each of these checks for itself."""
+"""The plugin's routes. Airflow leaves a plugin's routes open to anyone, so these check the login themselves."""
 
 from urllib.parse import urlencode
 
@@ -21,7 +21,7 @@ from pretrain_ops.ui.site_routes import new_app, page_response, routes_of
 def _site(dag_id: str) -> Site:
     if site := catalog.find_dag(dag_id):
         return site
-    raise HTTPException(404, "No DAG of that id has a task of pretrain-ops.")
+    raise HTTPException(404, "There is no DAG with that id, or it has no pretrain-ops task.")
 
 
 app = new_app(Depends(requires_authenticated()))

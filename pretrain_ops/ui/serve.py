@@ -1,4 +1,4 @@
-"""`pretrain-ops serve`: one output's pages without Airflow. There is no login, so only this machine may ask."""
+"""`pretrain-ops serve`: one output's pages without Airflow. There is no login, so it listens only on localhost."""
 
 import logging
 import socket

@@ -25,7 +25,7 @@ class Site(NamedTuple):
     places: Sequence[Places]
     description: str = ""
     home_address: str | None = None
-    """This and the rest are known only to Airflow."""
+    """This field and the following ones are set only under Airflow."""
     dag_address: str | None = None
     running: Sequence[TaskName] = ()
     failures: Sequence[FailedTask] = ()

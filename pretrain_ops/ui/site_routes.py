@@ -15,9 +15,10 @@ from pretrain_ops.storage import files
 from pretrain_ops.store.keys import READ_BYTES
 from pretrain_ops.ui import pages
 from pretrain_ops.ui.background import Report, StillWorking, result_within
-from pretrain_ops.ui.explorer import Explorer, NotFound, find_file, step_page
+from pretrain_ops.ui.explorer import Explorer, NotFound, find_file
 from pretrain_ops.ui.places import Shelf
 from pretrain_ops.ui.site import Site
+from pretrain_ops.ui.step_page import step_page
 
 SECONDS_FOR_A_VIEW, SECONDS_FOR_A_FILE = 0.8, 3.0
 
@@ -36,7 +37,7 @@ def new_app(*dependencies: Any) -> FastAPI:
 
 
 def routes_of(find_site: Callable[..., Site], prefix: str = "") -> APIRouter:
-    """A request names builds, models and sources only by names that are then looked up among the output's own."""
+    """Return the routes. Names in a request are looked up among the output's own, and are never used as paths."""
     router = APIRouter(prefix=prefix)
 
     def site_of(request: Request, site: Annotated[Site, Depends(find_site)]) -> Site:
@@ -97,7 +98,7 @@ def routes_of(find_site: Callable[..., Site], prefix: str = "") -> APIRouter:
 
     @router.get("/{shelf}/{build_id}/report.html")
     def report(request: Request, shelf: Shelf, build_id: str, site: Site = the_site) -> Response:
-        content = _patiently(request, lambda _: files.read_bytes(find_file(site, shelf, build_id, REPORT_NAME)[1]))
+        content = _wait_for(request, lambda _: files.read_bytes(find_file(site, shelf, build_id, REPORT_NAME)[1]))
         # The stored report links to nothing, since it is also read as a file.
         bar = rendering.fragment("ui/templates/report_bar.html", site=site, shelf=shelf, build_id=build_id)
         # Whoever can write to the output could have put a script there, which this policy keeps from running.
@@ -105,7 +106,7 @@ def routes_of(find_site: Callable[..., Site], prefix: str = "") -> APIRouter:
 
     @router.get("/builds/{build_id}/manifest.json")
     def manifest(request: Request, build_id: str, site: Site = the_site) -> Response:
-        _, location = _patiently(request, lambda _: find_file(site, "builds", build_id, "manifest.json"))
+        _, location = _wait_for(request, lambda _: find_file(site, "builds", build_id, "manifest.json"))
         return StreamingResponse(_blocks(location), media_type="application/json", headers=_headers(rendering.POLICY))
 
     return router
@@ -116,17 +117,17 @@ def page_response(content: bytes, status: int = 200, **headers: str) -> Response
 
 
 def _view(request: Request, make: Callable[[Report], bytes]) -> Response:
-    return page_response(_patiently(request, make, SECONDS_FOR_A_VIEW))
+    return page_response(_wait_for(request, make, SECONDS_FOR_A_VIEW))
 
 
-def _patiently(request: Request, work: Callable[[Report], Result], seconds: float | None = None) -> Result:
+def _wait_for(request: Request, work: Callable[[Report], Result], seconds: float | None = None) -> Result:
     request.state.is_file = seconds is None
     key = request.scope["path"], request.scope["query_string"]
     return result_within(SECONDS_FOR_A_FILE if seconds is None else seconds, request.state.site.name, key, work)
 
 
 def _ask_again(request: Request, waiting: Exception) -> Response:
-    """A script that fetches a file must not take this page for it, so a file's status is an error."""
+    """Return a page that reloads itself. For a file its status is 504, so that no script saves it as the file."""
     content = pages.render("waiting", site=request.state.site, waiting=waiting, is_file=request.state.is_file)
     return page_response(content, 504 if request.state.is_file else 202, Refresh="1")
 

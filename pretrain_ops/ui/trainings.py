@@ -13,12 +13,12 @@ from pretrain_ops.storage.core import FileInfo
 from pretrain_ops.store.output import Output
 from pretrain_ops.store.trainings import Training, read_trainings
 from pretrain_ops.training.job import METRICS_NAME, VALIDATION_NAME
+from pretrain_ops.ui.history import Entry, file_inside
 from pretrain_ops.ui.losses import Curve, last_losses_by_source, read_curve
 from pretrain_ops.ui.places import Places, public_settings
-from pretrain_ops.ui.reading import Entry, file_inside
 
 Folder = tuple[str, ...]
-"""A root that no symbolic link may leave, and the names that lead from there to a model."""
+"""A model's folder, as a root and the names below it. A symbolic link that leaves the root is not followed."""
 
 
 class Model(NamedTuple):
@@ -74,7 +74,7 @@ def find_models(places: Places, entries: Sequence[Entry], latest_id: str | None)
 
 
 def shown_trainings(places: Places, models: Sequence[Model], count: int, is_training: bool) -> list[ShownTraining]:
-    """The spec's own newest training comes first, however many experiments have followed it."""
+    """Return up to `count` trainings. The spec's own newest comes first, however many experiments followed it."""
     own = [model for model in models if model.training and not model.is_experiment]
     first = ([model for model in own if not model.changes] or own)[:1]
     chosen = [*first, *(model for model in models if model not in first)][:count]

@@ -11,6 +11,7 @@ from airflow.serialization.serialized_objects import DagSerialization
 from airflow.timetables.base import TimeRestriction
 
 from pretrain_ops.airflow import make_dag, recipe_params
+from pretrain_ops.airflow.credentials import credentials_for
 from pretrain_ops.airflow.params import apply_params
 from pretrain_ops.airflow.stage_process import StageProcess
 from pretrain_ops.airflow.trigger import RemoteJobTrigger
@@ -144,3 +145,8 @@ def sources_found(*spec_paths):
         for split in splits:
             curations >> split
     return [split._find_task(CurateCorpusOperator.stage).task_id for split in splits]
+
+
+def variables_of_task(spec_path):
+    with credentials_for(load_spec(spec_path)) as credentials:
+        return credentials.variables

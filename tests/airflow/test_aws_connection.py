@@ -30,6 +30,21 @@ def test_the_connection_gives_each_task_its_endpoint_keys_and_role(home, workspa
     assert SECRET not in run.output + str(home.query("SELECT value FROM xcom"))
 
 
+def test_the_connection_is_used_when_only_a_curation_steps_file_is_on_s3(home, workspace):
+    steps = (
+        [{"blocklist": {"path": "s3://lists/takedowns.txt"}}],
+        [{"decontaminate": {"paths": ["s3://evals/a.jsonl"]}}],
+    )
+    with home.with_variables({"AIRFLOW_CONN_OURS": json.dumps({"conn_type": "aws", "login": KEY, "password": SECRET})}):
+        keys = [
+            home.call("tests.airflow.probes:variables_of_task", path).get("AWS_ACCESS_KEY_ID")
+            for curate in (*steps, ["pii"])
+            for path in [workspace.write_spec(curate=curate, runner={"aws_conn_id": "ours"})]
+        ]
+
+    assert keys == [KEY, KEY, None]
+
+
 def test_a_connection_that_is_missing_is_named(home, workspace, s3):
     workspace.write_spec(output=s3.url("out"), runner={"aws_conn_id": "theirs"})
     with home.with_variables(s3.environment):

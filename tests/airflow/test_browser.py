@@ -114,7 +114,7 @@ def test_a_person_logs_in_triggers_the_demo_with_a_changed_setting_and_reads_the
         frame.get_by_text(re.compile("^running ")).wait_for(state="detached")
         page.screenshot(path=tmp_path / "page.png")
         frame.locator("a[data-steps]").click()
-        frame.get_by_text("It trained on 8 records").wait_for()
+        frame.get_by_text("This step trained on 8 records").wait_for()
         assert "demo-corpus" in frame.get_by_role("list", name="Its documents").first.inner_text()
         frame.get_by_role("link", name="pretrain_demo").click()
         frame.get_by_role("link", name="Report").click()

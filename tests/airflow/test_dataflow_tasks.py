@@ -122,7 +122,7 @@ def test_a_task_killed_just_after_submitting_is_retried_with_no_second_job(
     stand_in.may_run.set()
     output = retry.result(PATIENCE_SECONDS).output
 
-    assert ("Rejoining" in output, "asking again" in output, "Task failed" in output) == (True, True, False), output
+    assert ("Rejoining" in output, "trying again" in output, "Task failed" in output) == (True, True, False), output
     assert (len(stand_in.seen("create")), stand_in.seen("cancel"), stand_in.jobs[0].state) == (1, [], "DONE")
 
 

@@ -78,7 +78,7 @@ def test_advice_says_which_of_its_settings_the_form_lacks(home, workspace):
     added = home.call(
         "pretrain_ops.airflow.params:beyond_the_form", load_spec(workspace.write_spec(training=BUILTIN)), advice
     )
-    assert added == "\nThe trigger form has no field for training.model. That is changed in the spec's file."
+    assert added == "\nThe trigger form has no field for training.model. Edit the spec's file instead."
 
 
 def test_a_trigger_can_change_a_sources_weight(with_params):
@@ -100,7 +100,7 @@ def test_settings_of_each_block_can_be_changed(with_params):
 )
 def test_a_trigger_cannot_name_a_path_a_command_or_code(with_params, workspace, name):
     error = with_params({name: "this:Thing"}, training=workspace.training("succeed"))
-    assert error == f"The run's parameters: {name}: a trigger cannot change this. Change it in the spec."
+    assert error == f"The run's parameters: {name}: a trigger cannot change this setting. Change it in the spec."
 
 
 def test_of_a_users_own_recipe_only_numbers_switches_and_choices_are_params(home, workspace, with_params):

@@ -20,7 +20,7 @@ def test_each_spec_has_a_dag_and_other_files_are_passed_over(home, workspace):
     [
         ({"recipe": {"kind": "xlnet", "seq_length": 64}}, "recipe.seq_length: unknown key; did you mean 'seq_len'?"),
         ({"schedule": "nightly"}, "schedule: 'nightly' is not a cron expression"),
-        ({"schedule": "0 0 30 2 *"}, "schedule: '0 0 30 2 *' names no day that recurs"),
+        ({"schedule": "0 0 30 2 *"}, "schedule: '0 0 30 2 *' matches no real date"),
         ({"training": {"model": "tiny", "steps": 5, "warmup_steps": 9}}, "training.warmup_steps"),
         ({"airflow": {"timezone": "Mars/Olympus"}}, "airflow.timezone: 'Mars/Olympus' is not a time zone"),
         ({"airflow": {"timeout_minutes": 1e30}}, "airflow.timeout_minutes: should be less than"),
@@ -60,7 +60,7 @@ def test_of_two_specs_with_one_name_the_second_is_refused(home, workspace):
     first, second = workspace.write_spec(home.specs / "a.yaml"), workspace.write_spec(home.specs / "b.yaml")
     dags, errors = home.call(PARSE)
     assert dags == [workspace.dag_id]
-    assert f"{second}: name: {first} has the same one" in errors["pretrain_spec_errors.py"]
+    assert f"{second}: name: {first} has the same name" in errors["pretrain_spec_errors.py"]
 
 
 def test_a_missing_folder_is_an_import_error(home):

@@ -211,6 +211,12 @@ def test_an_output_replaces_no_pipe_no_link_and_no_input_behind_a_link(project, 
     assert (link.status, Path("link").is_symlink(), made()) == (0, True, ["behind"])
 
 
+def test_another_record_format_is_refused_since_its_files_cannot_be_joined(project, script):
+    result = project.run(*script("bert"), "--set=record_format=parquet")
+
+    assert (result.status, "record_format needs a build" in result.err, made()) == (2, True, [])
+
+
 def test_rates_that_would_fail_a_spec_get_a_warning(project, script):
     command = script("bert")
     project.write_corpus(*["слово и другое слово\nещё одно\n\n" * 50] * 3)

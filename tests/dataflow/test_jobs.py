@@ -134,7 +134,7 @@ def test_ctrl_c_while_the_request_is_on_its_way_still_cancels(dataflow, start):
 @pytest.mark.system
 def test_a_retry_goes_on_from_a_job_that_finished_meanwhile(remote, dataflow, monkeypatch):
     generated, spec = generate(remote), load_spec(remote.spec_path)
-    monkeypatch.setattr(watch, "SECONDS_OF_PATIENCE", 0)
+    monkeypatch.setattr(watch, "MOST_SECONDS_UNAVAILABLE", 0)
     dataflow.replies = [503]
     with pytest.raises(RunError, match="may still be running"):
         validate_records(spec, generated)

@@ -10,7 +10,7 @@ from google.auth.exceptions import DefaultCredentialsError, RefreshError
 from google.oauth2.credentials import Credentials
 
 from pretrain_ops.errors import InputError
-from pretrain_ops.runners.remote import watch
+from pretrain_ops.runners.remote import api_errors
 from pretrain_ops.storage import files, gcs_client
 from pretrain_ops.storage import google as ours
 from tests.gcs.token_failures import BRIEF, LASTING, token_failure
@@ -104,5 +104,8 @@ def test_only_a_brief_failure_to_get_a_token_is_tried_again(sign_in, gcs, monkey
     sign_in(FailingOnce(None))
     with nullcontext() if reply in BRIEF else pytest.raises(InputError, match="Sign in again"):
         assert files.read_bytes(gcs.put(gcs.url("a"), b"text")) == b"text"
-    with pytest.raises(watch.Unavailable if reply in BRIEF else InputError), watch.explained(watch.VERTEX):
+    with (
+        pytest.raises(api_errors.Unavailable if reply in BRIEF else InputError),
+        api_errors.explained(api_errors.VERTEX),
+    ):
         raise error

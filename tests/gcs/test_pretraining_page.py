@@ -5,8 +5,8 @@ from fastapi.testclient import TestClient
 
 from pretrain_ops.storage import files
 from pretrain_ops.ui import outputs, site_routes
+from pretrain_ops.ui.history import file_inside, history
 from pretrain_ops.ui.places import Places
-from pretrain_ops.ui.reading import file_inside, history
 from pretrain_ops.ui.serve import app_for
 from pretrain_ops.ui.site import Site
 from tests.report.pages import Page
@@ -19,7 +19,7 @@ def curves(places):
 
 @pytest.fixture(autouse=True)
 def patient(monkeypatch):
-    monkeypatch.setattr(outputs, "SECONDS_OF_PATIENCE", 300)
+    monkeypatch.setattr(outputs, "SECONDS_TO_WAIT", 300)
 
 
 def test_a_bucket_gives_the_history_reports_and_loss_curves(project, gcs):
@@ -62,7 +62,7 @@ def test_a_bucket_that_does_not_answer_holds_up_no_other_output_and_is_asked_onc
     gcs.put(f"{remote.output}/LATEST", b"ab\n")
 
     def read(seconds):
-        monkeypatch.setattr(outputs, "SECONDS_OF_PATIENCE", seconds)
+        monkeypatch.setattr(outputs, "SECONDS_TO_WAIT", seconds)
         states = outputs.read_outputs([Site("a", "", [remote, local])], most_curves=1)
         return {places: state for (_, places), state in states.items()}
 

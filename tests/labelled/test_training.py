@@ -50,7 +50,7 @@ def test_a_student_learns_unlabelled_rows_from_its_teacher(teacher):
     own = succeeds(teacher, "export")
     assert exported(own)["prob"].argmax(1).tolist() == exported(own)["label_id"][:, 0].tolist() == [0, 1] * 100
     assert (own["reused"], succeeds(teacher, "export")["reused"]) == (False, True)
-    assert "is no export" in refusal(teacher, "export.path=vocab.txt", command="export")
+    assert "not a file of predictions" in refusal(teacher, "export.path=vocab.txt", command="export")
     assert teacher.run("export", teacher.spec_path, "--weights", teacher.folder / "weights").status == 0
 
     write_rows(teacher, "id,text,text_b,label,domain", *rows(300, lambda number: "xz"[number % 2] * (number < 100)))

@@ -90,7 +90,7 @@ def test_a_recipes_own_code_and_requirements_reach_the_workers(own_recipe, tmp_p
     ("declared", "message"),
     [
         ((), "(?s)nothing was submitted: .*No module named 'psutil'"),
-        (("psutil", "tensorflow"), "requires tensorflow, which every worker"),
+        (("psutil", "tensorflow"), "requires tensorflow, which is too large"),
         (("psutil", "absent-here"), "requires absent-here, which is not installed"),
     ],
 )

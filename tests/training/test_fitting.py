@@ -19,7 +19,7 @@ CASES = {
     "bert": [
         ({"config.json": BERT, "vocab.txt": wordpiece_vocabulary()}, FITS),
         ({"config.json": BERT, "vocab.txt": wordpiece_vocabulary().replace("[unused0]", "[EMPTY]")}, FITS),
-        ({"config.json": BERT}, "has no tokenizer, so it is not checked"),
+        ({"config.json": BERT}, "has no tokenizer, so its token ids cannot be checked"),
         ({}, "has no config.json"),
         ({"config.json": "[1]"}, "config.json is not a JSON object"),
         ({"config.json": GPT2}, "has the model_type gpt2, but bert records train bert"),

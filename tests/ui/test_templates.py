@@ -7,10 +7,10 @@ from pretrain_ops.report.summary import Summary
 from pretrain_ops.store.history import Occasion
 from pretrain_ops.store.status import TaskName
 from pretrain_ops.ui import pages
+from pretrain_ops.ui.history import Entry
 from pretrain_ops.ui.losses import Curve
 from pretrain_ops.ui.outputs import OutputState
 from pretrain_ops.ui.places import Places
-from pretrain_ops.ui.reading import Entry
 from pretrain_ops.ui.site import FailedTask, Site
 from pretrain_ops.ui.trainings import ShownTraining
 from tests.report.pages import HOSTILE, Page
@@ -65,6 +65,6 @@ def test_the_overview_shows_five_builds_and_the_details_are_paged(site, monkeypa
     )
 
     assert [page.text.count("Report") for page in (brief, first, second)] == [5 + 1, 6 + 1, 1]
-    assert ("All 7 of" in brief.text, "Page 1 of 2" in first.text) == (True, True)
+    assert ("Show all 7 entries" in brief.text, "Page 1 of 2" in first.text) == (True, True)
     assert "about 0:01:01 left" in first.text
     assert "There is no spec" in Page(pages.overview([]).decode()).text

@@ -1,6 +1,6 @@
-"""One task's stage as a process of its own, which is how Airflow runs it.
+"""The entry point of the process that runs one task's stage.
 
-Airflow's executors forbid process pools, or give children a broken Airflow, so nothing here may import that.
+Airflow's executors forbid process pools, and Airflow breaks in a forked child, so nothing here may import Airflow.
 The request comes on standard input, since a command line is public, and the reply goes to a file.
 """
 
@@ -52,7 +52,7 @@ def main(task_id: str) -> None:
         reply = {"error": str(error), "retryable": error.retryable}
     finally:
         if not parent.is_alive():
-            os.killpg(os.getpid(), signal.SIGKILL)  # Nobody is left to clear away what a trainer started.
+            os.killpg(os.getpid(), signal.SIGKILL)  # The task has died, and cannot kill a trainer's children.
     _write(reply_path, reply)
 
 
@@ -61,7 +61,7 @@ def _write(path: Path, reply: dict[str, Any]) -> None:
 
 
 def _stop_own_group() -> None:
-    # Whoever read the log is gone, and writing to the dead pipe would break off a last checkpoint.
+    # The task that read the log has died, and a write to its broken pipe would abort the last checkpoint.
     for stream in (sys.stdout, sys.stderr):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     os.killpg(os.getpid(), signal.SIGTERM)

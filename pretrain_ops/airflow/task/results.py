@@ -1,7 +1,7 @@
 """How one task's result reaches the next, which may run on another machine.
 
-A result is stored under its content, and a small reference to it travels by XCom, so that a run never picks up
-another run's. `airflow tasks test` has no XCom; for it, a pointer keyed by the spec names each task's last result.
+A result is stored under its hash, and a small reference to it travels by XCom, so that a run never picks up another
+run's result. `airflow tasks test` has no XCom, so it uses a pointer to each task's last result for the spec.
 """
 
 from collections.abc import Mapping

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pretrain_ops.cli.drop_in.joining import join_records
+from pretrain_ops.cli.drop_in.join_records import join_records
 from pretrain_ops.cli.drop_in.script import Script, Written, output_file, resolved
 from pretrain_ops.errors import InputError
 from pretrain_ops.pipeline.generate.generate_tfrecords import GeneratedRecords
@@ -14,13 +14,13 @@ from pretrain_ops.store.output import Output
 class BertScript(Script):
     kind = "bert"
     own_flags = {  # noqa: RUF012
-        "input_file": "Files or globs, with commas between them. Required.",
-        "output_file": "Files, with commas between them; the records are dealt to them in turn. Required.",
+        "input_file": "The input files or globs, separated by commas. Required.",
+        "output_file": "The output files, separated by commas. Records are written to them in turn. Required.",
         "vocab_file": "The WordPiece vocabulary. Required.",
     }
     not_flags = ("split_long_lines",)
     defaults = {"do_lower_case": True, "max_predictions_per_seq": 20}  # noqa: RUF012
-    sharding_note = "Records are shuffled, and random pairs drawn, within each."
+    sharding_note = "Records are shuffled, and random sentence pairs are drawn, within each shard."
 
     def blocks(self, settings: dict[str, Any]) -> dict[str, Any]:
         return {

@@ -18,7 +18,7 @@ class Flags:
     """The value of each `--set`."""
 
     def text(self, name: str, default: str | None = None) -> str:
-        """Without a default, the flag is required."""
+        """Return a flag's value. A flag without a default is required."""
         value = str(self.values.get(name, "")) or default
         if value is None:
             raise InputError(f"--{name} is required. `--help` lists the flags.")
@@ -39,7 +39,7 @@ class Flags:
 
 def parse(arguments: Sequence[str], known: Collection[str], booleans: Collection[str]) -> Flags:
     words = list(with_flag_files(arguments, ".", refuse_cycles=True))
-    given, others = read_flags(list(_mended(words, [*known, "set"], booleans)), booleans)
+    given, others = read_flags(list(_normalised(words, [*known, "set"], booleans)), booleans)
     if others:
         raise InputError(
             f"'{others[0]}' belongs to no flag. If the shell expanded a glob, put the glob in quotes: --flag='*.txt'"
@@ -55,7 +55,7 @@ def parse(arguments: Sequence[str], known: Collection[str], booleans: Collection
     return flags
 
 
-def _mended(words: list[str], known: Collection[str], booleans: Collection[str]) -> Iterator[str]:
+def _normalised(words: list[str], known: Collection[str], booleans: Collection[str]) -> Iterator[str]:
     """Accept dashes in a name and `--boolean False`, which absl does not, and refuse a flag without its value."""
     while words:
         word, following = words.pop(0), words[0] if words else "--"

@@ -1,4 +1,4 @@
-"""What a drop-in command is made of."""
+"""The base class of the drop-in commands."""
 
 import os
 from abc import ABC, abstractmethod
@@ -12,13 +12,13 @@ from pretrain_ops.spec import Spec
 from pretrain_ops.storage import files, store_for
 
 Written = dict[str, list[str]]
-"""Each split's files."""
+"""The paths that were written, by split."""
 
 
 class Script(ABC):
     kind: ClassVar[str]
     own_flags: ClassVar[Mapping[str, str]]
-    """The original's flags that are not settings of the recipe, with what to say of each."""
+    """The original's flags that are not settings of the recipe, with their help texts."""
     corpus_flag: ClassVar[str] = "input_file"
     tokenizer_flag: ClassVar[str] = "vocab_file"
     own_booleans: ClassVar[tuple[str, ...]] = ()
@@ -44,7 +44,7 @@ class Script(ABC):
         """Put the store's records where the original would have."""
 
     def without_input(self) -> str | None:
-        """Say why this run rightly has nothing to do, if that is so."""
+        """Return the reason if this run has no input and that is not an error."""
         return None
 
 
@@ -53,10 +53,10 @@ def resolved(location: str) -> str:
 
 
 def output_file(location: str) -> str:
-    """The originals write through a symbolic link, where a rename would replace it."""
+    """Check an output's path, and resolve a symbolic link. The originals write through one, and we rename over it."""
     path = files.absolute(location)
     if os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)):
-        raise InputError(f"{path} is a pipe or a device, but only whole files are written. Name a file.")
+        raise InputError(f"{path} is a pipe or a device, but the output must be a regular file. Name a file.")
     if location.endswith("/") or os.path.isdir(path):
         raise InputError(f"{path} is a folder, but a file is to be written there. Name a file in it.")
     return resolved(path) if os.path.islink(path) else path

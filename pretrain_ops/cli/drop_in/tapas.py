@@ -3,7 +3,7 @@
 import logging
 from typing import Any
 
-from pretrain_ops.cli.drop_in.joining import join_records
+from pretrain_ops.cli.drop_in.join_records import join_records
 from pretrain_ops.cli.drop_in.script import Script, Written, output_file
 from pretrain_ops.errors import InputError
 from pretrain_ops.pipeline.generate.generate_tfrecords import GeneratedRecords
@@ -20,21 +20,21 @@ SPLITS = ("train", "test")
 class TapasScript(Script):
     kind = "tapas"
     own_flags = {  # noqa: RUF012
-        "input_file": "Files or globs of interactions, with commas between them. Required.",
+        "input_file": "The files or globs of interactions, separated by commas. Required.",
         "output_dir": "The folder for train.tfrecord and test.tfrecord. Required.",
         "vocab_file": "The WordPiece vocabulary. Required.",
         "runner_type": "DIRECT, on all of this machine's cores, or DATAFLOW. Default: DIRECT",
-        "gc_project": "Required with DATAFLOW.",
-        "gc_region": "Required with DATAFLOW.",
-        "gc_temp_location": "Required with DATAFLOW.",
-        "gc_staging_location": "For DATAFLOW.",
+        "gc_project": "The Google Cloud project. Required with DATAFLOW.",
+        "gc_region": "The region of the Dataflow jobs. Required with DATAFLOW.",
+        "gc_temp_location": "A gs:// folder for Dataflow's temporary files. Required with DATAFLOW.",
+        "gc_staging_location": "A gs:// folder for the code that Dataflow stages. Default: gc_temp_location",
         "gc_job_name": "The prefix of the Dataflow jobs' names.",
-        "extra_packages": "Not needed: the workers always get this package.",
-        "save_main_session": "Not needed.",
+        "extra_packages": "Ignored, since the workers always get this package.",
+        "save_main_session": "Ignored.",
     }
     own_booleans = ("save_main_session",)
     defaults = {"do_lower_case": True, "max_predictions_per_seq": 20}  # noqa: RUF012
-    sharding_note = "Each record depends on its own table alone, so they are still the original's."
+    sharding_note = "Each record depends only on its own table, so the records still equal the script's."
 
     def blocks(self, settings: dict[str, Any]) -> dict[str, Any]:
         recipe = {**self.defaults, **settings}

@@ -25,21 +25,21 @@ SPLITS = ("train", "dev", "test")
 class XLNetScript(Script):
     kind = "xlnet"
     own_flags = {  # noqa: RUF012
-        "input_glob": "The text. Required.",
+        "input_glob": "The text files or globs, separated by commas. Required.",
         "sp_path": "The SentencePiece model. Required.",
-        "save_dir": "Records go into its tfrecords folder. Default: proc_data/example",
+        "save_dir": "The output folder. Records go into tfrecords/ inside it. Default: proc_data/example",
         "split": "train, dev or test. It changes only the files' names. Default: train",
         "num_core_per_host": "The trainer's number of devices, which orders a batch's rows. Default: 8",
         "use_tpu": "False sets num_core_per_host to 1. Default: True",
         "num_task": "How many runs share the input files. One run already uses every core. Default: 1",
-        "task": "This run's number among them. Default: 0",
+        "task": "This run's number, from 0 to num_task - 1. Default: 0",
         "pass_id": "The first pass to write. Default: 0",
     }
     corpus_flag, tokenizer_flag = "input_glob", "sp_path"
     own_booleans = ("use_tpu",)
     not_flags = ("seed", "split_long_lines")
     defaults = {"reuse_len": 256, "uncased": True, "keep_accents": False, "num_predict": 85}  # noqa: RUF012
-    sharding_note = "Each gets files of its own, numbered task + num_task * shard."
+    sharding_note = "Each shard gets its own files, numbered task + num_task * shard."
 
     def __init__(self, flags: Flags) -> None:
         super().__init__(flags)

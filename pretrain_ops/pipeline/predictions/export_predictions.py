@@ -118,4 +118,6 @@ def _refuse_other_file(path: str) -> None:
     if not files.exists(path):
         return
     if not (files.is_file(path) and _is_export(path)):
-        raise InputError(f"export.path: {path} is there, and is no export. Name another file, or delete this one.")
+        raise InputError(
+            f"export.path: {path} already exists, and is not a file of predictions. Name another file, or delete it."
+        )

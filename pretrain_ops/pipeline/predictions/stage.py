@@ -10,7 +10,7 @@ from pretrain_ops.store.pins import read_hold
 
 
 class ExportPredictions(ModelStage):
-    """Writes the classifier's predictions for a student, unless the model and the rows are what they were."""
+    """Writes the classifier's predictions for a student, unless the model and the rows are unchanged."""
 
     task_id = "export_predictions"
     stores = (OwnedFolder("store/exports", ["{key}"], is_written_during_gc=True),)
@@ -28,7 +28,8 @@ class ExportPredictions(ModelStage):
             return {"skipped": f"{hold} The predictions stay as they are."}
         spec, is_replaced = run.spec, build != run.output.latest()
         if spec.training and build and is_replaced and not TrainingRun(spec, spec.training, build).has_ended():
-            return {"skipped": f"A later build has replaced {build.id}, which has no model. Its own run exports."}
+            reason = f"A later build has replaced {build.id}, which has no model."
+            return {"skipped": f"{reason} The later build's run exports the predictions."}
         return export_predictions(spec, build).model_dump()
 
 

@@ -18,7 +18,7 @@ MOST_BYTES_READ = 256 << 20
 
 
 def corpus_changes(spec: Spec, built: Manifest, read_at: float) -> list[str]:
-    """Return lines like "corpus/b.txt changed". A file on the web is not asked for, and counts as unchanged."""
+    """Return lines like "corpus/b.txt changed". An http(s) file is not requested, and counts as unchanged."""
     spec = spec.model_copy(update={"date": built.date or spec.date})
     had, has = CorpusSettings.model_validate(built.spec["corpus"]), spec.by_source()
     changes = [f"source {name} removed" for name in had.source_names if name not in has]
@@ -37,12 +37,12 @@ def _source_changes(spec: Spec, built: Manifest, before: Sequence[InputFile], re
     by_path, listed = {file.path: file for file in before}, list_source(spec, with_urls=False)
     now = {each.path: by_path[each.path] for each in listed if _is_untouched(each, by_path.get(each.path), read_at)}
 
-    # Only a file of a known size can have been merely touched, copied or moved. Its text tells.
+    # A file with the size of an earlier one may only have been touched, copied or moved, so its text is compared.
     sizes = {file.bytes for file in before}
-    doubtful = [file for file in listed if file.path not in now and file.bytes in sizes]
-    if sum(file.bytes for file in doubtful) > MOST_BYTES_READ:
-        return [f"{len(doubtful):,} file(s) were edited, copied or moved, such as {doubtful[0].path}"]
-    now |= _read(spec, built, doubtful)
+    candidates = [file for file in listed if file.path not in now and file.bytes in sizes]
+    if sum(file.bytes for file in candidates) > MOST_BYTES_READ:
+        return [f"{len(candidates):,} file(s) were edited, copied or moved, such as {candidates[0].path}"]
+    now |= _read(spec, built, candidates)
     inputs = [now.get(file.path) or InputFile(path=file.path, bytes=file.bytes, content="") for file in listed]
     return list(file_changes(spec, before, inputs))
 

@@ -31,7 +31,7 @@ logger = logging.getLogger(__name__)
 def launch_training(
     spec: Spec, build: Build | None = None, *, is_experiment: bool = False, has_own_model_dir: bool = False
 ) -> TrainingResult:
-    """Train on a build, by default the latest. All that is said of the data comes from its manifest."""
+    """Train on a build, by default the latest. The data is described by the build's manifest, not by the spec."""
     settings, build = _settings_of(spec), build or _latest_build(spec)
     refuse_blocklisted(spec, build)
     run = TrainingRun(spec, settings, build, is_experiment, has_own_model_dir)
@@ -113,7 +113,7 @@ def _latest_build(spec: Spec) -> Build:
 def _verify(build: Build, manifest: Manifest, recipe: Recipe) -> None:
     if problems := [*changed_files(build, manifest), *folder_problems(build, manifest, recipe)]:
         raise ValidationError(
-            f"Refusing to train: build {manifest.build_id} is not as it was validated. "
-            "Remove any stray file, and build again to restore the others.",
+            f"Refusing to train: build {manifest.build_id} has changed since it was validated. "
+            "Remove any file that was added, and run `pretrain-ops build` to restore the others.",
             problems,
         )

@@ -20,7 +20,7 @@ from pretrain_ops.tokenization.loading import load_given, open_tokenizer
 
 logger = logging.getLogger(__name__)
 
-# A model would not notice these.
+# These settings do not change what a model learns.
 _IGNORED = ("shard_mb", "on_error")
 
 
@@ -29,14 +29,14 @@ def warn_if_outdated(spec: Spec, build: Build) -> None:
     built, publication = last_description(output, build) or build.manifest(), last_publication(output, build)
     if _is_of_another_release(spec, built):
         logger.warning(
-            "Build %s was made by another release, and this one may write other %s records for the same spec. "
-            "Training follows the build; run `pretrain-ops build` first to train on this release's.",
+            "Build %s was made by another release, and this release may write different %s records for the same spec. "
+            "Training uses the existing build. To train on new records, run `pretrain-ops build` first.",
             *(build.id, spec.recipe.kind),
         )
     if settings_key(spec) not in publication.read_at_by_settings and (differences := setting_differences(spec, built)):
         logger.warning(
-            "The build was made with other settings than the spec now has (%s). Training follows the build; "
-            "unless files have only moved, run `pretrain-ops build` first to train on the spec's.",
+            "The build was made with other settings than the spec now has (%s). Training uses the existing build. "
+            "To train with the new settings, run `pretrain-ops build` first. Ignore this if files have only moved.",
             "; ".join(differences),
         )
     try:
@@ -47,7 +47,7 @@ def warn_if_outdated(spec: Spec, build: Build) -> None:
     if changes:
         logger.warning(
             "The corpus has changed since build %s: %s. "
-            "Training follows the build; run `pretrain-ops build` first to train on the corpus as it is.",
+            "Training uses the existing build. To train on the current corpus, run `pretrain-ops build` first.",
             *(build.id, "; ".join(changes)),
         )
 
@@ -61,8 +61,8 @@ def setting_differences(spec: Spec, built: Manifest) -> list[str]:
     given = spec.recipe.model_dump(exclude_defaults=True).keys()
     found = spec.recipe.found_settings if isinstance(spec.recipe, PreparesCorpus) else ()
     ignored = {*found, *built.tokenizer.implied_settings} - given
-    unnoticed = (*_IGNORED, *(["paths"] if has_same_paths(spec, built) else []))
-    ignored |= {f"{spec.corpus.key_prefix(name)}.{key}" for name in spec.corpus.source_names for key in unnoticed}
+    irrelevant = (*_IGNORED, *(["paths"] if has_same_paths(spec, built) else []))
+    ignored |= {f"{spec.corpus.key_prefix(name)}.{key}" for name in spec.corpus.source_names for key in irrelevant}
     if _is_of_another_release(spec, built):  # The first release stored these for a spec that left them out.
         defaults = (key for key, value in SCRIPTS_STRUCTURE.items() if had.get(f"corpus.{key}") == value)
         ignored |= {f"corpus.{key}" for key in defaults if wanted.get(f"corpus.{key}") == "auto"}
@@ -96,7 +96,7 @@ def _settings_from_tokenizer(spec: Spec, built: Manifest) -> dict[str, Any]:
 
 
 def _flattened(blocks: Mapping[str, Any]) -> dict[str, Any]:
-    """The recipe's keys go by their own names, as they do in a trainer's flags."""
+    """Return the settings by dotted key. The recipe's keys have no prefix, as in a trainer's flags."""
     sources = {f"corpus.sources.{name}": each for name, each in blocks["corpus"].get("sources", {}).items()}
     others = (sources or {"corpus": blocks["corpus"]}) | {"tokenizer": blocks["tokenizer"] or {}}
     dotted = {f"{place}.{key}": value for place, block in others.items() for key, value in block.items()}

@@ -11,7 +11,7 @@ from pretrain_ops.store.pins import read_hold
 
 
 class Train(ModelStage):
-    """Trains on the build that this run published, unless that is done. A retry resumes from the last checkpoint."""
+    """Trains on this run's build, unless its model already exists. A retry resumes from the last checkpoint."""
 
     task_id = "launch_training"
     stores = (OwnedFolder("store/trainings", ["{name}"], is_written_during_gc=True),)
@@ -25,14 +25,14 @@ class Train(ModelStage):
 
         if run.spec.training and build:
             training = TrainingRun(run.spec, run.spec.training, build, run.is_experiment)
-            if reason := _reason_of_hold(run) or training.reason_to_skip(bool(run.task and run.task.is_retry)):
+            if reason := _hold_reason(run) or training.reason_to_skip(bool(run.task and run.task.is_retry)):
                 training.release_build()
                 return {"skipped": reason}
         return dataclasses.asdict(launch_training(run.spec, build, is_experiment=run.is_experiment))
 
 
-def _reason_of_hold(run: Run) -> str | None:
-    """A hold stops the spec's own trainings, but not the task that comes back to record a remote job's end."""
+def _hold_reason(run: Run) -> str | None:
+    """Return why a rollback's hold skips this training. An experiment, or a remote job that has run, is exempt."""
     from pretrain_ops.runners.remote.supervision import supervisor
 
     hold, task = read_hold(run.output), supervisor.get()

@@ -102,7 +102,7 @@ class TrainingRun:
                     update={"started_from": training.started_from or self._as_stored(start_from)}
                 )
             train = prepare(training.model_dir, start_from)
-            if not training.is_finished:  # A second try that fails takes nothing from a model that is there.
+            if not training.is_finished:  # A finished model stays finished even if this rerun fails.
                 self._write(training.model_copy(update={"finished": False}))
             result = train()
             ending = {"finished": True, "model_dir": result.model_dir, "left_model": files.exists(result.model_dir)}
@@ -111,7 +111,7 @@ class TrainingRun:
             return result
 
     def _adopted(self, own: Training | None) -> Training | None:
-        """Once the spec has taken an experiment's settings, that training is the spec's own."""
+        """Mark an experiment's training as the spec's own, once the spec has the same settings."""
         if own and not own.lineage and not self._is_experiment:
             own = own.model_copy(update={"lineage": self._lineage(), "started_at": time.time()})
             self._write(own)
@@ -141,7 +141,7 @@ class TrainingRun:
         earlier = self._earlier(others)
         of_other_builds = (each for each in others.values() if each.lineage and each.records_id != self._records_id)
         if not earlier and any(each.is_finished for each in of_other_builds):
-            logger.warning("No earlier model fits this build's tokenizer and features, so training starts anew.")
+            logger.warning("No earlier model fits this build's tokenizer and features, so training starts over.")
         return earlier.model_dir if earlier else None
 
     def _earlier(self, others: dict[str, Training]) -> Training | None:

@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 
 from pretrain_ops.errors import PretrainOpsError, explaining_os_errors
 from pretrain_ops.progress import log_to_stderr
-from pretrain_ops.runners.ledger import Failure
+from pretrain_ops.runners.failure import Failure
 from pretrain_ops.spec.training import BuiltinTraining
 from pretrain_ops.spec.transformers import TransformersTraining
 from pretrain_ops.spec.vertex import VertexJobSettings
@@ -31,7 +31,7 @@ class Request(Stored):
 
     @classmethod
     def of(cls, run: RunPlan, output: str, has_gpus: bool) -> Self:
-        """The job gets the trainer's settings without its own. With GPUs paid for, not finding them is an error."""
+        """Describe a run without its Vertex AI settings. A job that rents GPUs fails if it cannot use them."""
         settings = run.settings.model_dump(exclude={"vertex", *VertexJobSettings.model_fields})
         settings["kind"] = "builtin" if settings["kind"] == "vertex" else settings["kind"]
         if has_gpus and run.settings.device == "auto":

@@ -9,9 +9,10 @@ from contextlib import contextmanager
 from pretrain_ops.errors import PretrainOpsError, RunError
 from pretrain_ops.pipeline.sdist.build_sdist import build_sdist
 from pretrain_ops.pipeline.train.vertex_job import Request
-from pretrain_ops.runners.ledger import Failure
+from pretrain_ops.runners.failure import Failure
+from pretrain_ops.runners.remote.api_errors import with_retries
 from pretrain_ops.runners.remote.supervision import JobPending, supervisor
-from pretrain_ops.runners.remote.watch import Region, RemoteJob, Watch, describe_state, insist
+from pretrain_ops.runners.remote.watch import Region, RemoteJob, Watch, describe_state
 from pretrain_ops.runners.vertex.jobs import Jobs, check_accelerator
 from pretrain_ops.runners.vertex.submission import Submission, describe_job
 from pretrain_ops.spec import Spec
@@ -34,8 +35,8 @@ def train_on_vertex(spec: Spec, settings: VertexJobSettings, run: RunPlan) -> Tr
         steps_saved = last.step if last else 0
         if ended:
             progress = f"{steps_saved:,} of {run.steps:,} steps saved"
-            error = _why_unfinished(jobs, ended, request, progress)
-            if not (error.retryable and _deserves_another_job(jobs, ended, request, steps_saved)):
+            error = _error_for_unfinished(jobs, ended, request, progress)
+            if not (error.retryable and _should_resubmit(jobs, ended, request, steps_saved)):
                 raise error
             logger.info("Vertex AI job %s ended early, with %s. Another job goes on from there.", ended.id, progress)
         ended = _run_job(spec, settings, run.extra, jobs, request.model_copy(update={"steps_saved": steps_saved}))
@@ -56,10 +57,10 @@ def _run_job(spec: Spec, settings: VertexJobSettings, extra: str, jobs: Jobs, re
     return _follow(jobs, submission, request, settings.poll_seconds)
 
 
-def _deserves_another_job(jobs: Jobs, ended: RemoteJob, request: Request, steps_saved: int) -> bool:
-    """Time limits and lost machines would use up a long training's tries. Only a job without progress costs one."""
+def _should_resubmit(jobs: Jobs, ended: RemoteJob, request: Request, steps_saved: int) -> bool:
+    """Resubmit a job that made progress, so that time limits and lost machines do not use up the task's retries."""
     made_progress = steps_saved > Request.load(request.location).steps_saved
-    return made_progress and not insist(lambda: jobs.was_cancelled_on_purpose(ended.id))
+    return made_progress and not with_retries(lambda: jobs.was_cancelled_on_purpose(ended.id))
 
 
 def _follow(jobs: Jobs, submission: Submission, request: Request, poll_seconds: float) -> RemoteJob:
@@ -83,7 +84,7 @@ def _follow(jobs: Jobs, submission: Submission, request: Request, poll_seconds: 
 
 @contextmanager
 def _holding_signals() -> Iterator[None]:
-    """A request that is broken off may still make a job, which nobody would then know to cancel."""
+    """Delay SIGINT and SIGTERM, since an interrupted request may still create a job that nobody would cancel."""
     held: list[int] = []
     handlers = {
         number: signal.signal(number, lambda number, _: held.append(number))
@@ -98,11 +99,11 @@ def _holding_signals() -> Iterator[None]:
             signal.raise_signal(held[0])
 
 
-def _why_unfinished(jobs: Jobs, job: RemoteJob, request: Request, progress: str) -> PretrainOpsError:
-    state = describe_state(insist(lambda: jobs.state(job.id)))
+def _error_for_unfinished(jobs: Jobs, job: RemoteJob, request: Request, progress: str) -> PretrainOpsError:
+    state = describe_state(with_retries(lambda: jobs.state(job.id)))
     summary = f"Vertex AI job {job.id} ended as {state}, with {progress}. See {job.url}"
     if files.is_file(request.failure_location):
         failure = Failure.load(request.failure_location)
         return failure.model_copy(update={"message": f"{summary}\n{failure.message}"}).error()
-    reason = insist(lambda: jobs.error(job.id))
+    reason = with_retries(lambda: jobs.error(job.id))
     return RunError("\n".join(filter(None, [summary, reason, "Another try goes on from the last checkpoint."])))

@@ -6,7 +6,8 @@ from google.auth.credentials import AnonymousCredentials
 from google.cloud import dataflow_v1beta3 as dataflow
 from google.protobuf.json_format import MessageToDict
 
-from pretrain_ops.runners.remote.watch import CANCELLING, DATAFLOW, ENDED, Region, explained
+from pretrain_ops.runners.remote.api_errors import DATAFLOW, explained
+from pretrain_ops.runners.remote.watch import CANCELLING, ENDED, Region
 from pretrain_ops.storage import google
 
 _TIMEOUT_SECONDS = 60

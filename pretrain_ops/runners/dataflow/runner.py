@@ -1,4 +1,4 @@
-"""Rejoin a step's job, go on from its results, or submit what is missing."""
+"""The Dataflow runner. It rejoins a step's running job, reuses stored results, and submits only the missing work."""
 
 import logging
 import os
@@ -16,6 +16,7 @@ from pretrain_ops.runners.dataflow.workers import workers_at_start
 from pretrain_ops.runners.jobs import Result, Work
 from pretrain_ops.runners.launch import SECONDS_TO_CANCEL, Round, launching
 from pretrain_ops.runners.ledger import Ledger, job_key
+from pretrain_ops.runners.remote.api_errors import UnknownJob, with_retries
 from pretrain_ops.runners.remote.names import job_name, label_value
 from pretrain_ops.runners.remote.supervision import JobPending, Pending, supervisor
 from pretrain_ops.runners.remote.watch import (
@@ -23,11 +24,9 @@ from pretrain_ops.runners.remote.watch import (
     ENDED,
     Region,
     RemoteJob,
-    UnknownJob,
     Watch,
-    complaints,
     describe_state,
-    insist,
+    warnings_and_errors,
 )
 from pretrain_ops.spec import Spec
 from pretrain_ops.spec.runner import DataflowRunnerSettings
@@ -78,9 +77,9 @@ class _Step(Generic[Result]):
         self._stopped_on_purpose = False
 
     def run(self) -> list[Result]:
-        # A stage may have several steps. The job that ended says nothing about one that has not submitted any yet.
+        # A stage may have several steps. The awaited job belongs to this step only if this step has submitted one.
         awaited = self._supervisor.awaited if self._supervisor and files.exists(self._record) else None
-        # The state is asked for first: a job that ends in between has then left all its results.
+        # The job's state is read before its results, so that a job which ends in between loses none of them.
         while running := self._running_job():
             awaited = self._follow(running)
         self._collect()
@@ -89,7 +88,7 @@ class _Step(Generic[Result]):
             self._collect()
         if self._missing:
             assert awaited is not None
-            raise self._why_missing(awaited.job)
+            raise self._error_for_missing_results(awaited.job)
         if not awaited:
             logger.info("%s: all %s are done already", self._work.action, self._work.unit)
         return [self._results[key] for key in self._keys[len(self._keys) - len(self._work.jobs) :]]
@@ -104,11 +103,11 @@ class _Step(Generic[Result]):
     def _running_job(self) -> Pending | None:
         if not files.exists(self._record):
             return None
-        # An empty record is that of a launcher that died while submitting.
+        # The record is empty if the launcher died while submitting.
         stored = files.read_bytes(self._record).strip()
-        job_id = RemoteJob.load(self._record).id if stored else insist(lambda: self._api.active_job(self._name))
+        job_id = RemoteJob.load(self._record).id if stored else with_retries(lambda: self._api.active_job(self._name))
         try:
-            state = insist(lambda: self._api.state(job_id)) if job_id else None
+            state = with_retries(lambda: self._api.state(job_id)) if job_id else None
         except UnknownJob:
             return None
         if not job_id or state in ENDED:
@@ -119,7 +118,7 @@ class _Step(Generic[Result]):
         return Pending(job=job, size=len(self._missing), is_verdict=not is_ending)
 
     def _follow(self, pending: Pending | None) -> Pending:
-        """Wait for a job, or for a new one. To be stopped on purpose meanwhile is to cancel it."""
+        """Wait for a job, submitting one if `pending` is None. Ctrl-C or a kill of the task cancels the job."""
         try:
             pending = pending or Pending(job=self._submit(), size=len(self._missing), is_verdict=True)
             work, output = self._remote_work(), Output(self._spec.output)
@@ -135,7 +134,7 @@ class _Step(Generic[Result]):
                     time.sleep(self._settings.poll_seconds)
             return pending
         except (KeyboardInterrupt, SystemExit):
-            # An orphan is stopped too, but its job must live for the retry.
+            # This process also gets SIGTERM when its task dies. The job then keeps running, for the retry to rejoin.
             if not self._supervisor or self._supervisor.is_alive() or self._stopped_on_purpose:
                 self._cancel(pending)
             raise
@@ -160,7 +159,7 @@ class _Step(Generic[Result]):
             try:
                 job_id = launch.reply()["job_id"]
             except (KeyboardInterrupt, SystemExit):
-                # A request that is on its way would make a job after we have looked for one to cancel.
+                # Wait for the request in flight, which could otherwise create the job after our attempt to cancel it.
                 self._stopped_on_purpose = not self._supervisor or self._supervisor.is_alive()
                 if self._stopped_on_purpose:
                     with suppress(PretrainOpsError):  # The cancel must follow, and it reports a second failure.
@@ -168,8 +167,11 @@ class _Step(Generic[Result]):
                     launch.has_ended(SECONDS_TO_CANCEL)
                 raise
         # With no id, another run has just submitted the same work.
-        if not (job_id := job_id or insist(lambda: self._api.active_job(self._name))):
-            raise RunError(f"Another run's Dataflow job had the name {self._name}, and has ended. Run again.")
+        if not (job_id := job_id or with_retries(lambda: self._api.active_job(self._name))):
+            raise RunError(
+                f"Another run had just submitted the Dataflow job {self._name}, which has since ended. "
+                "Run again to use its results."
+            )
         job = self._remember(job_id)
         logger.info("Submitted Dataflow job %s (%s): %s", self._name, job.id, job.url)
         return job
@@ -184,19 +186,19 @@ class _Step(Generic[Result]):
 
     def _cancel(self, pending: Pending | None) -> None:
         try:
-            job_id = pending.job.id if pending else insist(lambda: self._api.active_job(self._name), tries=4)
+            job_id = pending.job.id if pending else with_retries(lambda: self._api.active_job(self._name), tries=4)
         except PretrainOpsError as error:
             logger.error("%s\nA job named %s may be running. Cancel it in the console.", error, self._name)
         else:
             if job_id:
                 Watch(self._job(job_id), self._api, logger.log).cancel()
 
-    def _why_missing(self, job: RemoteJob) -> PretrainOpsError:
+    def _error_for_missing_results(self, job: RemoteJob) -> PretrainOpsError:
         if lasting := self._ledger.lasting_failure():
             return lasting.error()
         failure = self._ledger.first_failure(list(self._missing))
-        state = describe_state(insist(lambda: self._api.state(job.id)))
-        said = complaints(insist(lambda: self._api.messages(job.id)))
+        state = describe_state(with_retries(lambda: self._api.state(job.id)))
+        said = warnings_and_errors(with_retries(lambda: self._api.messages(job.id)))
         errors = [text for level, text in said if level == logging.ERROR][-_ERRORS_SHOWN:]
         summary = (
             f"Dataflow job {job.id} ended as {state}, with {self._units_missing():,} of the {self._work.unit} not "

@@ -1,4 +1,4 @@
-"""Trying the staging folder before Beam does, which would go on in silence for ten minutes after a refusal."""
+"""Check that the staging folder is writable. After a refusal, Beam itself retries silently for ten minutes."""
 
 from google.api_core.exceptions import Forbidden
 
@@ -25,6 +25,6 @@ def _look_up_bucket(folder: str) -> None:
             client().get_bucket(bucket, retry=retry)
         except Forbidden as error:
             raise InputError(
-                f"Beam looks up the bucket {bucket}, which the roles for objects do not allow. "
+                f"Beam needs to read the metadata of the bucket {bucket}, which the object roles do not allow. "
                 "Give the account roles/storage.legacyBucketReader on it."
             ) from error

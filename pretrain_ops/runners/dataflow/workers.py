@@ -1,4 +1,4 @@
-"""How many workers a job starts with. Dataflow's autoscaler cannot tell: it sees only the 12 bytes of each span."""
+"""How many workers a job starts with. Dataflow's autoscaler cannot tell, since each element is only 12 bytes."""
 
 import math
 import re
@@ -9,11 +9,11 @@ from pretrain_ops.spec.runner import DataflowRunnerSettings
 BYTES_FOR_A_VCPU = 512 << 20
 """A worker takes minutes to start, so it should get more than a few seconds of work."""
 MOST_WITHOUT_A_LIMIT = 8
-"""A job whose first workers exceed a quota fails, and a new project may have only this many addresses."""
+"""A job whose first workers exceed a quota fails, and a new project has only this many IP addresses."""
 
 
 def workers_at_start(settings: DataflowRunnerSettings, rounds: Sequence[Sequence[int]]) -> int:
-    """`rounds` has the bytes that each job of each round reads."""
+    """Return the number of workers to start with. `rounds` has the bytes that each job of each round reads."""
     if settings.num_workers:
         return settings.num_workers
     vcpus = max(min(len(sizes), sum(sizes) / BYTES_FOR_A_VCPU) for sizes in rounds)

@@ -1,4 +1,4 @@
-"""For a process whose parent does the waiting, as an Airflow task does for its step."""
+"""How a stage's process hands a remote job to its parent, an Airflow task, which then waits for the job."""
 
 import os
 from collections.abc import Callable
@@ -10,17 +10,17 @@ from pretrain_ops.store.stored import Stored
 
 
 class Pending(Stored):
-    """A job to wait for. The step is then run again, and given this."""
+    """A remote job to wait for. When it has ended, the stage runs again with this as `Supervisor.awaited`."""
 
     job: RemoteJob
     size: int
-    """How many of the step's jobs were left."""
+    """How many of the step's jobs were left when it was submitted or rejoined."""
     is_verdict: bool
-    """This is false for a job that an earlier try cancelled, which only stands in the way of a new one."""
+    """Whether this job's outcome is the stage's. It is not if an earlier try cancelled the job: a new one follows."""
 
 
 class JobPending(Exception):
-    """Ends a step that has handed its job over."""
+    """Raised to end a stage's process once it has handed its job to the parent."""
 
 
 @dataclass(frozen=True)

@@ -1,22 +1,20 @@
-"""Following one job of Dataflow or Vertex AI to its end.
+"""Poll one Dataflow or Vertex AI job until it ends, or cancel it.
 
-The CLI, the operator and the trigger differ only in whom they ask.
+The CLI, the operator and the trigger differ only in the `Service` that they pass.
 """
 
 import logging
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any, Protocol, TypeVar
+from collections.abc import Callable
+from typing import Any, Protocol
 
 from pretrain_ops.errors import InputError, PretrainOpsError, RunError
 from pretrain_ops.progress import describe_counters
-from pretrain_ops.storage import files, google
+from pretrain_ops.runners.remote.api_errors import DATAFLOW, VERTEX, Unavailable, with_retries
+from pretrain_ops.storage import files
 from pretrain_ops.store.stored import Stored
-
-DATAFLOW, VERTEX = "Dataflow", "Vertex AI"
 
 DONE = "JOB_STATE_DONE"
 CANCELLING = "JOB_STATE_CANCELLING"
@@ -26,13 +24,10 @@ ENDED = frozenset(
 )
 """Any other state may change: STOPPED means that the job has not started yet."""
 
-SECONDS_OF_PATIENCE = 30 * 60
+MOST_SECONDS_UNAVAILABLE = 30 * 60
 _SECONDS_BETWEEN_REPORTS = 60
-_ROLES = {DATAFLOW: "roles/dataflow.developer", VERTEX: "roles/aiplatform.user"}
 _CONSOLE_PAGES = {DATAFLOW: "dataflow/jobs/{region}/{id}", VERTEX: "vertex-ai/locations/{region}/training/{id}/cpu"}
 _LEVELS = {"JOB_MESSAGE_WARNING": logging.WARNING, "JOB_MESSAGE_ERROR": logging.ERROR}
-
-Answer = TypeVar("Answer")
 
 
 class Region(Stored):
@@ -55,44 +50,6 @@ class RemoteJob(Stored):
         return f"https://console.cloud.google.com/{page}?project={self.region.project}"
 
 
-class Unavailable(RunError):
-    """The service gave no answer this time, which says nothing about the job."""
-
-
-class UnknownJob(Unavailable):
-    """So new that Dataflow does not list it yet, or so old that it is forgotten."""
-
-
-def error_for(status: int | None, detail: object, service: str = DATAFLOW) -> PretrainOpsError:
-    """Return the error for a failed request. A missing status means that no reply came."""
-    if status == 404:
-        return UnknownJob(f"{service} answered 404: {detail}")
-    if status is None or status in google.BRIEF_STATUSES:
-        return Unavailable(f"{service} is unavailable: {detail}")
-    if "not yet ready for cancel" in str(detail):  # Dataflow says so for a job's first 20 seconds or so.
-        return Unavailable(f"{service} does not let the job be cancelled yet.")
-    advice = f" The account needs {_ROLES[service]}, and the project needs the {service} API."
-    return InputError(f"{service} refused a request: {detail}{advice if status in (401, 403) else ''}")
-
-
-@contextmanager
-def explained(service: str) -> Iterator[None]:
-    """Turn the errors of Google's own clients into ours."""
-    from google.api_core.exceptions import GoogleAPICallError
-    from google.auth.exceptions import GoogleAuthError
-
-    try:
-        yield
-    except GoogleAPICallError as error:
-        raise error_for(error.code, error.message, service) from error
-    except GoogleAuthError as error:
-        if google.is_brief_failure(error):
-            raise error_for(None, error, service) from error
-        raise InputError(f"Google Cloud refuses the credentials: {error}. Sign in again, or mend the key.") from error
-    except OSError as error:
-        raise error_for(None, error, service) from error
-
-
 class Service(Protocol):
     """Answers are in the JSON of Dataflow's REST API, and errors are from `error_for`."""
 
@@ -104,18 +61,6 @@ class Service(Protocol):
 
     def cancel(self, job_id: str) -> None:
         """Cancel the job, unless it has ended."""
-
-
-def insist(ask: Callable[[], Answer], tries: int = 8, job_exists: bool = False) -> Answer:
-    """Ask again while Dataflow is unavailable, or denies a job that exists, waiting twice as long each time."""
-    for tried in range(tries - 1):
-        try:
-            return ask()
-        except Unavailable as error:
-            if isinstance(error, UnknownJob) and not job_exists:
-                raise
-            time.sleep(0.25 * 2**tried)
-    return ask()
 
 
 class Watch:
@@ -132,15 +77,15 @@ class Watch:
         self._answered_at = self._reported_at = time.monotonic()
 
     def has_ended(self) -> bool:
-        """Ask once, and log what is new."""
+        """Poll the job once, and log what has changed."""
         try:
             state = self._service.state(self._job.id)
         except Unavailable as error:
-            if time.monotonic() - self._answered_at > SECONDS_OF_PATIENCE:
+            if time.monotonic() - self._answered_at > MOST_SECONDS_UNAVAILABLE:
                 raise RunError(
                     f"{error}\nThe job may still be running, and a retry rejoins it: {self._job.url}"
                 ) from error
-            self._log(logging.WARNING, f"{error}; asking again")
+            self._log(logging.WARNING, f"{error}; trying again")
             return False
         except InputError as error:
             raise InputError(
@@ -156,12 +101,15 @@ class Watch:
         return state in ENDED
 
     def cancel(self) -> None:
-        """Cancelling may take a minute, and Airflow gives a killed task five seconds. So the marker goes beside it."""
+        """Cancel the job, and write its stop marker in parallel.
+
+        Cancelling may take a minute, but Airflow gives a killed task only five seconds.
+        """
         marking = threading.Thread(target=self._leave_stop_marker, daemon=True)
         marking.start()
         self._log(logging.INFO, f"Cancelling {self._job.service} job {self._job.id}")
         try:
-            insist(lambda: self._service.cancel(self._job.id), tries=9, job_exists=True)
+            with_retries(lambda: self._service.cancel(self._job.id), tries=9, job_exists=True)
         except PretrainOpsError as error:
             self._log(logging.ERROR, f"{error}\nThe job may still be running. Cancel it at {self._job.url}")
         else:
@@ -176,11 +124,11 @@ class Watch:
             self._log(logging.WARNING, f"The job's workers could not be told to stop. {error}")
 
     def _report(self, with_messages: bool) -> None:
-        """The messages of a job that has ended are left to whoever draws the conclusion."""
+        """Log the job's counters and new messages. The caller puts an ended job's messages in its error instead."""
         try:
             if counters := _counters(self._service.metrics(self._job.id)):
                 self._say_once(logging.INFO, f"Dataflow counted {describe_counters(counters)}")
-            for level, text in complaints(self._service.messages(self._job.id) if with_messages else []):
+            for level, text in warnings_and_errors(self._service.messages(self._job.id) if with_messages else []):
                 self._say_once(level, f"Dataflow: {text}")
         except PretrainOpsError as error:
             self._say_once(logging.WARNING, f"The job's counters and messages cannot be shown. {error}")
@@ -195,14 +143,14 @@ def describe_state(state: str) -> str:
     return state.removeprefix("JOB_STATE_").replace("_", " ").lower()
 
 
-def complaints(messages: list[dict[str, Any]]) -> list[tuple[int, str]]:
-    """Warnings and errors with their levels, each once."""
+def warnings_and_errors(messages: list[dict[str, Any]]) -> list[tuple[int, str]]:
+    """Return the distinct warnings and errors among a job's messages, with their logging levels."""
     found = ((_LEVELS.get(each.get("messageImportance", "")), each.get("messageText", "")) for each in messages)
     return list(dict.fromkeys((level, text.strip()) for level, text in found if level))
 
 
 def _counters(metrics: list[dict[str, Any]]) -> Counter[str]:
-    """Each counter comes twice, and the tentative one includes attempts that may yet fail."""
+    """Sum our committed counters. Dataflow also lists a tentative value, which includes attempts that may fail."""
     counters = Counter[str]()
     for metric in metrics:
         context = metric.get("name", {}).get("context", {})

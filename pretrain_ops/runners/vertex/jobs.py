@@ -1,4 +1,4 @@
-"""Vertex AI's custom jobs, through Google's client. This imports it, so parsing a DAG must not import this."""
+"""Vertex AI's custom jobs, through Google's client. That is slow to import, so DAG parsing must avoid this module."""
 
 import logging
 from collections.abc import Callable, Iterable
@@ -9,8 +9,9 @@ from google.auth.credentials import AnonymousCredentials, Credentials
 from google.cloud.aiplatform_v1 import AcceleratorType, CustomJob, JobServiceClient
 
 from pretrain_ops.errors import InputError
+from pretrain_ops.runners.remote.api_errors import VERTEX, explained, with_retries
 from pretrain_ops.runners.remote.supervision import Pending
-from pretrain_ops.runners.remote.watch import CANCELLING, ENDED, VERTEX, Region, RemoteJob, explained, insist
+from pretrain_ops.runners.remote.watch import CANCELLING, ENDED, Region, RemoteJob
 from pretrain_ops.runners.vertex.submission import Submission
 from pretrain_ops.storage import google
 
@@ -33,7 +34,7 @@ def check_accelerator(name: str) -> None:
 
 
 class Jobs:
-    """A `watch.Service` that can also start a job. Airflow's has the same four calls made by the provider's hook."""
+    """A `watch.Service` that can also start a job. Airflow's subclass makes the requests through a hook."""
 
     def __init__(self, region: Region) -> None:
         self.region = region
@@ -42,7 +43,7 @@ class Jobs:
     def start(self, submission: Submission, log: Callable[[int, str], object]) -> Pending:
         """Rejoin the job with this name that has not ended, or else create one."""
 
-        # Tried again as a whole, since a request whose reply was lost may have made a job.
+        # Both requests are retried together, since a request whose reply was lost may have created the job.
         def find_or_create() -> tuple[str, CustomJob]:
             with explained(VERTEX):
                 for job in self._list(f'display_name="{submission.name}"'):
@@ -50,7 +51,7 @@ class Jobs:
                         return "Rejoining", job
                 return "Submitted", self._create(CustomJob(submission.custom_job))
 
-        verb, found = insist(find_or_create)
+        verb, found = with_retries(find_or_create)
         job = RemoteJob(region=self.region, id=found.name.rpartition("/")[2], service=VERTEX)
         log(logging.INFO, f"{verb} Vertex AI job {submission.name} ({job.id}): {job.url}")
         return Pending(job=job, size=1, is_verdict=found.state.name != CANCELLING)
@@ -64,7 +65,7 @@ class Jobs:
             return str(self._get(job_id).error.message)
 
     def was_cancelled_on_purpose(self, job_id: str) -> bool:
-        """A job that reaches its time limit is cancelled too, and only its times tell the two apart."""
+        """Tell a user's cancel from the time limit's. Both give the same state, so the job's duration decides."""
         with explained(VERTEX):
             job: Any = self._get(job_id)  # Its times are datetimes, though they are annotated as messages.
         limit = job.job_spec.scheduling.timeout or _DEFAULT_TIME_LIMIT
@@ -72,11 +73,11 @@ class Jobs:
         return job.state.name == "JOB_STATE_CANCELLED" and not has_run_its_time
 
     def messages(self, job_id: str) -> list[dict[str, Any]]:
-        """A running job has none: its output goes to Cloud Logging."""
+        """Return nothing, since a job's output goes to Cloud Logging."""
         return []
 
     def metrics(self, job_id: str) -> list[dict[str, Any]]:
-        """Nor has it counters: they go to `model_dir`."""
+        """Return nothing, since a job's metrics go to `model_dir`."""
         return []
 
     def cancel(self, job_id: str) -> None:

@@ -1,4 +1,4 @@
-"""The custom job that is asked for: a machine, and a command that installs the sdist and trains."""
+"""The request for a custom job: a machine, and a command that installs the sdist and trains."""
 
 import sys
 from collections.abc import Mapping
@@ -39,7 +39,7 @@ def describe_job(
     request: str,
     labels: Mapping[str, str],
 ) -> dict[str, Any]:
-    """It is named after `model_dir`, so that a retry finds it and no second job writes there."""
+    """Return the job. It is named after `model_dir`, so that a retry finds it and no second job writes there."""
     machine: dict[str, Any] = {"machine_type": settings.machine}
     if settings.accelerator_count:
         machine |= {"accelerator_type": settings.accelerator_type, "accelerator_count": settings.accelerator_count}
@@ -69,7 +69,7 @@ def describe_job(
 
 
 def _requirements(settings: VertexJobSettings, extra: str) -> list[str]:
-    """An image of the user's own keeps the versions that it has. The bare one gets this machine's."""
+    """Return what the job installs. A user's image keeps its versions, and the default image gets this machine's."""
     storage = [each for each in distribution.EXTRAS["google"] if name_of(each) == "google-cloud-storage"]
     wanted = [*distribution.EXTRAS[extra], *storage]
     if settings.image:

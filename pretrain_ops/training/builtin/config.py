@@ -1,4 +1,4 @@
-"""A model's shape. By its aliases it is also the `config.json` of `transformers`. Needs no TensorFlow."""
+"""A model's shape. Its fields' aliases are the keys of a `transformers` config. This needs no TensorFlow."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, Literal, Self
@@ -19,13 +19,13 @@ Activation = Literal["gelu", "gelu_new", "gelu_pytorch_tanh", "relu"]
 
 
 class ModelConfig(pydantic.BaseModel):
-    """A field with one allowed value is a variant that `transformers` has and this trainer has not."""
+    """A model's shape. A field with one allowed value refuses a variant that only `transformers` implements."""
 
     model_config = pydantic.ConfigDict(frozen=True, populate_by_name=True, protected_namespaces=(), defer_build=True)
 
     transformers_class: ClassVar[str]
     model_class: ClassVar[str]
-    """`module:Class`, since it needs TensorFlow."""
+    """The model's class as `module:Class`, since importing it would load TensorFlow."""
     objective_class: ClassVar[str]
     starts_from: ClassVar[tuple[str, ...]]
     """The `model_type`s whose published weights it takes."""
@@ -43,7 +43,7 @@ class ModelConfig(pydantic.BaseModel):
 
     @classmethod
     def check_settings(cls, settings: BuiltinTraining, recipe: Mapping[str, Any]) -> None:
-        """Raise InputError for what can be told before there is a build."""
+        """Raise InputError if the settings do not suit the recipe. This runs before there is a build."""
 
     @classmethod
     def of(cls, settings: BuiltinTraining, data: TrainingData, published: Mapping[str, Any] | None) -> Self:
@@ -56,8 +56,8 @@ class ModelConfig(pydantic.BaseModel):
     def _fitted_to(cls, data: TrainingData) -> dict[str, Any]:
         return {}
 
-    def misfits(self, data: TrainingData) -> Iterator[str]:
-        """Say why this model cannot learn from these records, the vocabulary aside."""
+    def mismatches(self, data: TrainingData) -> Iterator[str]:
+        """Yield each reason why this model cannot train on these records. The caller checks the vocabulary."""
         yield from ()
 
 

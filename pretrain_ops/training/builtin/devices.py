@@ -7,8 +7,8 @@ import tensorflow as tf
 
 from pretrain_ops.distribution import install_advice
 from pretrain_ops.spec.training import BuiltinTraining
+from pretrain_ops.training.batch_division import check_batch_divides
 from pretrain_ops.training.gpus import check_cpu_is_meant
-from pretrain_ops.training.sharing import check_batch_is_shared
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ def choose_devices(settings: BuiltinTraining, batch_size: int, is_batch_fixed: b
         check_cpu_is_meant(settings.device, "TensorFlow", fix)
     kind = "GPU" if gpus else "CPU"
     names = [device.name for device in tf.config.list_logical_devices(kind)]
-    check_batch_is_shared(batch_size, is_batch_fixed, len(names), kind, "CUDA_VISIBLE_DEVICES={numbers}")
+    check_batch_divides(batch_size, is_batch_fixed, len(names), kind, "CUDA_VISIBLE_DEVICES={numbers}")
     precision = _fastest_precision(gpus) if settings.precision == "auto" else settings.precision
     return Devices(names, precision, gpus if settings.xla is None else settings.xla)
 

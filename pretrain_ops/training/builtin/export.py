@@ -17,7 +17,7 @@ from pretrain_ops.training.published import WEIGHTS_FILE
 
 
 def write_folder(model_dir: str, step: int, description: ModelDescription, folder: str) -> list[str]:
-    """Returns the files' names."""
+    """Write a checkpoint's weights, config and tokenizer to a folder, and return the files' names."""
     config = config_class(description.recipe).model_validate(description.config)
     if not hasattr(config, "transformers_class"):
         raise InputError(
@@ -36,7 +36,9 @@ def write_folder(model_dir: str, step: int, description: ModelDescription, folde
     if strays := [
         name for name in files.list_names(folder) if name not in (*contents, WEIGHTS_FILE) and name[0] != "."
     ]:
-        raise InputError(f"--weights: {folder} holds {strays[0]}, which is not this model's. Name an empty folder.")
+        raise InputError(
+            f"--weights: {folder} holds {strays[0]}, which is not part of this model. Name an empty folder."
+        )
 
     with tf.device("CPU"):
         model = build_model(config, seed=0)

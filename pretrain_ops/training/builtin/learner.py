@@ -1,4 +1,4 @@
-"""A model, its optimizer and its carry, spread over the devices."""
+"""A model, its optimizer and the state that it carries between batches (XLNet's memory), mirrored on the devices."""
 
 import functools
 import pkgutil
@@ -23,9 +23,9 @@ Gradients = list[tf.Tensor]
 ReadTensor = Callable[[str], tf.Tensor]
 
 
-class Lesson(NamedTuple):
+class StepResult(NamedTuple):
     metrics: dict[str, float]
-    """What the weights scored before they were updated. `loss` is always among them."""
+    """The metrics before the update. `loss` is always among them."""
     tokens: int
     gradient_norm: float
     """If it is not finite, the weights were left as they were."""
@@ -61,7 +61,7 @@ class Learner:
         def for_device(function: Callable[..., Any]) -> Callable[..., Any]:
             return tf.function(function, autograph=False, jit_compile=True) if devices.xla else function
 
-        self._differentiate, self._judge = for_device(self._own_gradients), for_device(self._own_outcome)
+        self._differentiate, self._infer = for_device(self._own_gradients), for_device(self._own_outcome)
         self._count, self._backward, self._forward, self._add, self._update = (
             tf.function(function, autograph=False)
             for function in (self._all_counts, self._all_gradients, self._all_outcomes, self._added, self._apply)
@@ -71,7 +71,7 @@ class Learner:
         shared: Iterable[Rows] = self._strategy.experimental_distribute_dataset(batches)
         return shared
 
-    def learn(self, batches: Sequence[Rows], step: int, learning_rate: float, loss_scale: float) -> Lesson:
+    def learn(self, batches: Sequence[Rows], step: int, learning_rate: float, loss_scale: float) -> StepResult:
         """Update the weights once, as if the batches were one."""
         tokens, targets = _total(map(self._count, batches))
         scale, gradients, outcomes = tf.constant(loss_scale, tf.float32), None, []
@@ -82,7 +82,7 @@ class Learner:
             outcomes.append(sums)
         norm = self._update(gradients, scale, tf.constant(step, tf.int64), tf.constant(learning_rate, tf.float32))
         losses, tallies = _total(outcomes)
-        return Lesson(self._metrics(losses, tallies, targets), int(tokens), float(norm))
+        return StepResult(self._metrics(losses, tallies, targets), int(tokens), float(norm))
 
     def evaluate(self, batches: Iterable[Rows]) -> dict[str, float]:
         """Evaluate without dropout, and with a carry of its own."""
@@ -146,7 +146,7 @@ class Learner:
 
     def _all_outcomes(self, batch: Rows, carry: Rows) -> Any:
         # Given a tf.function itself, the strategy would compile all devices' work as one.
-        outcome = self._strategy.run(lambda *arguments: self._judge(*arguments), (batch, carry))
+        outcome = self._strategy.run(lambda *arguments: self._infer(*arguments), (batch, carry))
         return self._summed((outcome.losses, outcome.tallies)), outcome.carry
 
     def _added(self, earlier: Gradients, new: Gradients) -> Any:

@@ -12,7 +12,7 @@ from pretrain_ops.errors import PretrainOpsError, RunError
 from pretrain_ops.progress import still_working
 from pretrain_ops.training.builtin import batches, starting_weights
 from pretrain_ops.training.builtin.devices import Devices, choose_devices
-from pretrain_ops.training.builtin.learner import Learner, Lesson
+from pretrain_ops.training.builtin.learner import Learner, StepResult
 from pretrain_ops.training.builtin.loss_scale import LossScale
 from pretrain_ops.training.builtin.objective import Objective
 from pretrain_ops.training.builtin.run_plan import BuiltinPlan
@@ -39,9 +39,7 @@ def run(objective: Objective, plan: BuiltinPlan) -> Checkpoint:
             f"training.model, or lower {smaller} from {plan.batch_size} and raise training.accumulation_steps."
         ) from error
     except tf.errors.OpError as error:
-        raise RunError(
-            f"Training broke off: {_cause_of(error)}\nAnother try goes on from the last checkpoint."
-        ) from error
+        raise RunError(f"Training failed: {_cause_of(error)}\nAnother try goes on from the last checkpoint.") from error
 
 
 class _Run:
@@ -82,15 +80,15 @@ class _Run:
                 learning_rate = learning_rate_at(step, steps, settings)
                 with _reading_records():
                     taken = [next(stream) for _ in range(settings.accumulation_steps)]
-                lesson = self._learner.learn(taken, step, learning_rate, self._loss_scale.value)
-                self._check(lesson, step, learning_rate)
-                loss = lesson.metrics["loss"]
+                result = self._learner.learn(taken, step, learning_rate, self._loss_scale.value)
+                self._check(result, step, learning_rate)
+                loss = result.metrics["loss"]
                 if step == 1:
                     self._first_loss = loss
-                line = {**lesson.metrics, "learning_rate": learning_rate}
-                line["tokens_per_second"] = progress.update(step, loss, lesson.tokens)
-                if math.isfinite(lesson.gradient_norm):
-                    line["gradient_norm"] = lesson.gradient_norm
+                line = {**result.metrics, "learning_rate": learning_rate}
+                line["tokens_per_second"] = progress.update(step, loss, result.tokens)
+                if math.isfinite(result.gradient_norm):
+                    line["gradient_norm"] = result.gradient_norm
 
                 stopping = terminated.is_set() and step < steps
                 is_due = step == steps or (step % settings.eval_every == 0 and not stopping)
@@ -101,10 +99,10 @@ class _Run:
                 if stopping:
                     raise stopped_at(step, steps)
 
-    def _check(self, lesson: Lesson, step: int, learning_rate: float) -> None:
-        if not math.isfinite(loss := lesson.metrics["loss"]):
+    def _check(self, result: StepResult, step: int, learning_rate: float) -> None:
+        if not math.isfinite(loss := result.metrics["loss"]):
             raise self._diverged(f"The loss of step {step} is {loss}", step, learning_rate)
-        if math.isfinite(lesson.gradient_norm):
+        if math.isfinite(result.gradient_norm):
             self._loss_scale.grow(step)
         elif not self._loss_scale.shrink():
             raise self._diverged(f"The gradient of step {step} is not finite", step, learning_rate)
@@ -115,7 +113,8 @@ class _Run:
 
     def _save(self, step: int, loss: float, scores: dict[str, float], learning_rate: float) -> None:
         if not self._learner.weights_are_finite() or not all(map(math.isfinite, scores.values())):
-            raise self._diverged(f"Step {step} left weights that are not finite, or overflow", step, learning_rate)
+            symptom = f"Step {step} left weights that are not finite, or that make the validation scores overflow"
+            raise self._diverged(symptom, step, learning_rate)
         # A checkpoint must never be ahead of the metrics, or a resumed run would leave a gap in them.
         self._metrics.flush()
         own = {"loss_scale": self._loss_scale.saved, "model": self._plan.description}

@@ -14,7 +14,7 @@ from pretrain_ops.training.builtin.config import Activation
 from pretrain_ops.training.builtin.dropout import Dropout
 
 INITIAL_STDDEV = 0.02
-HIDDEN_SCORE = -1e30
+MASKED_SCORE = -1e30
 
 _approximate_gelu = functools.partial(tf.nn.gelu, approximate=True)
 ACTIVATIONS: Mapping[Activation, Callable[[tf.Tensor], tf.Tensor]] = {
@@ -50,7 +50,7 @@ class Model(keras.Model):
     """Its constructor takes a config and a seed, and makes all the weights."""
 
     body: ClassVar[str]
-    """What the names of all weights but the heads' start with."""
+    """The prefix of the names of all weights outside the heads."""
     transposes_kernels: ClassVar[bool] = True
 
     def __init__(self, name: str, seed: int) -> None:
@@ -92,18 +92,18 @@ class Model(keras.Model):
         return layer
 
 
-def hiding(visible: tf.Tensor) -> tf.Tensor:
+def attention_mask(visible: tf.Tensor) -> tf.Tensor:
     """Return what is added to the scores [row, head, query, key], from flags [row, query or 1, key]."""
-    return tf.where(visible[:, None], 0.0, HIDDEN_SCORE)
+    return tf.where(visible[:, None], 0.0, MASKED_SCORE)
 
 
-def attention_shares(scores: tf.Tensor, hidden: tf.Tensor) -> tf.Tensor:
+def attention_weights(scores: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
     """The softmax is in float32 whatever the precision."""
-    return tf.cast(tf.nn.softmax(tf.cast(scores, tf.float32) + hidden), scores.dtype)
+    return tf.cast(tf.nn.softmax(tf.cast(scores, tf.float32) + mask), scores.dtype)
 
 
 def attend(
-    queries: tf.Tensor, keys: tf.Tensor, values: tf.Tensor, heads: int, hidden: tf.Tensor, dropout: Dropout
+    queries: tf.Tensor, keys: tf.Tensor, values: tf.Tensor, heads: int, mask: tf.Tensor, dropout: Dropout
 ) -> tf.Tensor:
     """Apply multi-head attention on tensors [row, position, width]."""
     _, length, width = queries.shape
@@ -111,7 +111,7 @@ def attend(
         tf.transpose(tf.reshape(each, [-1, length, heads, width // heads]), [0, 2, 1, 3])
         for each in (queries * (width // heads) ** -0.5, keys, values)
     )
-    shares = attention_shares(tf.matmul(queries, keys, transpose_b=True), hidden)
+    shares = attention_weights(tf.matmul(queries, keys, transpose_b=True), mask)
     return tf.reshape(tf.transpose(tf.matmul(dropout(shares), values), [0, 2, 1, 3]), [-1, length, width])
 
 

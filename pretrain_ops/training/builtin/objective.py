@@ -24,7 +24,7 @@ class Outcome(NamedTuple):
     losses: dict[str, tf.Tensor]
     """The weighted sum over its targets of each term of the loss."""
     tallies: dict[str, tf.Tensor]
-    """Whatever `scores` needs, in any shape."""
+    """The counts that `Objective.scores` turns into metrics, in any shape."""
     carry: Rows
 
 
@@ -61,10 +61,10 @@ class Objective(ABC):
         return {f"{term}_accuracy": float(hits) / targets[term] for term, hits in tallies.items() if targets[term]}
 
 
-def classify(guesses: Mapping[str, tuple[tf.Tensor, tf.Tensor]], weights: Rows) -> Outcome:
+def classify(predictions: Mapping[str, tuple[tf.Tensor, tf.Tensor]], weights: Rows) -> Outcome:
     """Compute the cross-entropy and the number of right answers, from each term's logits and labels."""
     losses, hits = {}, {}
-    for term, (logits, labels) in guesses.items():
+    for term, (logits, labels) in predictions.items():
         losses[term] = tf.reduce_sum(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits) * weights[term])
         hits[term] = tf.reduce_sum(tf.where(tf.argmax(logits, -1, tf.int32) == labels, weights[term], 0.0))
     return Outcome(losses, hits, carry={})

@@ -8,8 +8,8 @@ from pretrain_ops.errors import InputError
 from pretrain_ops.spec.training import BuiltinTraining
 from pretrain_ops.storage import files
 from pretrain_ops.training.builtin.checkpoints import TensorCheckpoints
+from pretrain_ops.training.builtin.choose_config import choose_config
 from pretrain_ops.training.builtin.families import config_class
-from pretrain_ops.training.builtin.fitting import fitting_config
 from pretrain_ops.training.builtin.framework import load_tensorflow
 from pretrain_ops.training.builtin.schedule import check_warmup
 from pretrain_ops.training.checkpoints import Checkpoint, ModelDescription
@@ -29,7 +29,7 @@ class BuiltinPlan(RunPlan):
     def __init__(self, settings: BuiltinTraining, data: TrainingData, model_dir: str) -> None:
         _check_whole_batches(data)
         self.published = None if settings.is_from_scratch else PublishedModel(settings.model)
-        self.config = fitting_config(config_class(data.recipe), settings, data, self.published)
+        self.config = choose_config(config_class(data.recipe), settings, data, self.published)
         super().__init__(settings, data, model_dir, TensorCheckpoints(model_dir, settings.keep_checkpoints))
         check_warmup(settings, self.steps)
 

@@ -25,7 +25,7 @@ def load(model: Model, plan: BuiltinPlan) -> None:
 
 
 def load_published(model: Model, published: PublishedModel) -> None:
-    """Only a head may be missing, as from a model that was fine-tuned for something else."""
+    """Load published weights. Only a head may be missing, as it is in a model fine-tuned for another task."""
     found, wanted = model.adopt(published.weights()), model.named_weights()
     missing = [name for name in wanted if name not in found]
     if lacking := [name for name in missing if name.startswith(model.body) and ".pooler." not in name]:
@@ -39,7 +39,7 @@ def load_published(model: Model, published: PublishedModel) -> None:
         if found[name].shape != weight.published_shape:
             raise InputError(
                 f"training.model: {name} of {published.place} has the shape {found[name].shape}, but its config.json "
-                f"calls for {weight.published_shape}. Mend the config."
+                f"calls for {weight.published_shape}. Correct the config."
             )
         weight.assign_published(found[name])
     if missing:

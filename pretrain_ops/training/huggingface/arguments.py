@@ -15,11 +15,13 @@ _NEED_THE_DEVICE = ("bf16", "fp16", "tf32", "bf16_full_eval", "fp16_full_eval", 
 
 
 def check_arguments(settings: TransformersTraining) -> None:
-    """Find the faults that need no GPU to show."""
+    """Check `training.arguments`, apart from those that can be checked only on the training device."""
     known = [field.name for field in dataclasses.fields(transformers.TrainingArguments) if field.init]
     for key in settings.arguments.keys() - known:
         raise InputError(f"training.arguments.{key}: TrainingArguments has no such key; {suggest(key, known)}")
-    _made(use_cpu=True, **{key: value for key, value in settings.arguments.items() if key not in _NEED_THE_DEVICE})
+    _new_arguments(
+        use_cpu=True, **{key: value for key, value in settings.arguments.items() if key not in _NEED_THE_DEVICE}
+    )
 
 
 def training_arguments(
@@ -37,7 +39,7 @@ def training_arguments(
         "dataloader_pin_memory": on_gpus,
         "disable_tqdm": True,
     }
-    return _made(
+    return _new_arguments(
         **defaults | settings.arguments,
         output_dir=folder,
         max_steps=steps,
@@ -51,7 +53,7 @@ def training_arguments(
     )
 
 
-def _made(**arguments: Any) -> Any:
+def _new_arguments(**arguments: Any) -> Any:
     try:
         return transformers.TrainingArguments(**arguments)
     except (ValueError, TypeError, ImportError, OSError) as error:

@@ -11,7 +11,7 @@ from pretrain_ops.training.scratch import Scratch, copy
 
 CONFIG = "config.json"
 _FOLDER_NAME = re.compile(r"checkpoint-(\d+)")
-_OF_THE_MODEL = re.compile(r"model.*\.safetensors(\.index\.json)?|generation_config\.json")
+_MODEL_FILES = re.compile(r"model.*\.safetensors(\.index\.json)?|generation_config\.json")
 
 
 class FolderCheckpoints(Checkpoints):
@@ -23,7 +23,7 @@ class FolderCheckpoints(Checkpoints):
         """The Trainer's `output_dir`."""
 
     def fetch(self, checkpoint: Checkpoint) -> str:
-        """Return a local folder with the checkpoint's files. The Trainer would do without a missing one in silence."""
+        """Return a local folder with the checkpoint's files. The Trainer would silently skip a missing one."""
         stored, local = self._folder_of(checkpoint.step), self._local_folder_of(checkpoint.step)
         for name, size in checkpoint.sizes.items():
             info = self._store.stat(files.join(stored, name))
@@ -50,13 +50,13 @@ class FolderCheckpoints(Checkpoints):
             files.remove(files.join(self._model_dir, CONFIG))
             for name, content in tokenizer_files.items():
                 files.write_bytes(files.join(self._model_dir, name), content)
-            for name in [*filter(_OF_THE_MODEL.fullmatch, sizes), CONFIG]:
+            for name in [*filter(_MODEL_FILES.fullmatch, sizes), CONFIG]:
                 files.link(files.join(stored, name), files.join(self._model_dir, name))
         self.commit(checkpoint.model_copy(update={"sizes": sizes}))
         self.remove_folders(before=checkpoint.step)
 
     def remove_folders(self, before: int) -> None:
-        """Remove those without a JSON file. The Trainer may be writing one of a later step."""
+        """Remove the uncommitted folders of steps below `before`. The Trainer may be writing a later one."""
         committed = self._committed_steps()
         for folder in filter(None, map(_FOLDER_NAME.fullmatch, files.list_names(self._folder))):
             if int(folder[1]) < before and int(folder[1]) not in committed:

@@ -14,7 +14,7 @@ from pretrain_ops.training.job import TrainingData
 from pretrain_ops.training.published import PublishedModel
 
 ATTENTION = "attn_implementation"
-_OF_ANOTHER_RUN = (ATTENTION, f"_{ATTENTION}", "architectures", "auto_map", "dtype", "torch_dtype", "num_labels")
+_NOT_COPIED = (ATTENTION, f"_{ATTENTION}", "architectures", "auto_map", "dtype", "torch_dtype", "num_labels")
 _SPELLINGS = {"bos": ("bos", "[CLS]"), "eos": ("eos", "[SEP]"), "pad": ("pad", "[PAD]"), "mask": ("mask", "[MASK]")}
 _SAME_ROLES = {"cls": "bos", "sep": "eos", "decoder_start": "pad"}
 
@@ -32,14 +32,16 @@ def published_values(settings: TransformersTraining, published: PublishedModel |
             f"'{kind}', and code from a model's repository is never run; {nearest or 'name another, or upgrade it.'}"
         )
     if "quantization_config" in values and not settings.is_from_scratch:
-        raise InputError(f"training.model: {settings.model} is quantised, and cannot be trained. Name its original.")
-    return {key: value for key, value in values.items() if key not in (*_OF_ANOTHER_RUN, "quantization_config")}
+        raise InputError(
+            f"training.model: {settings.model} is quantised, and cannot be trained. Name the unquantised model."
+        )
+    return {key: value for key, value in values.items() if key not in (*_NOT_COPIED, "quantization_config")}
 
 
 def make_config(values: Mapping[str, Any], changes: Mapping[str, Any], objective: Objective) -> Any:
-    """The changes are made before the config is, so that the values that it derives follow them."""
+    """Return the config. The changes are applied before it is constructed, so that derived values follow them."""
     kind = transformers.CONFIG_MAPPING[values["model_type"]]
-    with refusing(values["model_type"]):
+    with explaining_config_errors(values["model_type"]):
         original = kind.from_dict(dict(values))
         known = {*values, *original.to_dict(), *kind.attribute_map, ATTENTION}
         for key in changes.keys() - known:
@@ -71,8 +73,8 @@ def fit_new_model(config: Any, changes: Mapping[str, Any], objective: Objective,
 
 
 @contextlib.contextmanager
-def refusing(model_type: str) -> Iterator[None]:
-    """A config that makes no sense fails anywhere in a model's code, and with any kind of exception."""
+def explaining_config_errors(model_type: str) -> Iterator[None]:
+    """Turn any exception into an `InputError`, since a bad config can fail anywhere in a model's code."""
     try:
         yield
     except PretrainOpsError:

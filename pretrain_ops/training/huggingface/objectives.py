@@ -1,4 +1,4 @@
-"""What each recipe's records teach: the class of the model, and a batch as its inputs."""
+"""The training objective of each recipe: the model's class, and how a batch becomes its inputs."""
 
 import inspect
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ NO_TARGET = -100
 
 
 class Objective:
-    """The readers of `mlm` and `span_corruption` give a model's inputs as they are."""
+    """The base objective, which passes a batch on unchanged. That suits `mlm` and `span_corruption`."""
 
     name: ClassVar[str]
     auto_class: ClassVar[str]
@@ -34,7 +34,7 @@ class Objective:
         return int(batch["input_mask" if "input_mask" in batch else "attention_mask"].sum())
 
     def targets(self, labels: Any) -> int:
-        """Count what the model's loss is a mean over."""
+        """Count the targets that the model's loss is averaged over."""
         return int((labels != NO_TARGET).sum())
 
     def right_answers(self, logits: Any, labels: Any) -> Any:

@@ -32,11 +32,11 @@ def train_in_processes(train: Callable[[Any], None], plan: Any, processes: int) 
         # A file of the user's in the working folder, such as torch.py, must not stand in for a library.
         environment |= {"PYTHONSAFEPATH": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=_STANDARD_ERROR, env=environment) as torchrun:
-            is_told = False
+            is_terminated = False
             while torchrun.poll() is None:
-                if terminated.is_set() and not is_told:
+                if terminated.is_set() and not is_terminated:
                     torchrun.terminate()
-                    is_told = True
+                    is_terminated = True
                 if watcher and (folder / "status").exists():
                     watcher(pickle.loads((folder / "status").read_bytes()))
                 time.sleep(POLL_SECONDS)
@@ -73,7 +73,7 @@ def _work(folder: Path) -> int:
 
 
 def _end_with_launcher() -> None:
-    """Standard input closes when the launcher ends, even by SIGKILL. Its lock is then gone, so nothing may write on."""
+    """Exit when the launcher dies, which closes standard input. Its lock is then gone, so writing would be unsafe."""
     os.read(sys.stdin.fileno(), 1)
     os._exit(1)
 

@@ -12,28 +12,28 @@ import torch
 from pretrain_ops.errors import InputError
 from pretrain_ops.spec.transformers import TransformersTraining
 from pretrain_ops.storage import files
+from pretrain_ops.training.batch_division import check_batch_divides
 from pretrain_ops.training.checkpoints import Checkpoint
-from pretrain_ops.training.fitting import check_fit
+from pretrain_ops.training.compatibility import check_fit
 from pretrain_ops.training.gpus import check_cpu_is_meant
 from pretrain_ops.training.huggingface.arguments import check_arguments
 from pretrain_ops.training.huggingface.batches import TrainingBatches
 from pretrain_ops.training.huggingface.checkpoints import FolderCheckpoints
+from pretrain_ops.training.huggingface.dry_run import dry_run, empty_model, usable_positions
 from pretrain_ops.training.huggingface.model_config import (
     ATTENTION,
+    explaining_config_errors,
     fit_new_model,
     make_config,
     published_values,
-    refusing,
 )
 from pretrain_ops.training.huggingface.objectives import OBJECTIVES, Causal
 from pretrain_ops.training.huggingface.processes import train_in_processes
-from pretrain_ops.training.huggingface.rehearsal import empty_model, rehearse, usable_positions
 from pretrain_ops.training.huggingface.tokenizer import model_tokenizer
 from pretrain_ops.training.job import TrainingData
 from pretrain_ops.training.published import PublishedModel
 from pretrain_ops.training.readings import READINGS_NAME
 from pretrain_ops.training.run_plan import RunPlan
-from pretrain_ops.training.sharing import check_batch_is_shared
 
 logger = logging.getLogger(__name__)
 
@@ -60,8 +60,8 @@ class TransformersPlan(RunPlan):
             files.join(model_dir, READINGS_NAME)
         ):
             raise InputError(
-                f"training.model_dir: {model_dir} holds a model that this run would write over. Name another folder, "
-                "and this one in training.model to start from it."
+                f"training.model_dir: {model_dir} holds a model that this run would write over. Name another folder. "
+                "To start from that model, put its folder in training.model."
             )
         check_arguments(settings)
         published = PublishedModel(settings.model) if settings.model else None
@@ -69,11 +69,11 @@ class TransformersPlan(RunPlan):
         self._earlier_weights = PublishedModel(data.start_from) if data.start_from else None
         values = published_values(settings, published)
         self.config = make_config(values, settings.config, self.objective)
-        with refusing(self.config.model_type):
+        with explaining_config_errors(self.config.model_type):
             if settings.is_from_scratch:
                 fit_new_model(self.config, settings.config, self.objective, data)
             name, vocab_size = settings.model or self.config.model_type, self.config.get_text_config().vocab_size
-            check_fit(name, self._published_weights, vocab_size, data, self._misfits(values))
+            check_fit(name, self._published_weights, vocab_size, data, self._mismatches(values))
 
     def prepare_machine(self) -> None:
         if self.is_finished:
@@ -94,7 +94,7 @@ class TransformersPlan(RunPlan):
                 "Remove it, and choose GPUs with CUDA_VISIBLE_DEVICES."
             )
         kind, fewer = ("GPU", "CUDA_VISIBLE_DEVICES={numbers}") if gpus else ("CPU worker", "processes: {count}")
-        check_batch_is_shared(self.batch_size, False, self.processes, kind, fewer)
+        check_batch_divides(self.batch_size, False, self.processes, kind, fewer)
 
     def tokenizer_files(self) -> dict[str, bytes]:
         return model_tokenizer(self.data, self.config, self._positions, self._published_weights)
@@ -105,7 +105,7 @@ class TransformersPlan(RunPlan):
             return int(self.data.recipe["input_length"])
         return next(feature.length for feature in self.data.schema if feature.name == "input_ids")
 
-    def _misfits(self, values: dict[str, Any]) -> Iterator[str]:
+    def _mismatches(self, values: dict[str, Any]) -> Iterator[str]:
         changes, text_config = self.settings.config, self.config.get_text_config()
         model = empty_model(copy.deepcopy(self.config), self.objective)
         problems = []
@@ -133,7 +133,7 @@ class TransformersPlan(RunPlan):
         yield from problems
         if not problems and text_config.vocab_size >= self.data.vocab_size:
             record = next(iter(TrainingBatches(self.reading, 1, 0, 1)))
-            yield from rehearse(model, self.objective, record, self.data.vocab_size)
+            yield from dry_run(model, self.objective, record, self.data.vocab_size)
 
     def _model_identity(self) -> dict[str, Any]:
         shape = {key: value for key, value in self.settings.config.items() if key != ATTENTION}

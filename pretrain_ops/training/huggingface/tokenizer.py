@@ -35,7 +35,7 @@ def model_tokenizer(
         beside_model = transformers.AutoTokenizer.from_pretrained(folder, config=config)
         if beside_model.encode(_SAMPLE) != tokenizer.encode(_SAMPLE):
             logger.warning(
-                "For a %s model, AutoTokenizer chooses %s, which splits text otherwise than this build's tokenizer. "
+                "For a %s model, AutoTokenizer chooses %s, which splits text differently from this build's tokenizer. "
                 "Load the finished model's tokenizer with transformers.%s.from_pretrained.",
                 *(config.model_type, type(beside_model).__name__, type(tokenizer).__name__),
             )

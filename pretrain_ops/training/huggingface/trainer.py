@@ -71,7 +71,7 @@ class BuildTrainer(transformers.Trainer):
         logger.info("Training %s, of %s parameters, in %s on %s", type(model).__name__, size, precision, devices)
 
     def get_train_dataloader(self) -> Any:
-        """Accelerate does not get to see it, since each process already reads only its own rows."""
+        """Return a loader that Accelerate has not wrapped, since each process already reads only its own rows."""
         args = self.args
         return torch.utils.data.DataLoader(
             TrainingBatches(self.plan.reading, args.per_device_train_batch_size, args.process_index, args.world_size),

@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 
 def load_model(plan: TransformersPlan) -> Any:
-    """The weights are float32 however they were published, since small updates would be lost in 16 bits."""
+    """Load the model in float32 however it was published, since small updates would be lost in 16 bits."""
     transformers.set_seed(plan.settings.seed)
     auto_class = getattr(transformers, plan.objective.auto_class)
     options = {"dtype": torch.float32, ATTENTION: plan.settings.config.get(ATTENTION)}

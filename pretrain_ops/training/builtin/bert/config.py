@@ -28,7 +28,7 @@ class EncoderConfig(ModelConfig):
     def _fitted_to(cls, data: TrainingData) -> dict[str, Any]:
         return {"positions": max(USUAL_POSITIONS, data.recipe["max_seq_length"])}
 
-    def misfits(self, data: TrainingData) -> Iterator[str]:
+    def mismatches(self, data: TrainingData) -> Iterator[str]:
         yield from too_few_positions(self.positions, data, "max_seq_length")
 
 
@@ -41,8 +41,8 @@ class BertConfig(EncoderConfig):
     model_type: Literal["bert"] = "bert"
     type_vocab_size: int = 2
 
-    def misfits(self, data: TrainingData) -> Iterator[str]:
-        yield from super().misfits(data)
+    def mismatches(self, data: TrainingData) -> Iterator[str]:
+        yield from super().mismatches(data)
         if self.type_vocab_size < 2:
             yield f"it has {self.type_vocab_size} token type, but the records have 2 segments. Name another model"
 
@@ -73,8 +73,8 @@ class TapasConfig(EncoderConfig):
         sizes = [max(size, needed.get(name, 0)) for name, size in TOKEN_TYPES.items()]
         return {"type_vocab_sizes": sizes, "reset_position_index_per_cell": False}
 
-    def misfits(self, data: TrainingData) -> Iterator[str]:
-        yield from super().misfits(data)
+    def mismatches(self, data: TrainingData) -> Iterator[str]:
+        yield from super().mismatches(data)
         if len(self.type_vocab_sizes) != len(TOKEN_TYPES):
             yield f"it has {len(self.type_vocab_sizes)} token types, and TAPAS has 7. Name another model"
             return

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pretrain_ops.recipes.tapas.model_limits import TOKEN_TYPES
 from pretrain_ops.training.builtin.bert.config import BertConfig, EncoderConfig, TapasConfig
 from pretrain_ops.training.builtin.dropout import NO_DROPOUT, Dropout
-from pretrain_ops.training.builtin.model import ACTIVATIONS, Model, NamedWeight, attend, hiding, token_logits
+from pretrain_ops.training.builtin.model import ACTIVATIONS, Model, NamedWeight, attend, attention_mask, token_logits
 from pretrain_ops.training.builtin.objective import Rows
 
 
@@ -27,9 +27,9 @@ class Block:
         self._contract = model.new_dense(f"{name}.output.dense", inner_width, width)
         self._norm = model.new_norm(f"{name}.output.LayerNorm", width, config.epsilon)
 
-    def __call__(self, states: tf.Tensor, hidden: tf.Tensor, dropout: Dropout) -> tf.Tensor:
+    def __call__(self, states: tf.Tensor, mask: tf.Tensor, dropout: Dropout) -> tf.Tensor:
         queries, keys, values = (project(states) for project in self._projections)
-        attended = attend(queries, keys, values, self._config.heads, hidden, dropout)
+        attended = attend(queries, keys, values, self._config.heads, mask, dropout)
         states = self._attention_norm(states + dropout(self._attention_output(attended)))
         inner = ACTIVATIONS[self._config.activation](self._expand(states))
         return self._norm(states + dropout(self._contract(inner)))
@@ -70,9 +70,9 @@ class MaskedEncoder(Model):
         for feature, embed in self._types.items():
             states += embed(batch[feature])
         states = dropout(self._norm(states))
-        hidden = hiding(batch["input_mask"][:, None] != 0)
+        mask = attention_mask(batch["input_mask"][:, None] != 0)
         for block in self._blocks:
-            states = block(states, hidden, dropout)
+            states = block(states, mask, dropout)
         return states
 
     def masked_logits(self, states: tf.Tensor, positions: tf.Tensor) -> tf.Tensor:

@@ -35,8 +35,8 @@ class BertObjective(Objective):
 
     def assess(self, model: Model, batch: Rows, carry: Rows, dropout: Dropout) -> Outcome:
         masked, next_sentence = model(batch, dropout=dropout)
-        guesses = {
+        predictions = {
             "masked_lm": (masked, batch["masked_lm_ids"]),
             "next_sentence": (next_sentence, batch["next_sentence_labels"]),
         }
-        return classify(guesses, self.targets(batch))
+        return classify(predictions, self.targets(batch))

@@ -40,5 +40,5 @@ class GPT2Config(ModelConfig):
             "eos_token_id": ids.get("eos"),
         }
 
-    def misfits(self, data: TrainingData) -> Iterator[str]:
+    def mismatches(self, data: TrainingData) -> Iterator[str]:
         yield from too_few_positions(self.positions, data, "seq_len")

@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from pretrain_ops.training.builtin.dropout import NO_DROPOUT, Dropout
 from pretrain_ops.training.builtin.gpt2.config import GPT2Config
-from pretrain_ops.training.builtin.model import ACTIVATIONS, INITIAL_STDDEV, Model, attend, hiding, token_logits
+from pretrain_ops.training.builtin.model import ACTIVATIONS, INITIAL_STDDEV, Model, attend, attention_mask, token_logits
 from pretrain_ops.training.builtin.objective import Rows
 
 
@@ -21,9 +21,9 @@ class Block:
         self._expand = model.new_dense(f"{name}.mlp.c_fc", width, inner_width)
         self._contract = model.new_dense(f"{name}.mlp.c_proj", inner_width, width, output_stddev)
 
-    def __call__(self, states: tf.Tensor, hidden: tf.Tensor, dropout: Dropout) -> tf.Tensor:
+    def __call__(self, states: tf.Tensor, mask: tf.Tensor, dropout: Dropout) -> tf.Tensor:
         queries, keys, values = tf.split(self._project(self._attention_norm(states)), 3, axis=-1)
-        states += dropout(self._attention_output(attend(queries, keys, values, self._config.heads, hidden, dropout)))
+        states += dropout(self._attention_output(attend(queries, keys, values, self._config.heads, mask, dropout)))
         inner = ACTIVATIONS[self._config.activation](self._expand(self._norm(states)))
         return states + dropout(self._contract(inner))
 
@@ -44,8 +44,8 @@ class GPT2(Model):
         """Return the logits [row, position, vocabulary] of each position's next token."""
         documents = batch["segment_ids"]
         places = tf.range(documents.shape[1])
-        hidden = hiding((documents[:, :, None] == documents[:, None]) & (places[:, None] >= places))
+        mask = attention_mask((documents[:, :, None] == documents[:, None]) & (places[:, None] >= places))
         states = dropout(self._tokens(batch["input_ids"]) + self._positions(batch["positions"]))
         for block in self._blocks:
-            states = block(states, hidden, dropout)
+            states = block(states, mask, dropout)
         return token_logits(self._norm(states), self._tokens.embeddings)

@@ -14,7 +14,7 @@ from pretrain_ops.training.builtin.objective import Rows
 SEQUENCE = ("input_ids", "input_mask", "segment_ids")
 
 
-class Verdict(NamedTuple):
+class ClassifierOutput(NamedTuple):
     logits: tf.Tensor
     vector: tf.Tensor
     """What a teacher exports as `feature`."""
@@ -39,14 +39,14 @@ class Classifier(MaskedEncoder):
         self._classify = self.new_dense(name, width, len(config.id2label))
         self.built = True
 
-    def call(self, batch: Rows, *, dropout: Dropout = NO_DROPOUT) -> Verdict:
+    def call(self, batch: Rows, *, dropout: Dropout = NO_DROPOUT) -> ClassifierOutput:
         sides = ("_a", "_b") if self._reads_pairs else ("",)
         sequences = {name: tf.concat([batch[name + side] for side in sides], axis=0) for name in SEQUENCE}
         states = self.encode(sequences, tf.range(sequences["input_ids"].shape[1])[None], dropout)
         pooled = tf.split(tf.tanh(self._pool(states[:, 0])), len(sides))
         logits = self._classify(dropout(compared(*pooled) if self._reads_pairs else pooled[0]))
         positions = batch.get("masked_lm_positions")
-        return Verdict(
+        return ClassifierOutput(
             tf.cast(logits, tf.float32),
             tf.cast(tf.add_n(pooled), tf.float32) / len(sides),
             None if positions is None else self.masked_logits(states, positions),

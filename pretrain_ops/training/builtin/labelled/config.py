@@ -40,8 +40,8 @@ class ClassifierConfig(BertConfig):
     def _fitted_to(cls, data: TrainingData) -> dict[str, Any]:
         return {"positions": max(USUAL_POSITIONS, labelled_settings(data.recipe).sequence_length), **_task(data)}
 
-    def misfits(self, data: TrainingData) -> Iterator[str]:
-        yield from super().misfits(data)
+    def mismatches(self, data: TrainingData) -> Iterator[str]:
+        yield from super().mismatches(data)
         recipe = labelled_settings(data.recipe)
         if recipe.max_seq_length <= self.positions < recipe.sequence_length:
             yield (

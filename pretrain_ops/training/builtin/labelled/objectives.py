@@ -70,11 +70,11 @@ class ClassifierObjective(LabelledObjective):
         return {"label": batch["class_ratio"] if self.recipe.layout == "pair" else self._is_record(batch), **masked}
 
     def assess(self, model: Model, batch: Rows, carry: Rows, dropout: Dropout) -> Outcome:
-        verdict, truth, weights = model(batch, dropout=dropout), self._truth(batch), self.targets(batch)
-        losses = {"label": self._cross_entropy(truth, verdict.logits, weights["label"])}
+        output, truth, weights = model(batch, dropout=dropout), self._truth(batch), self.targets(batch)
+        losses = {"label": self._cross_entropy(truth, output.logits, weights["label"])}
         if self.recipe.masked_lm_prob:
-            losses |= classify({"masked_lm": (verdict.masked_logits, batch["masked_lm_ids"])}, weights).losses
-        return Outcome(losses, self._tallies(truth, verdict.logits, self._is_record(batch)), carry={})
+            losses |= classify({"masked_lm": (output.masked_logits, batch["masked_lm_ids"])}, weights).losses
+        return Outcome(losses, self._tallies(truth, output.logits, self._is_record(batch)), carry={})
 
     def _is_record(self, batch: Rows) -> tf.Tensor:
         return tf.cast(self.tokens(batch)[:, :1], tf.float32)
@@ -96,15 +96,15 @@ class StudentObjective(LabelledObjective):
     def assess(self, model: Model, batch: Rows, carry: Rows, dropout: Dropout) -> Outcome:
         settings = self.settings.distillation or Distillation()
         (logits, vector, _), truth, weights = model(batch, dropout=dropout), self._truth(batch), self.targets(batch)
-        losses, guesses = {"hard": self._cross_entropy(truth, logits, weights["hard"])}, {}
+        losses, predictions = {"hard": self._cross_entropy(truth, logits, weights["hard"])}, {}
         if self.recipe.teacher:
             softened = self._softened(batch["label_probs"], settings.temperature)
             losses["soft"] = self._cross_entropy(softened, logits / settings.temperature, weights["soft"])
             sources = tf.zeros_like(weights["feature"], tf.int32) + tf.range(2)
-            guesses["feature"] = model.source_logits(vector, batch["distillation_feature"]), sources
+            predictions["feature"] = model.source_logits(vector, batch["distillation_feature"]), sources
         if "domain" in weights:
-            guesses["domain"] = model.domain_logits(vector)[:, None], batch["adv_ids"]
-        losses |= classify(guesses, weights).losses
+            predictions["domain"] = model.domain_logits(vector)[:, None], batch["adv_ids"]
+        losses |= classify(predictions, weights).losses
         shares = {
             "hard": 1 - settings.soft_weight if self.recipe.teacher else 1,
             "soft": settings.soft_weight,

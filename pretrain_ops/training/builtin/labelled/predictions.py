@@ -36,7 +36,7 @@ class Teacher:
         self._schema = export_schema(self._settings, config.width)
         self._model = build_model(config, seed=0)
         restore_weights(self._model, TensorCheckpoints(model_dir).reader(step))
-        self._judge = tf.function(self._outputs, autograph=False)
+        self._infer = tf.function(self._outputs, autograph=False)
         self.truncated_texts = 0
 
     def records(self, rows: Sequence[LabelledRow], batch_size: int) -> Iterator[memoryview]:
@@ -49,9 +49,11 @@ class Teacher:
         without_ids: dict[str, tuple[Array, Array]] = {}
         with Progress("Predicting", len(rows), "rows") as progress:
             for batch, sequences in self._tokenised(rows, size):
-                probabilities, features = (np.array(each) for each in self._judge(sequences))
+                probabilities, features = (np.array(each) for each in self._infer(sequences))
                 if not (np.isfinite(probabilities).all() and np.isfinite(features).all()):
-                    raise PretrainOpsError("The teacher gives NaN. Train it again with a lower training.learning_rate.")
+                    raise PretrainOpsError(
+                        "The teacher's predictions contain NaN. Train it again with a lower training.learning_rate."
+                    )
                 for at, row in enumerate(batch):
                     if not row.id:
                         own = probabilities[at], features[at]

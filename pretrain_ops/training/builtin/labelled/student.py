@@ -3,7 +3,7 @@
 import tensorflow as tf
 
 from pretrain_ops.training.builtin.dropout import NO_DROPOUT, Dropout
-from pretrain_ops.training.builtin.labelled.classifier import Verdict, compared
+from pretrain_ops.training.builtin.labelled.classifier import ClassifierOutput, compared
 from pretrain_ops.training.builtin.labelled.config import StudentConfig
 from pretrain_ops.training.builtin.model import Model
 from pretrain_ops.training.builtin.objective import Rows
@@ -13,7 +13,7 @@ CHARACTER_WIDTH = 16
 
 
 def reversed_gradient(values: tf.Tensor) -> tf.Tensor:
-    """Return the same values. What follows learns to tell them apart, and what made them learns to prevent that."""
+    """Return the same values with their gradient negated, so that the encoder learns to fool the critic after it."""
     return 2 * tf.stop_gradient(values) - values
 
 
@@ -41,18 +41,18 @@ class Student(Model):
             self._domain = dense("domain", width, len(config.domains))
         self.built = True
 
-    def call(self, batch: Rows, *, dropout: Dropout = NO_DROPOUT) -> Verdict:
+    def call(self, batch: Rows, *, dropout: Dropout = NO_DROPOUT) -> ClassifierOutput:
         pooled = self._read(batch, "_a", dropout)
         if self.config.has_text_b:
             pooled = compared(pooled, self._read(batch, "_b", dropout))
         vector = tf.tanh(self._pool(dropout(pooled)))
-        return Verdict(tf.cast(self._classify(dropout(vector)), tf.float32), tf.cast(vector, tf.float32))
+        return ClassifierOutput(tf.cast(self._classify(dropout(vector)), tf.float32), tf.cast(vector, tf.float32))
 
     def domain_logits(self, vector: tf.Tensor) -> tf.Tensor:
         return tf.cast(self._domain(reversed_gradient(vector)), tf.float32)
 
     def source_logits(self, vector: tf.Tensor, teachers: tf.Tensor) -> tf.Tensor:
-        """Guess whose each vector seems to be [row, the student's or the teacher's, 2]."""
+        """Classify the student's and the teacher's vectors by their origin. Return logits [row, vector, 2]."""
         own = reversed_gradient(tf.cast(tf.tanh(self._imitate(vector)), tf.float32))
         inner, output = self._source
         return tf.cast(output(tf.nn.relu(inner(tf.stack([own, teachers], axis=1)))), tf.float32)

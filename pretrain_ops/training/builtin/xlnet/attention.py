@@ -12,7 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from pretrain_ops.training.builtin.dropout import Dropout
-from pretrain_ops.training.builtin.model import attention_shares, hiding
+from pretrain_ops.training.builtin.model import attention_mask, attention_weights
 from pretrain_ops.training.builtin.xlnet.config import XLNetConfig
 
 NewInitializer = Callable[[], keras.Initializer]
@@ -27,12 +27,12 @@ def distance_encodings(seq_len: int, mem_len: int, width: int) -> tf.Tensor:
 
 
 @dataclass(frozen=True)
-class Viewpoint:
-    """How one stream's queries stand to the keys. It is the same in every layer."""
+class QueryLayout:
+    """The positions, mask and segments of one stream's queries. They are the same in every layer."""
 
     positions: tf.Tensor | None
     """[b, i], or None for a query at every position."""
-    hiding: tf.Tensor
+    mask: tf.Tensor
     """[b, 1, i, j], added to the scores."""
     other_segment: tf.Tensor
     """[b, 1, i, j], whether query and key are in different segments."""
@@ -49,7 +49,7 @@ class Viewpoint:
         visible = tf.pad(visible, [[0, 0], [0, 0], [mem_len, 0]], constant_values=True)
         return cls(
             positions=positions,
-            hiding=hiding(visible),
+            mask=attention_mask(visible),
             other_segment=segments[:, None, :, None] != key_segments[:, None, None, :],
             sees_any=tf.reduce_any(visible[:, None], axis=-1, keepdims=True),
         )
@@ -57,7 +57,7 @@ class Viewpoint:
     def by_key(self, by_distance: tf.Tensor) -> tf.Tensor:
         """Turn scores [b, h, i, p] into [b, h, i, j]. A query at position n finds key j in column `seq_len - n + j`."""
         _, heads, queries, distances = by_distance.shape
-        keys = self.hiding.shape[-1]
+        keys = self.mask.shape[-1]
         seq_len = distances - keys
         if self.positions is None:
             # Cutting the same values into rows that are one shorter moves each row one further to the right.
@@ -108,7 +108,7 @@ class RelativeAttention(keras.Layer):
             values=tf.einsum("bjw,whd->bhjd", context, self.value_kernel.value),
         )
 
-    def call(self, stream: tf.Tensor, *, keys: Keys, viewpoint: Viewpoint, dropout: Dropout) -> tf.Tensor:
+    def call(self, stream: tf.Tensor, *, keys: Keys, layout: QueryLayout, dropout: Dropout) -> tf.Tensor:
         queries = tf.einsum("biw,whd->bhid", stream, self.query_kernel.value)
 
         def biased(bias: keras.Variable) -> tf.Tensor:
@@ -119,8 +119,8 @@ class RelativeAttention(keras.Layer):
         # Softmax ignores what is added to all of a query's scores, so only the two keys' difference counts.
         same, other = tf.unstack(self.segment_keys.value)
         by_segment = tf.einsum("bhid,hd->bhi", biased(self.segment_bias), other - same)[..., None]
-        by_segment *= tf.cast(viewpoint.other_segment, stream.dtype)
-        shares = attention_shares(by_content + viewpoint.by_key(by_distance) + by_segment, viewpoint.hiding)
+        by_segment *= tf.cast(layout.other_segment, stream.dtype)
+        shares = attention_weights(by_content + layout.by_key(by_distance) + by_segment, layout.mask)
         # Softmax spreads a query that sees nothing evenly over all keys, its own token included.
-        attended = tf.matmul(dropout(shares), keys.values) * tf.cast(viewpoint.sees_any, stream.dtype)
+        attended = tf.matmul(dropout(shares), keys.values) * tf.cast(layout.sees_any, stream.dtype)
         return self.norm(stream + dropout(tf.einsum("bhid,whd->biw", attended, self.output_kernel.value)))

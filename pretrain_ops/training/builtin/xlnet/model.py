@@ -9,8 +9,8 @@ from pretrain_ops.training.builtin.objective import Rows
 from pretrain_ops.training.builtin.xlnet.attention import (
     Keys,
     NewInitializer,
+    QueryLayout,
     RelativeAttention,
-    Viewpoint,
     distance_encodings,
 )
 from pretrain_ops.training.builtin.xlnet.config import XLNetConfig
@@ -34,8 +34,8 @@ class Block(keras.Layer):
         self.contract.build(self.expand.compute_output_shape(input_shape))
         self.norm.build(input_shape)
 
-    def call(self, stream: tf.Tensor, *, keys: Keys, viewpoint: Viewpoint, dropout: Dropout) -> tf.Tensor:
-        stream = self.attention(stream, keys=keys, viewpoint=viewpoint, dropout=dropout)
+    def call(self, stream: tf.Tensor, *, keys: Keys, layout: QueryLayout, dropout: Dropout) -> tf.Tensor:
+        stream = self.attention(stream, keys=keys, layout=layout, dropout=dropout)
         return self.norm(stream + dropout(self.contract(dropout(self.expand(stream)))))
 
     def named_weights(self) -> dict[str, NamedWeight]:
@@ -107,8 +107,8 @@ class XLNet(Model):
             batch[name] for name in ("tokens", "segments", "visible", "target_positions")
         )
         seq_len = tokens.shape[1]
-        content_view = Viewpoint.of(visible | tf.eye(seq_len, dtype=tf.bool), segments, config.mem_len)
-        query_view = Viewpoint.of(visible, segments, config.mem_len, positions)
+        content_layout = QueryLayout.of(visible | tf.eye(seq_len, dtype=tf.bool), segments, config.mem_len)
+        query_layout = QueryLayout.of(visible, segments, config.mem_len, positions)
         encodings = dropout(tf.cast(distance_encodings(seq_len, config.mem_len, config.width), self.compute_dtype))
 
         content = dropout(tf.gather(self.embedding.value, tokens))
@@ -119,9 +119,9 @@ class XLNet(Model):
             kept = context[:, config.reuse_len : config.reuse_len + config.mem_len]
             new_memory.append(tf.stop_gradient(tf.cast(kept, tf.float32)))
             keys = block.attention.keys(context, encodings, batch["backward"])
-            query = block(query, keys=keys, viewpoint=query_view, dropout=dropout)
+            query = block(query, keys=keys, layout=query_layout, dropout=dropout)
             # Nothing reads the last layer's content.
             if block is not self.blocks[-1]:
-                content = block(content, keys=keys, viewpoint=content_view, dropout=dropout)
+                content = block(content, keys=keys, layout=content_layout, dropout=dropout)
         logits = token_logits(dropout(query), self.embedding) + self.output_bias.value
         return logits, new_memory

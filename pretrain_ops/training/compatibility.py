@@ -16,10 +16,10 @@ _SPARE_ENTRY = re.compile(r"\[unused\d+\]")
 
 
 def check_fit(
-    name: str, weights: PublishedModel | None, vocab_size: int, data: TrainingData, misfits: Iterable[str]
+    name: str, weights: PublishedModel | None, vocab_size: int, data: TrainingData, mismatches: Iterable[str]
 ) -> None:
-    """Refuse a model with all that is wrong with it. `weights` are those that it starts from, if any."""
-    problems = [*misfits, *(_tokenizer_misfits(weights, data) if weights else ())]
+    """Raise one error that lists every mismatch. `weights` is the published model to start from, if any."""
+    problems = [*mismatches, *(_tokenizer_mismatches(weights, data) if weights else ())]
     if vocab_size < data.vocab_size:
         fix = f"Set tokenizer.path to {weights.place}" if weights else "Remove training.config.vocab_size"
         problems.insert(
@@ -30,12 +30,12 @@ def check_fit(
         raise InputError(f"training.model: {name} does not fit this build:{listed}")
 
 
-def _tokenizer_misfits(published: PublishedModel, data: TrainingData) -> Iterator[str]:
+def _tokenizer_mismatches(published: PublishedModel, data: TrainingData) -> Iterator[str]:
     if data.tokenizer is None:
         return
     ours = load_stored(data.tokenizer_path, data.tokenizer.key)
     if (theirs := published.tokenizer(ours.kind)) is None:
-        logger.warning("%s has no tokenizer, so it is not checked that its ids are the records'.", published.place)
+        logger.warning("%s has no tokenizer, so its token ids cannot be checked against the records.", published.place)
         return
     if changed := _changed_entries(ours, theirs):
         yield (
@@ -54,7 +54,7 @@ def _tokenizer_misfits(published: PublishedModel, data: TrainingData) -> Iterato
 
 
 def _changed_entries(ours: Tokenizer, theirs: Tokenizer) -> list[str]:
-    """A spare entry may have been given a meaning, and entries may have been added in a model's padding."""
+    """Describe the ids whose tokens differ. Renamed `[unused]` entries, and ids that the model lacks, are fine."""
     their_tokens = {index: token for token, index in theirs.ids_by_token().items()}
     return [
         f"{index}, which is {token!r} in the records and {their_tokens[index]!r} in the model"

@@ -1,4 +1,4 @@
-"""Many shards' records into the few files that a script's user named."""
+"""Join the shards' record files into the output files that the flags name."""
 
 import shutil
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ READ_BYTES = 1 << 22
 
 
 def join_records(sources: Sequence[str], targets: Sequence[str]) -> None:
-    """Record j of the sources, taken in order, goes to target j mod their number. The sources lie by the first."""
+    """Write the sources' records to the targets round-robin. The sources must be in the first target's store."""
     if len(targets) == len(sources) == 1:
         files.link(sources[0], targets[0])
     # The server joins them if it can, so that a Dataflow job's records never pass through this machine.

@@ -1,23 +1,23 @@
-"""The config of a model that fits the data."""
+"""Choose the built-in model's config, and check it against the data."""
 
 import pydantic
 
 from pretrain_ops.errors import InputError
 from pretrain_ops.spec.training import BuiltinTraining
 from pretrain_ops.training.builtin.config import ModelConfig
-from pretrain_ops.training.fitting import check_fit
+from pretrain_ops.training.compatibility import check_fit
 from pretrain_ops.training.job import TrainingData
 from pretrain_ops.training.published import PublishedModel
 
 
-def fitting_config(
+def choose_config(
     kind: type[ModelConfig], settings: BuiltinTraining, data: TrainingData, published: PublishedModel | None
 ) -> ModelConfig:
-    """A new model is made to fit. A published one that does not fit is an InputError."""
+    """Size a new model for the data, or read a published config and raise InputError if it does not fit."""
     if published is None:
         return kind.of(settings, data, None)
     config = _read_config(kind, settings, data, published)
-    check_fit(published.place, published, config.vocab_size, data, config.misfits(data))
+    check_fit(published.place, published, config.vocab_size, data, config.mismatches(data))
     return config
 
 

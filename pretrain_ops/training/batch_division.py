@@ -1,9 +1,9 @@
-"""Whether devices can share a batch. Needs no TensorFlow, so that it can be told before they are rented."""
+"""Check that a batch divides evenly among the devices. This needs no TensorFlow, so it runs before any is rented."""
 
 from pretrain_ops.errors import InputError
 
 
-def check_batch_is_shared(batch_size: int, is_batch_fixed: bool, devices: int, kind: str, fewer: str) -> None:
+def check_batch_divides(batch_size: int, is_batch_fixed: bool, devices: int, kind: str, fewer: str) -> None:
     """`fewer` says how to use fewer devices. It may hold their `{count}` or their `{numbers}`."""
     if batch_size % devices:
         usable = max(count for count in range(1, devices) if batch_size % count == 0)

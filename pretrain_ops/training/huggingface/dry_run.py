@@ -1,4 +1,4 @@
-"""Trying a model on the CPU before its weights are fetched, with random ones that its layers share."""
+"""Run a model once on the CPU before its weights are fetched. Its layers share random weights, to save memory."""
 
 import functools
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from pretrain_ops.training.huggingface.objectives import Causal, Objective, Tens
 
 _TOKENS = 16
 _TOLERANCE = 1e-3
-"""As a share of the logits' spread. Rounding gives about a hundredth of this, and a leak a hundred times as much."""
+"""A fraction of the logits' standard deviation. Rounding gives about 1% of this, and a leak 100 times as much."""
 
 
 def empty_model(config: Any, objective: Objective) -> Any:
@@ -36,8 +36,8 @@ def usable_positions(model: Any) -> int | None:
     return positions - max(unused, default=0) if positions > 0 else None
 
 
-def rehearse(model: Any, objective: Objective, batch: Tensors, vocab_size: int) -> Iterator[str]:
-    """Give an empty model one record, and say what it would get wrong."""
+def dry_run(model: Any, objective: Objective, batch: Tensors, vocab_size: int) -> Iterator[str]:
+    """Run an empty model on one record, and yield each problem that this shows."""
     generator = torch.Generator().manual_seed(0)
 
     @functools.cache
@@ -60,7 +60,7 @@ def rehearse(model: Any, objective: Objective, batch: Tensors, vocab_size: int) 
 
 
 def _leaks(model: Any, objective: Causal, ids: Any) -> Iterator[str]:
-    """The start of a row's second document must get the logits that it gets alone, and the loss must be ours."""
+    """Check that a row's second document gets the logits that it gets alone, and that the loss is next-token loss."""
     start, length = ids.shape[1] // 2, ids.shape[1]
     end = max(length - 2, start + 1)
     positions = torch.cat([torch.arange(start), torch.arange(length - start)]).expand_as(ids)
@@ -76,4 +76,4 @@ def _leaks(model: Any, objective: Causal, ids: Any) -> Iterator[str]:
     shifted = torch.nn.functional.cross_entropy(packed.logits[:, :-1].transpose(1, 2), inputs["labels"][:, 1:])
     extra = getattr(packed, "aux_loss", None) is not None or getattr(packed, "z_loss", None) is not None
     if not extra and not torch.isclose(packed.loss, shifted, rtol=1e-4, equal_nan=True):
-        yield f"the loss of {name} is not that of the next token. Name another architecture"
+        yield f"{name} does not compute a next-token loss. Name another architecture"

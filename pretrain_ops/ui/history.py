@@ -27,7 +27,7 @@ class Entry(NamedTuple):
     is_repeat: bool = False
     """Whether the build had been published before."""
     is_current: bool = True
-    """Whether this is the build's last publication, leaving aside experiments that came to the spec's own build."""
+    """Whether this is the build's last publication. An experiment that reproduced a regular build does not count."""
 
 
 def file_inside(root: str, *names: str) -> str | None:
@@ -50,7 +50,7 @@ def history(output: str) -> list[Entry]:
 
 
 def _entries(output: str, shelf: Shelf, build_id: str) -> list[Entry]:
-    """A build that is being written or removed has none. The next build restores a summary that is missing."""
+    """Return a build's entries. It has none while it is being written or removed, or if its summary is missing."""
     load = _remembered_summary if shelf != "failed" and store_for(output).has_latency else _summary
     try:
         summary = load(output, shelf, build_id).model_copy(update={"build_id": build_id})
