@@ -42,7 +42,7 @@ def test_a_renamed_file_gives_a_new_build_that_names_it_and_writes_no_record(pro
     second = project.build()
 
     assert project.latest_id == second["build_id"] != first["build_id"]
-    assert second["reasons"] == ["0 of 1 shards: the same records now come from corpus/renamed.txt"]
+    assert second["reasons"] == ["0 of 1 shards: a file was renamed to corpus/renamed.txt"]
     manifest = manifest_of(second)
     assert manifest["records_id"] == manifest_of(first)["records_id"]
     assert [file["name"] for file in manifest["inputs"]] == ["corpus/renamed.txt"]

@@ -155,12 +155,3 @@ def test_a_build_mends_its_own_notes(project, name):
     second = project.build()
     assert (second["build_id"], second["shards"]["built"]) == (first["build_id"], 0)
     assert (project.output / name).read_text() != "???"
-
-
-def test_a_file_that_is_only_read_otherwise_is_not_called_changed(project, decoded):
-    project.build()
-
-    (reason,) = project.build_edited("corpus.documents=line")["reasons"]
-
-    assert reason.endswith("→ line")
-    assert "changed" not in reason

@@ -1,19 +1,16 @@
 """Explaining a rebuild by how its inputs differ from those of the latest build."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+from pretrain_ops.pipeline.generate.file_changes import FileChanges
 from pretrain_ops.pipeline.generate.missing_records import ShardCounts, Survey
-from pretrain_ops.recipes.protocols import noise_settings_of
 from pretrain_ops.spec import Spec
 from pretrain_ops.store.latest import latest_description
-from pretrain_ops.store.manifest import DEFAULT_SOURCE, InputFile, Manifest, curation_lists, source_blocks
+from pretrain_ops.store.manifest import DEFAULT_SOURCE, Manifest, curation_lists, source_blocks
 from pretrain_ops.store.output import Output
 from pretrain_ops.store.stored import Stored
-
-FILES_NAMED = 3
-_TOLD_APART = {"paths": None, "curate": None}
 
 
 class Causes(Stored):
@@ -41,15 +38,10 @@ def find_causes(spec: Spec, survey: Survey) -> Causes:
         return Causes(previous_build=None, changes=["there is no earlier build"])
     had = {file.key for file in previous.shard_files}
     damaged = sum(had.issuperset(keys) for keys in survey.missing.values())
-    changes = []
-    if [file.key for file in previous.shard_files] != _keys_by_pass(survey):
-        changes = [
-            *_setting_changes(spec, survey, previous),
-            *file_changes(spec, previous.inputs, survey.corpus.inputs),
-        ]
-        changes = changes or ["the recipe's code or its other inputs changed"]
-    else:
-        changes = [*_manifest_changes(spec, previous, survey.corpus.inputs), *_curation_changes(spec, survey, previous)]
+    # Sources may share a file, which is then named once.
+    changes = list(dict.fromkeys([*_setting_changes(spec, survey, previous), *_file_changes(spec, survey, previous)]))
+    if not changes and [file.key for file in previous.shard_files] != _keys_by_pass(survey):
+        changes = ["the code that reads the corpus or writes the records changed"]
     changes += _differences({"shuffle.seed": _seed_of(previous)}, {"shuffle.seed": _seed_of(spec)})
     lost_key = next((keys[0] for keys in survey.missing.values() if had.issuperset(keys)), None)
     if lost_key and Output(spec.output).shards.is_outdated(lost_key):
@@ -61,24 +53,21 @@ def _seed_of(settings: Spec | Manifest) -> int | None:
     return settings.shuffle.seed if settings.shuffle else None
 
 
-def _manifest_changes(spec: Spec, previous: Manifest, inputs: Sequence[InputFile]) -> Iterator[str]:
-    """Say why the same records make another build."""
-    weights = {name: source.weight for name, source in previous.sources.items()}
-    now = {name: source.weight for name, source in spec.corpus.sources.items()}
-    yield from _differences(weights, now, "the weight of ")
-    yield from _differences(previous.noise, noise_settings_of(spec.recipe))
-    names = [file.name_from(spec.folder) for file in inputs]
-    had = {file.name or file.name_from(spec.folder): file for file in previous.inputs}
-    if renamed := [name for name in names if name not in had]:
-        yield f"the same records now come from {_some_of(renamed)}"
-    pairs = ((name, had[name], file) for name, file in zip(names, inputs, strict=True) if name in had)
-    if relabelled := [name for name, old, new in pairs if old.documents not in (None, new.documents)]:
-        yield f"the ids, lines or metadata in {_some_of(relabelled)} changed"
-
-
-def _some_of(names: Sequence[str]) -> str:
-    more = f" and {len(names) - FILES_NAMED:,} more" if len(names) > FILES_NAMED else ""
-    return ", ".join(names[:FILES_NAMED]) + more
+def _file_changes(spec: Spec, survey: Survey, previous: Manifest) -> Iterator[str]:
+    """A source that is new or gone has a reason of its own, so its files are not listed."""
+    before, now = previous.spec, spec.data_settings()
+    had, has = source_blocks(before["corpus"]), source_blocks(now["corpus"])
+    is_recipe_alike = not any(_differences(before["recipe"], now["recipe"]))
+    is_curation_alike = curation_lists(before) == curation_lists(now)
+    for name in (name for name in has if name in had):
+        changes = FileChanges(
+            [file for file in previous.inputs if file.source == name],
+            [file for file in survey.corpus.inputs if file.source == name],
+            spec.folder,
+            is_recipe_alike and is_curation_alike and not any(_reading_changes(had[name], has[name])),
+        )
+        # A rename seldom changes records, so it is named only if the text is the same.
+        yield from list(changes.of_text()) or changes.of_names()
 
 
 def _keys_by_pass(survey: Survey) -> list[str]:
@@ -127,7 +116,13 @@ def _source_changes(before: Mapping[str, Any], now: Mapping[str, Any]) -> Iterat
         yield "the sources are in another order"
     for name in shared:
         prefix = "" if name == DEFAULT_SOURCE else f"{name}."
-        yield from _differences(before[name] | _TOLD_APART, now[name] | _TOLD_APART, prefix)
+        yield from _reading_changes(before[name], now[name], prefix)
+        yield from _differences({name: before[name].get("weight")}, {name: now[name].get("weight")}, "the weight of ")
+
+
+def _reading_changes(before: Mapping[str, Any], now: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    reading_keys = {key: value for key, value in now.items() if key not in ("paths", "curate", "weight")}
+    return _differences(before, reading_keys, prefix)
 
 
 def _differences(before: Mapping[str, Any], now: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
@@ -138,25 +133,3 @@ def _differences(before: Mapping[str, Any], now: Mapping[str, Any], prefix: str 
 
 def _shown(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def file_changes(spec: Spec, before: Sequence[InputFile], now: Sequence[InputFile]) -> Iterator[str]:
-    # A file that nobody touched gives other text if it is read with other settings, which have their own reason.
-    untouched = {(file.path, file.fingerprint): file for file in before if file.fingerprint}
-    now = [untouched.get((file.path, file.fingerprint or ""), file) for file in now]
-    if [file.content for file in before] == [file.content for file in now]:
-        return
-    had, has = {file.path: file.content for file in before}, {file.path: file.content for file in now}
-    # A file that has only moved is neither new nor gone.
-    old_contents, new_contents = set(had.values()), set(has.values())
-    kinds = {
-        "changed": [path for path, content in has.items() if had.get(path, content) != content],
-        "added": [path for path, content in has.items() if path not in had and content not in old_contents],
-        "removed": [path for path, content in had.items() if path not in has and content not in new_contents],
-    }
-    for verb, paths in kinds.items():
-        if paths:
-            names = [path.removeprefix(f"{spec.folder}/") for path in paths]
-            yield f"{_some_of(names)} {verb}"
-    if not any(kinds.values()):
-        yield "the corpus's files are in another order, or repeated otherwise"

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from pretrain_ops.documents.listing import CorpusFile
-from pretrain_ops.pipeline.generate.rebuild_reasons import file_changes
+from pretrain_ops.pipeline.generate.file_changes import FileChanges
 from pretrain_ops.pipeline.split.scans import scan_corpus
 from pretrain_ops.pipeline.split.source_files import list_source
 from pretrain_ops.pipeline.split.source_text import describe_input
@@ -44,7 +44,9 @@ def _source_changes(spec: Spec, built: Manifest, before: Sequence[InputFile], re
         return [f"{len(candidates):,} file(s) were edited, copied or moved, such as {candidates[0].path}"]
     now |= _read(spec, built, candidates)
     inputs = [now.get(file.path) or InputFile(path=file.path, bytes=file.bytes, content="") for file in listed]
-    return list(file_changes(spec, before, inputs))
+    if [file.content for file in before] == [file.content for file in inputs]:
+        return []
+    return list(FileChanges(before, inputs, spec.folder).of_text())
 
 
 def _is_untouched(file: CorpusFile, built: InputFile | None, read_at: float) -> bool:
