@@ -9,7 +9,7 @@ import numpy as np
 
 from pretrain_ops._compat.numba_codegen import trailing_zeros
 from pretrain_ops.documents.blanks import BLANKS
-from pretrain_ops.kernels import Bytes, Flags, Int64s, inline
+from pretrain_ops.kernels import Bytes, Flags, Int64s, kernel
 from pretrain_ops.records.byte_masks import BLOCK_BYTES, above, count_ones, equal_to, without_lowest
 from pretrain_ops.tokenization.split_patterns import split_pattern
 
@@ -26,6 +26,16 @@ class Cuts(NamedTuple):
     """Between a newline and a visible ASCII character."""
     no_cut_after: Flags
     """Flags the last two bytes, as one number, of the characters outside ASCII that do not count as visible."""
+
+    def find(self, text: Bytes, text_starts: Int64s) -> tuple[Int64s, Int64s]:
+        """Return the edges of the words, and the index among them of each of `text_starts`.
+
+        `text` is the texts, joined, and then a block of zeros.
+        """
+        # This is sized for the worst case. Pages that are never touched cost nothing.
+        places, first_words = np.empty(len(text), np.int64), np.empty_like(text_starts)
+        _find_cuts(text, text_starts, *self, places, first_words)
+        return places[: first_words[-1] + 1], first_words
 
 
 def cuts_of(settings: Mapping[str, Any]) -> Cuts | None:
@@ -93,20 +103,19 @@ def _keeps_blanks(rules: bytes) -> bool:
     return not has_rule or rules.startswith(b" \0", 4 + size + int(units[children(newline)] & 0x7FFFFFFF))
 
 
-@inline
-def find_cuts(
+@kernel
+def _find_cuts(
     text: Bytes,
-    start: int,
-    end: int,
-    starts_text: bool,
+    text_starts: Int64s,
     before_newline: bool,
     after_newline: bool,
     no_cut_after: Flags,
     places: Int64s,
-) -> int:
-    """Write the cuts from `start` up to `end`, and count them. A block must follow `end`, and `places` have room."""
-    count, before = 0, _SPACE if starts_text else text[start - 1]
-    for at in range(start, end, BLOCK_BYTES):
+    first_words: Int64s,
+) -> None:
+    count = index = 0
+    before = np.int64(_SPACE)
+    for at in range(0, text_starts[-1] + 1, BLOCK_BYTES):
         newlines, visible, wide = equal_to(text, at, _NEWLINE), above(text, at, _SPACE), above(text, at, _LAST_ASCII)
         cuts = (equal_to(text, at, _SPACE) | (newlines if before_newline else 0)) & (visible << 1 | (before > _SPACE))
         doubtful = cuts & (wide << 1 | (before > _LAST_ASCII))
@@ -117,13 +126,14 @@ def find_cuts(
             doubtful = without_lowest(doubtful)
         if after_newline:
             cuts |= visible & ~wide & (newlines << 1 | (before == _NEWLINE))
-        if end - at < BLOCK_BYTES:
-            cuts &= ~(-1 << end - at)
+        while index < len(text_starts) and text_starts[index] < at + BLOCK_BYTES:
+            first_words[index] = count + count_ones(cuts & ~(-1 << text_starts[index] - at))
+            cuts |= 1 << text_starts[index] - at
+            index += 1
         written, count = count, count + count_ones(cuts)
         while cuts:
             for offset in range(_AT_ONCE):
                 places[np.uint64(written + offset)] = at + trailing_zeros(cuts)
                 cuts = without_lowest(cuts)
             written += _AT_ONCE
-        before = text[np.uint64(at + BLOCK_BYTES - 1)]
-    return count
+        before = np.int64(text[np.uint64(at + BLOCK_BYTES - 1)])

@@ -33,14 +33,8 @@ class NewWordEncoder(ABC):
         for_library = np.zeros(len(starts) - 1, np.bool_)
         found = [each.start() for each in self._added.finditer(words)] if self._added else []
         for_library[np.searchsorted(starts, found, "right") - 1] = True
-        ids, id_starts = self._encode_ordinary(words, starts, for_library)
-        if not len(left := np.flatnonzero(for_library)):
-            return Ragged(ids, id_starts)
-        rest = self._library.encode(words_at(left, words, starts))
-        counts = np.zeros(len(starts), np.int64)
-        counts[left + 1] = np.diff(rest.starts)
-        ids = np.insert(ids, np.repeat(id_starts[left], counts[left + 1]), rest.values)
-        return Ragged(ids, id_starts + np.cumsum(counts))
+        ids, left = self._encode_ordinary(words, starts, for_library), np.flatnonzero(for_library)
+        return ids.filled(left, self._library.encode(words_at(left, words, starts))) if len(left) else ids
 
 
 def words_at(places: Int64s, words: bytes, starts: Int64s) -> list[str]:

@@ -11,10 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from sentencepiece import SentencePieceProcessor
 
-from pretrain_ops.kernels import Bytes, Flags, Float32s, Float64s, Int32s, Int64s, inline, kernel
+from pretrain_ops.kernels import Bytes, Float32s, Float64s, Int32s, Int64s, inline, kernel
 from pretrain_ops.tokenization.ragged import Ragged
 from pretrain_ops.tokenization.sentencepiece_file import WORD_START, PieceType
-from pretrain_ops.tokenization.words import UNNUMBERED
 
 # Twice the most that one float32 addition on each of two paths can move them apart, relative to the sum's size.
 _ROUNDING = 2.0**-22
@@ -29,12 +28,6 @@ class EncodedWords(NamedTuple):
     tolerances: Float64s
     text: Bytes
     """The words as the model normalises them, each followed by a newline."""
-
-    def doubtful_lines(self, lines: Ragged) -> Flags:
-        """Flag the lines that the library might encode otherwise than as their words' ids, joined."""
-        doubtful = np.zeros(len(lines.starts) - 1, np.bool_)
-        _doubtful_lines(*lines, self.weights, self.tolerances, doubtful)
-        return doubtful
 
 
 class UnigramEncoder:
@@ -66,7 +59,6 @@ class UnigramEncoder:
         paths = np.empty(len(text)), np.empty(len(text)), last_piece, last_start
         starts, weights, tolerances = np.zeros(count + 1, np.int64), np.zeros(count), np.zeros(count)
         _best_paths(text, *self.trie, self.scores, *paths, ids, starts, weights, tolerances)
-        tolerances[UNNUMBERED] = _NEVER
         if WORD_START in words:  # The library trims this character from the end of a line only.
             tolerances[[WORD_START in word for word in words.split("\n")]] = _NEVER
         return EncodedWords(Ragged(ids[: starts[-1]], starts), weights, tolerances, text)
@@ -170,12 +162,3 @@ def _best_paths(
         tolerances[word] = (best[size] - second[size]) / (_ROUNDING * (characters + 1)) if known else _NEVER
         id_starts[word + 1] = id_count
         word_start += size + 1
-
-
-@kernel
-def _doubtful_lines(words: Int32s, starts: Int64s, weights: Float64s, tolerances: Float64s, doubtful: Flags) -> None:
-    for line in range(len(doubtful)):
-        size = 1.0
-        for at in range(starts[line], starts[line + 1]):
-            size += weights[words[at]]
-            doubtful[line] |= size > tolerances[words[at]]

@@ -1,20 +1,20 @@
 """Encoding text a word at a time, and keeping each word's ids for as long as the process lives.
 
-A word is the text between two `Cuts`, with its blanks. The first pass writes the ids of the words that are known, and
-notes a gap for each of the others. Those are encoded together, and a second pass fills them in.
+A word is the text between two `Cuts`, with its blanks. Each distinct word gets a number. The words that are new in a
+batch of text are encoded together, and then every number is replaced by its word's ids.
 """
 
+import secrets
 import threading
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from pretrain_ops.kernels import Buffer, Bytes, Flags, Int32s, Int64s, helper, inline, kernel
+from pretrain_ops.kernels import Buffer, Bytes, Int32s, Int64s, kernel
 from pretrain_ops.records.byte_masks import BLOCK_BYTES
-from pretrain_ops.records.unaligned import load_8, prefetch, store_4
+from pretrain_ops.records.unaligned import load_8, prefetch
 from pretrain_ops.tokenization.base import Utf8
-from pretrain_ops.tokenization.cuts import Cuts, find_cuts
-from pretrain_ops.tokenization.kernel_tables import mixed
+from pretrain_ops.tokenization.cuts import Cuts
 from pretrain_ops.tokenization.ragged import Ragged
 
 WORD_END = 0xFF
@@ -23,22 +23,16 @@ WORD_END = 0xFF
 EncodeWords = Callable[[bytes, Int64s], Ragged]
 """Takes words that each end with `WORD_END`, and where each starts and the last ends."""
 
-# A slot has eight numbers: four of key, three of content, and a state. A state of up to `_IN_SLOT` counts the ids that
-# are its content. A short word's key is its bytes and length, and a long word's is its hash and length.
+# A slot is two numbers. A short word's hold its bytes, then its size in 4 bits, then its number in 20. A long word's
+# hold a hash in place of the bytes.
 SLOT_BITS = 20
-_SLOT, _HIGH, _CONTENT, _STATE = 8, 2, 4, 7
-_IN_SLOT, _IN_POOL, _NEW = 3, 4, 5
-_POOL_START, _POOL_COUNT, _SPELLING, _NUMBER = _CONTENT, _CONTENT + 1, _CONTENT + 2, _CONTENT
-_SHORT, _LONGEST = 15, 96
-_MOST_PROBES = 32
-_IDS_PER_BYTE = 2  # A word with more is not kept, so the room for a text's ids is known beforehand.
-_WORDS, _POOLED, _SPELLED, _GAPS, _NEW_WORDS = range(5)
-_STEP_BYTES = 16 * BLOCK_BYTES  # The slots of so much text are fetched from memory before the first is needed.
+_SHORT, _SIZE_SHIFT, _NUMBER_SHIFT = 13, 40, 44
+_BLOCK_WORDS = 128  # The slots of so many words are fetched from memory before the first is needed.
+_MIXER = np.uint64(0x2545F4914F6CDD1D)
 
-# For each length, these are the masks of a key's halves, and the length's mark. No slot has the last row's mark.
+# For each size, these are the masks of a key's two halves. The last row is for all long words.
 _KEY_MASKS = np.array(
-    [[(1 << 8 * min(size, 8)) - 1, (1 << 8 * min(max(size - 8, 0), 7)) - 1, size << 56, 0] for size in range(17)],
-    np.uint64,
+    [[(1 << 8 * min(size, 8)) - 1, (1 << 8 * min(max(size - 8, 0), 5)) - 1] for size in range(_SHORT + 2)], np.uint64
 ).view(np.int64)
 
 
@@ -47,203 +41,112 @@ def each_by(encode: Callable[[Sequence[str]], Ragged]) -> EncodeWords:
 
 
 class WordCache:
-    """It has a fixed size, and starts afresh when it is full."""
+    """It has a fixed number of slots, and starts afresh when it is full."""
 
     def __init__(self, cuts: Cuts, encode_words: EncodeWords, slot_bits: int = SLOT_BITS) -> None:
-        self._cuts, self._encode_words, self._slot_bits = cuts, encode_words, slot_bits
+        self._cuts, self._encode_words, self._slot_count = cuts, encode_words, 1 << slot_bits
+        self._seed = secrets.randbits(63) | 1  # No text can then be written so that its words collide.
         self._lock = threading.Lock()  # A Beam worker has threads.
         self._forget()
 
-    def _forget(self) -> None:
-        slots = np.zeros((_SLOT << self._slot_bits) + _SLOT, np.int32)
-        # No slot then lies across two of the processor's cache lines.
-        self._slots = slots[-slots.ctypes.data // slots.itemsize % _SLOT :][: _SLOT << self._slot_bits]
-        self._pool, self._spellings = np.empty(4 << self._slot_bits, np.int32), np.empty(8 << self._slot_bits, np.uint8)
-        self._counts, self._is_usable = np.zeros(5, np.int64), True
+    def _forget(self, least_bytes: int = 0) -> None:
+        self._slots, self._count, self._is_usable = np.zeros(2 * self._slot_count, np.int64), 0, True
+        self._words = np.empty(max(16 * self._slot_count, least_bytes), np.uint8)
+        self._ids = np.empty(4 * self._slot_count, np.int32)
+        self._word_starts, self._id_starts = np.zeros(self._slot_count, np.int64), np.zeros(self._slot_count, np.int64)
 
     def encode(self, texts: Sequence[Utf8]) -> Ragged:
-        text = np.frombuffer(b"".join([*texts, bytes(BLOCK_BYTES)]), np.uint8)
-        text_starts, size = np.cumsum([0, *map(len, texts)], dtype=np.int64), len(text)
-        # Sized for the worst case; pages that are never touched cost nothing.
-        known, starts = np.empty(_IDS_PER_BYTE * size, np.int32), np.zeros(len(text_starts), np.int64)
-        gaps, words = np.empty(3 * size, np.int32), np.empty(2 * size, np.uint8)
-        word_starts, homes = np.empty(size, np.int64), np.empty(size, np.int32)
+        return self.encode_joined(texts, np.cumsum([0, *map(len, texts)], dtype=np.int64))
+
+    def encode_joined(self, parts: Sequence[Utf8], text_starts: Int64s) -> Ragged:
+        """Join the parts, and encode the texts that start at these places. The last place is the end."""
+        text = np.frombuffer(b"".join([*parts, bytes(BLOCK_BYTES)]), np.uint8)
+        edges, first_words = self._cuts.find(text, text_starts)
+        ids, starts, step = [], np.zeros_like(text_starts), self._slot_count // 4
         with self._lock:
-            if not self._is_usable:
-                self._forget()
-            self._is_usable = False  # Until the new words have their ids, which may fail.
-            counts, scratch = self._counts, np.empty(4 * (_STEP_BYTES + BLOCK_BYTES), np.int64)
-            given = text, text_starts, *self._cuts, self._slots, self._pool, self._spellings, counts
-            _look_up(*given, known, starts, gaps, words, word_starts, homes, scratch)
-            ids = known[: starts[-1]]
-            if count := counts[_NEW_WORDS]:
-                new = self._encode_words(words[: word_starts[count]].tobytes(), word_starts[: count + 1])
-                gaps = gaps[: 3 * counts[_GAPS]]
-                known, ids = ids, np.empty(len(ids) + np.diff(new.starts)[gaps[2::3]].sum(), np.int32)
-                _fill_in(known, gaps, *new, word_starts, homes, self._slots, self._pool, counts, ids, starts)
-            self._is_usable = (
-                counts[_WORDS] < 1 << self._slot_bits - 1
-                and counts[_POOLED] + _IDS_PER_BYTE * _LONGEST <= len(self._pool)
-                and counts[_SPELLED] + _LONGEST <= len(self._spellings)
-            )
-        return Ragged(ids, starts)
+            for first in range(0, len(edges) - 1, step):
+                numbers = self._numbers(text, edges[first : first + step + 1])
+                table = Ragged(self._ids, self._id_starts)
+                own = Ragged(numbers, (first_words - first).clip(0, len(numbers))).expanded(table)
+                ids.append(own.values)
+                starts += own.starts
+        return Ragged(ids[0] if len(ids) == 1 else np.concatenate([np.empty(0, np.int32), *ids]), starts)
 
-
-@inline
-def _home(low: int, high: int, slots: Int32s) -> int:
-    return mixed(low ^ mixed(high)) >> 40 & len(slots) - _SLOT
-
-
-@inline
-def _copy(source: Bytes, start: int, target: Buffer, at: int, size: int) -> None:
-    for offset in range(size):
-        target[np.uint64(at + offset)] = source[np.uint64(start + offset)]
-
-
-@helper
-def _slot_of(
-    text: Bytes, start: int, size: int, low: int, high: int, slots: Int32s, spellings: Buffer, counts: Int64s
-) -> int:
-    """Return a word's slot, or -1 if it can have none. A slot that it gets now is `_NEW`, with the next number."""
-    if size > _LONGEST:
-        return -1
-    if size > _SHORT:
-        low, high = load_8(text, start + size - 8), size << 56 | 1 << 63
-        for at in range(start, start + size - 8, 8):
-            low = mixed(low ^ low >> 29) ^ load_8(text, at)
-    slot = _home(low, high, slots)
-    for _ in range(_MOST_PROBES):
-        if not load_8(slots, slot + _HIGH):
-            if 2 * _SLOT * counts[_WORDS] >= len(slots) or counts[_SPELLED] + size > len(spellings):
-                return -1
-            store_4(slots, slot, low)
-            store_4(slots, slot + 1, low >> 32)
-            store_4(slots, slot + _HIGH, high)
-            store_4(slots, slot + _HIGH + 1, high >> 32)
-            slots[slot + _NUMBER], slots[slot + _SPELLING] = counts[_NEW_WORDS], counts[_SPELLED]
-            slots[slot + _STATE] = _NEW
-            counts[_WORDS] += 1
-            if size > _SHORT:
-                _copy(text, start, spellings, counts[_SPELLED], size)
-                counts[_SPELLED] += size
-            return slot
-        if load_8(slots, slot) == low and load_8(slots, slot + _HIGH) == high:
-            difference = 0
-            for offset in range(size if size > _SHORT else 0):
-                difference |= text[np.uint64(start + offset)] ^ spellings[np.uint64(slots[slot + _SPELLING] + offset)]
-            if not difference:
-                return slot
-        slot = slot + _SLOT & len(slots) - 1
-    return -1
+    def _numbers(self, text: Bytes, edges: Int64s) -> Int32s:
+        """Number the words between these edges, and encode the new ones."""
+        most_bytes = edges[-1] - edges[0] + len(edges)
+        has_room = self._word_starts[self._count] + most_bytes <= len(self._words)
+        if not (self._is_usable and has_room and self._count < self._slot_count // 2):
+            self._forget(most_bytes)
+        self._is_usable = False  # It stays so if the new words fail to get their ids.
+        numbers, keys, known = np.empty(len(edges) - 1, np.int32), np.empty(3 * _BLOCK_WORDS, np.int64), self._count
+        self._count = _number(
+            text, edges, self._seed, self._slots, known, self._words, self._word_starts, keys, numbers
+        )
+        if self._count > known:
+            starts, used = self._word_starts[known : self._count + 1], self._id_starts[known]
+            new = self._encode_words(self._words[starts[0] : starts[-1]].tobytes(), starts - starts[0])
+            if used + len(new.values) > len(self._ids):
+                self._ids = np.concatenate([self._ids[:used], np.empty(used + len(new.values), np.int32)])
+            self._ids[used : used + len(new.values)] = new.values
+            self._id_starts[known : self._count + 1] = used + new.starts
+        self._is_usable = True
+        return numbers
 
 
 @kernel
-def _look_up(
+def _number(
     text: Bytes,
-    text_starts: Int64s,
-    before_newline: bool,
-    after_newline: bool,
-    no_cut_after: Flags,
-    slots: Int32s,
-    pool: Int32s,
-    spellings: Buffer,
-    counts: Int64s,
-    ids: Int32s,
-    starts: Int64s,
-    gaps: Int32s,
+    edges: Int64s,
+    seed: int,
+    slots: Int64s,
+    count: int,
     words: Buffer,
     word_starts: Int64s,
-    homes: Int32s,
-    scratch: Int64s,
-) -> None:
-    """Each gap is three numbers: its place among the ids, its text, and its word's number among the new ones."""
-    edges, keys = scratch[: len(scratch) // 4], scratch[len(scratch) // 4 :]
-    size = counts[_GAPS] = counts[_NEW_WORDS] = word_starts[0] = 0
-    for index in range(len(text_starts) - 1):
-        first, last = text_starts[index], text_starts[index + 1]
-        edges[0] = first
-        for step in range(first, last, _STEP_BYTES):
-            end = min(step + _STEP_BYTES, last)
-            count = find_cuts(text, step, end, step == first, before_newline, after_newline, no_cut_after, edges[1:])
-            if end == last:
-                count += 1
-                edges[count] = last
-            for word in range(count):
-                start = edges[np.uint64(word)]
-                masks = np.uint64(min(edges[np.uint64(word + 1)] - start, _SHORT + 1))
-                low = load_8(text, start) & _KEY_MASKS[masks, 0]
-                high = load_8(text, start + 8) & _KEY_MASKS[masks, 1] | _KEY_MASKS[masks, 2]
-                slot = _home(low, high, slots)
-                prefetch(slots, slot)
-                keys[np.uint64(3 * word)], keys[np.uint64(3 * word + 1)] = low, high
-                keys[np.uint64(3 * word + 2)] = slot
-            for word in range(count):
-                low, high = keys[np.uint64(3 * word)], keys[np.uint64(3 * word + 1)]
-                slot = keys[np.uint64(3 * word + 2)]
-                if load_8(slots, slot) ^ low | load_8(slots, slot + _HIGH) ^ high:
-                    start = edges[word]
-                    slot = _slot_of(text, start, edges[word + 1] - start, low, high, slots, spellings, counts)
-                state = slots[np.uint64(slot + _STATE)] if slot >= 0 else _NEW
-                if state <= _IN_SLOT:
-                    for offset in range(_IN_SLOT):
-                        ids[np.uint64(size + offset)] = slots[np.uint64(slot + _CONTENT + offset)]
-                    size += state
-                elif state == _IN_POOL:
-                    for at in range(slots[slot + _POOL_START], slots[slot + _POOL_START] + slots[slot + _POOL_COUNT]):
-                        ids[np.uint64(size)], size = pool[np.uint64(at)], size + 1
-                else:
-                    number = slots[slot + _NUMBER] if slot >= 0 else counts[_NEW_WORDS]
-                    if number == counts[_NEW_WORDS]:
-                        at, length = word_starts[number], edges[word + 1] - edges[word]
-                        _copy(text, edges[word], words, at, length)
-                        words[at + length], word_starts[number + 1], homes[number] = WORD_END, at + length + 1, slot
-                        counts[_NEW_WORDS] += 1
-                    gap = 3 * counts[_GAPS]
-                    gaps[gap], gaps[gap + 1], gaps[gap + 2] = size, index, number
-                    counts[_GAPS] += 1
-            edges[0] = edges[count]
-        starts[index + 1] = size
+    keys: Int64s,
+    numbers: Int32s,
+) -> int:
+    """Add the new words to the `count` that `words` holds, and return the new count.
 
-
-@inline
-def _append(source: Int32s, start: int, end: int, target: Int32s, size: int) -> int:
-    for offset in range(end - start):
-        target[np.uint64(size + offset)] = source[np.uint64(start + offset)]
-    return size + end - start
-
-
-@kernel
-def _fill_in(
-    known: Int32s,
-    gaps: Int32s,
-    new: Int32s,
-    new_starts: Int64s,
-    word_starts: Int64s,
-    homes: Int32s,
-    slots: Int32s,
-    pool: Int32s,
-    counts: Int64s,
-    ids: Int32s,
-    starts: Int64s,
-) -> None:
-    """Put the new words' ids into their slots, and into the gaps among the known ones."""
-    for number in range(len(new_starts) - 1):
-        slot, start, end = homes[number], new_starts[number], new_starts[number + 1]
-        length, count = word_starts[number + 1] - word_starts[number] - 1, end - start
-        if slot < 0:
-            continue
-        if count > _IDS_PER_BYTE * length or counts[_POOLED] + count > len(pool):
-            slots[slot + _HIGH + 1] = -1  # No word has this key.
-        elif count <= _IN_SLOT and length <= _SHORT:
-            _append(new, start, end, slots, slot + _CONTENT)
-            slots[slot + _STATE] = count
-        else:
-            slots[slot + _POOL_START], slots[slot + _POOL_COUNT] = counts[_POOLED], count
-            slots[slot + _STATE], counts[_POOLED] = _IN_POOL, _append(new, start, end, pool, counts[_POOLED])
-    gap = copied = size = 0
-    for index in range(len(starts) - 1):
-        while gap < len(gaps) and gaps[gap + 1] == index:
-            size, copied, number = _append(known, copied, gaps[gap], ids, size), gaps[gap], gaps[gap + 2]
-            size, gap = _append(new, new_starts[number], new_starts[number + 1], ids, size), gap + 3
-        size, copied = _append(known, copied, starts[index + 1], ids, size), starts[index + 1]
-        starts[index + 1] = size
+    The hashes have no sign, since Numba takes it for granted that signed numbers never overflow.
+    """
+    for first in range(0, len(numbers), _BLOCK_WORDS):
+        block = min(_BLOCK_WORDS, len(numbers) - first)
+        for word in range(block):
+            start, end = edges[np.uint64(first + word)], edges[np.uint64(first + word + 1)]
+            size = min(end - start, _SHORT + 1)
+            low = load_8(text, start) & _KEY_MASKS[np.uint64(size), 0]
+            high = load_8(text, start + 8) & _KEY_MASKS[np.uint64(size), 1] | size << _SIZE_SHIFT
+            while end - start > _SHORT:
+                end -= 8
+                low = np.int64(np.uint64(low ^ low >> 29) * np.uint64(seed)) ^ load_8(text, end)
+            mixed = np.uint64(low) * np.uint64(seed) + np.uint64(high) * _MIXER
+            slot = np.int64((mixed ^ mixed >> np.uint64(32)) * _MIXER) >> 40 & len(slots) - 2
+            prefetch(slots, slot)
+            keys[np.uint64(3 * word)], keys[np.uint64(3 * word + 1)], keys[np.uint64(3 * word + 2)] = low, high, slot
+        for word in range(block):
+            low, high, slot = keys[np.uint64(3 * word)], keys[np.uint64(3 * word + 1)], keys[np.uint64(3 * word + 2)]
+            while True:
+                held = slots[np.uint64(slot + 1)]
+                number = held >> _NUMBER_SHIFT & (1 << SLOT_BITS) - 1
+                difference = slots[np.uint64(slot)] ^ low | (held ^ high) << 64 - _NUMBER_SHIFT
+                if not difference and high >> _SIZE_SHIFT <= _SHORT:
+                    break
+                start, size = edges[first + word], edges[first + word + 1] - edges[first + word]
+                if not held:
+                    number, at, count = count, word_starts[count], count + 1
+                    slots[slot], slots[slot + 1] = low, high | number << _NUMBER_SHIFT
+                    for offset in range(size):
+                        words[at + offset] = text[start + offset]
+                    words[at + size], word_starts[count] = WORD_END, at + size + 1
+                    break
+                if not difference:
+                    # `WORD_END` stops this at the end of the stored word.
+                    at, same = word_starts[number], 0
+                    while same < size and words[at + same] == text[start + same]:
+                        same += 1
+                    if same == size and words[at + size] == WORD_END:
+                        break
+                slot = slot + 2 & len(slots) - 1
+            numbers[np.uint64(first + word)] = number
+    return count

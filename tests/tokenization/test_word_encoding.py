@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pretrain_ops.recipes.xlnet import stream
+from pretrain_ops.recipes.xlnet import text
 from pretrain_ops.recipes.xlnet.lines import LineEncoder
 from pretrain_ops.recipes.xlnet.settings import Normalisation
 from pretrain_ops.recipes.xlnet.stream import StreamEncoder
@@ -20,7 +20,7 @@ from tests.tokenization.models import BY_LINE, BY_WORD, UNUSED, USER_DEFINED, ha
 
 def encoded(model, lines, uncased=False, keep_accents=False):
     encoder = StreamEncoder(model, Normalisation(uncased, keep_accents))
-    _, _, (ids, starts), blank = encoder.encode("".join(f"{line}\n" for line in lines).encode())
+    _, _, (ids, starts), blank = encoder.text.encode("".join(f"{line}\n" for line in lines).encode())
     assert blank.tolist() == [not line.strip() for line in lines]
     return [ids[start:end].tolist() for start, end in pairwise(starts)]
 
@@ -109,7 +109,7 @@ def test_lines_around_one_that_overflows_the_word_table_equal_the_library():
 
 
 def test_the_library_may_be_asked_in_many_batches(monkeypatch):
-    monkeypatch.setattr(stream, "LIBRARY_BATCH_BYTES", 300)
+    monkeypatch.setattr(text, "BATCH_BYTES", 300)
     assert_equals_library(trained("bpe"), training_lines())
 
 

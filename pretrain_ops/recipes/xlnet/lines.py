@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
 from pretrain_ops.recipes.xlnet.settings import CONTROLS, UNK, Normalisation
@@ -14,6 +15,8 @@ from pretrain_ops.tokenization.sentencepiece_model import SentencePieceModel
 if TYPE_CHECKING:
     from pretrain_ops.kernels import Flags, Int64s
     from pretrain_ops.tokenization.ragged import Ragged
+
+_ASCII = bytes(range(128))
 
 
 class EncodedLines(NamedTuple):
@@ -29,7 +32,7 @@ def normalise(text: str, rules: Normalisation) -> str:
     text = text.replace("``", '"').replace("''", '"')
     if not rules.keep_accents and not text.isascii():
         text = unicodedata.normalize("NFKD", text)
-        if marks := "".join(sorted(filter(unicodedata.combining, set(text)))):
+        if marks := "".join(sorted(filter(unicodedata.combining, set(text.encode().translate(None, _ASCII).decode())))):
             text = re.sub(f"[{marks}]+", "", text)
     return text.lower() if rules.uncased else text
 
@@ -46,11 +49,14 @@ class LineEncoder:
         texts = [normalise(" ".join(line.split()), self._rules) for line in lines]
         encoded: list[list[int]] = self._processor.Encode(texts, num_threads=1)
         for index, ids in enumerate(encoded):
-            # An unknown run is repaired and looked up by its text, like any piece.
             if UNK in ids or not self.repairs.keys().isdisjoint(ids):
                 pieces = self._processor.EncodeAsPieces(texts[index])
-                encoded[index] = self._ids([new for piece in pieces for new in self._repaired(piece)])
+                encoded[index] = list(chain.from_iterable(map(self._final_ids, ids, pieces)))
         return encoded
+
+    def _final_ids(self, token: int, piece: str) -> Sequence[int]:
+        # An unknown run is repaired and looked up by its text, like any piece.
+        return self._ids(self._repaired(piece)) if token == UNK else self.repairs.get(token, (token,))
 
     def _repaired(self, piece: str) -> list[str]:
         if not _needs_repair(piece):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pretrain_ops.documents.corpus_reader import Piece
-from pretrain_ops.kernels import Bytes, Int32s, Int64s, kernel
+from pretrain_ops.kernels import Int32s, Int64s
 from pretrain_ops.recipes.xlnet.lines import EncodedLines, normalise
 from pretrain_ops.recipes.xlnet.settings import EOD, UNK, Normalisation
 from pretrain_ops.store.tally import NO_TOKENS, Tally
@@ -22,19 +22,32 @@ def count_documents(pieces: Sequence[Piece], first_lines: Int64s, lines: Encoded
     edges = np.flatnonzero(is_edge)
     is_document = ~lines.blank[edges[:-1]]
     firsts, ends = edges[:-1][is_document], edges[1:][is_document]
-    # The last line end of a document stands between documents, so it does not count.
-    lengths = np.empty(len(firsts), np.int64)
-    _count_characters(np.frombuffer(lines.text, np.uint8), lines.offsets[firsts], lines.offsets[ends] - 1, lengths)
 
     # An earlier shard counts a document that it began.
     tally = Tally(inputs=len(firsts) - any(piece.continues for piece in pieces[:1]))
-    tally.text.characters = int(lengths.sum())
+    blanks = np.flatnonzero(lines.blank)
+    wide = blanks[np.diff(lines.offsets)[blanks] > 1]
+    in_blank_lines = len(blanks) + _characters_between(lines, wide, wide + 1)
+    # The last line end of a document stands between documents, so it does not count.
+    tally.text.characters = _characters_in(lines.text) - in_blank_lines - len(firsts)
     tally.text.tokens = len(lines.ids.values)
     is_tokenless = lines.ids.starts[firsts] == lines.ids.starts[ends]
-    tally.text.dropped = int(lengths[is_tokenless].sum())
+    tally.text.dropped = _characters_between(lines, firsts[is_tokenless], ends[is_tokenless])
     for index in np.searchsorted(first_lines, firsts[is_tokenless], side="right").tolist():
         tally.drop(NO_TOKENS, pieces[index - 1].path)
     return tally
+
+
+def _characters_in(text: bytes) -> int:
+    codes, step = np.frombuffer(text, np.int8), 1 << 18
+    # As signed numbers, the bytes that continue a character are those below -64.
+    return sum(int(np.count_nonzero(codes[at : at + step] >= -64)) for at in range(0, len(codes), step))
+
+
+def _characters_between(lines: EncodedLines, firsts: Int64s, ends: Int64s) -> int:
+    """Count the characters in some runs of lines, without each run's last line end."""
+    spans = zip(lines.offsets[firsts].tolist(), lines.offsets[ends].tolist(), strict=True)
+    return sum(len(lines.text[start : end - 1].decode()) for start, end in spans)
 
 
 def count_unknown(tally: Tally, lines: EncodedLines, model: SentencePieceModel, rules: Normalisation) -> None:
@@ -69,12 +82,3 @@ def _width(token: int, model: SentencePieceModel, from_raw_text: bool) -> int:
     if model.piece_types[token] == PieceType.BYTE:
         return int(int(model.pieces[token][3:5], 16) & 0xC0 != 0x80)
     return len(model.pieces[token])
-
-
-@kernel
-def _count_characters(text: Bytes, starts: Int64s, ends: Int64s, lengths: Int64s) -> None:
-    for index in range(len(starts)):
-        document, count = text[starts[index] : ends[index]], 0
-        for at in range(len(document)):
-            count += document[at] & 0xC0 != 0x80
-        lengths[index] = count
