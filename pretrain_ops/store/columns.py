@@ -35,6 +35,13 @@ def text_column(values: Sequence[str | None]) -> pyarrow.Array:
     return pyarrow.Array.from_buffers(pyarrow.large_string(), len(values), [_validity(is_given), *column.buffers()[1:]])
 
 
+def text_column_of_buffers(offsets: NDArray[np.int64], joined: NDArray[np.uint8] | bytes) -> pyarrow.Array:
+    import pyarrow
+
+    buffers = [None, pyarrow.py_buffer(offsets), pyarrow.py_buffer(joined)]
+    return pyarrow.Array.from_buffers(pyarrow.large_string(), len(offsets) - 1, buffers)
+
+
 def repeated_texts(choices: Sequence[str | None], indices: NDArray[Any]) -> pyarrow.Array:
     """Return the column `choices[indices]`, without a Python object for each row."""
     return text_column(choices).take(number_column(indices))

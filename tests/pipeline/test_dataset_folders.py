@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from pretrain_ops.documents.dataset_splits import named_splits
-from pretrain_ops.documents.descriptions import about_datasets
+from pretrain_ops.documents.descriptions import about_datasets, is_named_as_rows
 from pretrain_ops.documents.repeats import COPY, LINK
 from pretrain_ops.store.manifest import Manifest
 from tests.documents.forms import tar
@@ -55,10 +55,16 @@ def skipped(build):
         {"train.jsonl": None, "testimony.jsonl": None, "latest.jsonl": None, "devices.jsonl": None},
         {"a/train.jsonl": None, "b/test.jsonl": None},
         {"test.jsonl": None, "dev.jsonl": None},
+        {"train.txt": None, "test.txt": "test", "valid.txt.gz": "validation", "notes.txt": None},
+        {"ptb.train.txt": None, "ptb.test.txt": "test", "other.test.txt": None},
+        {"Stories-train-001.txt": None, "Stories-valid.txt": "validation"},
+        {"imdb.tar::train/pos/1.txt": None, "imdb.tar::test/pos/1.txt": "test"},
+        {"The Night Train.txt": None, "The Acid Test.txt": None, "Train to Pakistan.txt": None, "Test of Time": None},
+        {"train.py": None, "test.py": None, "eval.md": None, "test.txt": None, "test/a.jsonl": None},
     ],
 )
 def test_a_name_gives_a_split_only_beside_a_train_split(splits):
-    named = named_splits(f"/home/dev/test/{name}" for name in splits)
+    named = named_splits([f"/home/dev/test/{name}" for name in splits], is_named_as_rows)
 
     assert named == {f"/home/dev/test/{name}": split for name, split in splits.items() if split}
 
@@ -73,12 +79,14 @@ def test_each_split_has_the_records_of_its_own_files(project, data):
     assert documents(project.build("corpus.splits=none")) == 4
 
 
-def test_plain_text_is_trained_on_whatever_its_name(project, data):
-    write(data, {"train.txt": "The old boat.\n", "test.txt": "An exam question.\n"})
-    result = project.on_spec("build")
+def test_plain_text_keeps_its_splits_too(project, data):
+    write(data, {"train.txt": "The old boat.\n" * 9, "test.txt": "The ω.\n", "acid test.txt": "A tale.\n"})
+    result = project.on_spec("build", "tokenizer.train={vocab_size: 100}", "recipe={kind: bert, dupe_factor: 1}")
 
-    assert documents(result.json) == 2
-    assert "test.txt is named for the test split, but it is plain text" in result.err
+    assert (documents(result.json), set(result.json["splits"])) == (2, {"train", "test"})
+    assert "ω" not in next(project.output.glob("builds/*/vocab*.txt")).read_text()
+    assert "acid test.txt may be a test split, but it is trained on" in result.err
+    assert documents(project.build("corpus.format=raw", "corpus.documents=blank_line")) == 3
 
 
 def test_neither_a_tokenizer_nor_berts_trainer_sees_the_test_split(project, data):

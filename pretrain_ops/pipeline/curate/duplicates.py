@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow
 from numpy.typing import NDArray
 
+from pretrain_ops.store.columns import text_column_of_buffers
 from pretrain_ops.store.sections import read_section
 from pretrain_ops.store.stored import Stored
 
@@ -22,12 +23,12 @@ class Duplicates(Stored):
 
 
 def encode_ids(ids: pyarrow.Array) -> list[bytes]:
-    """The array is of large strings, and is no slice of another."""
+    """Return the offsets and the text of an array of large strings. It must not be a slice of another array."""
     _, offsets, text = ids.buffers()
     offsets = np.frombuffer(offsets, np.int64, len(ids) + 1)
     return [offsets.tobytes(), text[: offsets[-1]].to_pybytes()]
 
 
 def decode_ids(buffers: Sequence[memoryview]) -> pyarrow.Array:
-    offsets, text = (pyarrow.py_buffer(bytes(each)) for each in buffers)
-    return pyarrow.Array.from_buffers(pyarrow.large_string(), len(offsets) // 8 - 1, [None, offsets, text])
+    offsets, text = map(bytes, buffers)
+    return text_column_of_buffers(np.frombuffer(offsets, np.int64), text)

@@ -1,7 +1,7 @@
 """A run of one source's blocks with that source's steps, which is what a job of curation works on."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pyarrow
@@ -14,6 +14,7 @@ from pretrain_ops.pipeline.curate.duplicates import Duplicates
 from pretrain_ops.pipeline.curate.measures import Chain, MeasuredBlock
 from pretrain_ops.pipeline.curate.verdicts import Verdicts, judge
 from pretrain_ops.sharding.blocks import Block
+from pretrain_ops.store.columns import text_column_of_buffers
 from pretrain_ops.store.output import Output
 from pretrain_ops.store.stored import Stored
 
@@ -76,10 +77,5 @@ class Piece(Stored):
 
 
 def id_column(names: Sequence[Measures]) -> pyarrow.Array:
-    """Join the ids of some blocks' `names`."""
-
-    def column(ids: NDArray[Any], offsets: NDArray[Any]) -> pyarrow.Array:
-        buffers = [None, pyarrow.py_buffer(offsets), pyarrow.py_buffer(ids)]
-        return pyarrow.Array.from_buffers(pyarrow.large_string(), len(offsets) - 1, buffers)
-
-    return pyarrow.concat_arrays([column(each["ids"], each["offsets"]) for each in names])
+    """Return the ids of several blocks as one column, given each block's `names`."""
+    return pyarrow.concat_arrays([text_column_of_buffers(each["offsets"], each["ids"]) for each in names])

@@ -4,14 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pretrain_ops.curation.base import Deduplicator, Step
-from pretrain_ops.documents.text import TextReader
 from pretrain_ops.pipeline.curate import CURATE_VERSION
 from pretrain_ops.pipeline.curate.dedup_rounds import plan_rounds
 from pretrain_ops.pipeline.curate.jobs import CurateJob, Done, MeasureJob
 from pretrain_ops.pipeline.curate.measures import Chain, cached_path, measures_name
 from pretrain_ops.pipeline.curate.pieces import Piece
 from pretrain_ops.pipeline.curate.shaping import Shaping
-from pretrain_ops.pipeline.split.scans import scans_folder
+from pretrain_ops.pipeline.split.scans import scans_folder, text_reader_of
 from pretrain_ops.pipeline.split.source_text import SourceText
 from pretrain_ops.runners.jobs import Work
 from pretrain_ops.sharding.shards import group_blocks
@@ -116,7 +115,7 @@ def _shaping(spec: Spec) -> Shaping:
     return Shaping(
         key=key_of([files.base_name(scans_folder(spec)), CURATE_VERSION]),
         recipe=spec.recipe,
-        text=TextReader(**spec.corpus.text_settings(), as_is=spec.takes_text_as_is),
+        text=text_reader_of(spec),
         shard_bytes=spec.corpus.shard_bytes,
         text_folder=Output(spec.output).text_folder,
     )

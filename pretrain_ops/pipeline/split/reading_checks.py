@@ -62,10 +62,15 @@ def log_splits(spec: Spec, listed: Sequence[CorpusFile], splits: Mapping[str, st
     if by_split:
         said = f"These files go to the split that they are named for: {describe_left_out(by_split)}."
         logger.info("%s", spec.corpus.about(f"{said} To train on them, set `corpus.splits: none`."))
-    plain = splits_by_name(spec, (file.path for file in listed if without_suffix(file.path).endswith(".txt")))
+    text_files = (file.path for file in listed if without_suffix(file.path).endswith(".txt"))
+    plain = splits_by_name(spec, text_files, has_rows=lambda _: True)
     if trained_on := min(plain.keys() - splits.keys(), default=None):
-        said = f"{trained_on} is named for the {plain[trained_on]} split, but it is plain text, so it is trained on."
-        logger.warning("%s", spec.corpus.about(f"{said} Narrow corpus.paths, or set `corpus.splits: none`."))
+        said = (
+            f"{trained_on} may be a {plain[trained_on]} split, but it is trained on, because its name does not match "
+            "that of a train file. To hold it out, name the two alike, such as train.txt and test.txt. If it is "
+            "training text, set `corpus.splits: none` to end this warning."
+        )
+        logger.warning("%s", spec.corpus.about(said))
 
 
 def _refuse_named_files(named: set[str], skipped: dict[str, LeftOut]) -> None:

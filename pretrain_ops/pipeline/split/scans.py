@@ -246,15 +246,17 @@ def _let_the_clock_tick(listed: Sequence[CorpusFile]) -> None:
     time.sleep(min(tick, max(0.0, newest + tick - time.time())))
 
 
+def text_reader_of(spec: Spec, is_for_curation: bool = False) -> TextReader:
+    return TextReader(**spec.corpus.text_settings(), as_is=spec.takes_text_as_is, is_for_curation=is_for_curation)
+
+
 def _jobs(spec: Spec, changed: Sequence[CorpusFile], folder: str) -> list[ScanJob]:
     return [
         ScanJob(
             listed=batch,
             shard_bytes=spec.corpus.shard_bytes,
             recipe=spec.recipe,
-            text=TextReader(
-                **spec.corpus.text_settings(), as_is=spec.takes_text_as_is, is_for_curation=bool(spec.curate)
-            ),
+            text=text_reader_of(spec, is_for_curation=bool(spec.curate)),
             output=Output(spec.output),
             scans_folder=folder,
             copy_text=copy_text,

@@ -1,7 +1,8 @@
 """Deciding which of the files that a source's paths match are read, and which split each belongs to."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from pretrain_ops.documents import dates, descriptions, repeats
 from pretrain_ops.documents.dataset_splits import named_splits
@@ -69,17 +70,26 @@ def _texts_by_member(scan: FileScan) -> dict[str, str]:
     return {member: key_of(each) for member, each in digests.items()}
 
 
-def splits_of_rows(spec: Spec, scans: Iterable[FileScan]) -> dict[str, str]:
-    """Return the split of each file of rows, or member of an archive, that is not for training."""
-    return splits_by_name(spec, (path for scan in scans for path in _members_with_rows(scan)))
+def splits_of_scans(spec: Spec, scans: Collection[FileScan]) -> dict[str, str]:
+    """Return the split of each file, or member of an archive, that is not for training."""
+    with_rows = {path for scan in scans for path in _members_with_rows(scan)}
+    members = (path for scan in scans if not scan.in_repository for path in _members(scan))
+    return splits_by_name(spec, chain(with_rows, members), with_rows.__contains__)
 
 
-def splits_by_name(spec: Spec, paths_of_rows: Iterable[str]) -> dict[str, str]:
-    return named_splits(paths_of_rows) if spec.corpus.splits == "auto" and not spec.recipe.reader() else {}
+def splits_by_name(spec: Spec, paths: Iterable[str], has_rows: Callable[[str], bool]) -> dict[str, str]:
+    """With `format: raw` every file is trained on, as in the original scripts."""
+    is_wanted = spec.corpus.splits == "auto" and spec.corpus.format != RAW and not spec.recipe.reader()
+    return named_splits(paths, has_rows) if is_wanted else {}
+
+
+def _members(scan: FileScan) -> set[str]:
+    return {block.path for block in scan.blocks} - scan.notes.descriptions.keys()
 
 
 def _members_with_rows(scan: FileScan) -> set[str]:
-    formats, members = set(scan.notes.formats), {block.path for block in scan.blocks} - scan.notes.descriptions.keys()
+    formats = set(scan.notes.formats)
     if formats <= descriptions.NOT_ROWS:
         return set()
+    members = _members(scan)
     return set(filter(descriptions.is_named_as_rows, members)) if formats & descriptions.NOT_ROWS else members

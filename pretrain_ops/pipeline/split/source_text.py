@@ -11,7 +11,7 @@ from pretrain_ops.documents.notes import Notes
 from pretrain_ops.documents.text import empty_corpus_error
 from pretrain_ops.pipeline.split.reading_checks import judge_reading
 from pretrain_ops.pipeline.split.scans import FileScan
-from pretrain_ops.pipeline.split.source_files import named_files, splits_of_rows, without_copies
+from pretrain_ops.pipeline.split.source_files import named_files, splits_of_scans, without_copies
 from pretrain_ops.sharding.blocks import Block
 from pretrain_ops.spec import Spec
 from pretrain_ops.store.keys import key_of_bytes
@@ -42,7 +42,7 @@ def source_text(spec: Spec, listed: Sequence[CorpusFile], scans: Mapping[str, Fi
     judge_reading(spec, listed, notes, text_bytes)
     if not any(block.least_tokens for block in blocks):
         raise empty_corpus_error(len(listed))
-    splits = splits_of_rows(spec, scans.values())
+    splits = splits_of_scans(spec, scans.values())
     return SourceText(inputs=inputs, blocks=blocks, notes=notes, text_bytes=text_bytes, splits=splits)
 
 

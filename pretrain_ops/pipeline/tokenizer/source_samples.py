@@ -1,6 +1,6 @@
 """Sampling every source of a corpus, to train a tokenizer on.
 
-The files of a dataset's validation and test splits are left out, unless they lie in an archive or have no suffix.
+The files of a dataset's validation and test splits are left out, unless they lie in an archive.
 """
 
 import math
@@ -51,7 +51,7 @@ def _shares(amounts: Mapping[str, float]) -> dict[str, float]:
 
 def _training_files(spec: Spec) -> list[CorpusFile]:
     listed = [file for file in list_source(spec) if not file.left_out]
-    others = splits_by_name(spec, filter(is_named_as_rows, (file.path for file in listed)))
+    others = splits_by_name(spec, (file.path for file in listed if not file.in_repository), is_named_as_rows)
     return [file for file in listed if file.path not in others]
 
 

@@ -11,11 +11,11 @@ from pretrain_ops.documents.holdout import VALIDATION
 from pretrain_ops.documents.ids import id_of
 from pretrain_ops.documents.long_documents import joined
 from pretrain_ops.documents.notes import Place
-from pretrain_ops.documents.text import TextReader
 from pretrain_ops.errors import InputError
 from pretrain_ops.pipeline.split.leaks import Used
 from pretrain_ops.pipeline.split.leaks.jobs import TrainBlock, read_documents
 from pretrain_ops.pipeline.split.leaks.search import Leak, find_leaks
+from pretrain_ops.pipeline.split.scans import text_reader_of
 from pretrain_ops.pipeline.split.source_text import SourceText
 from pretrain_ops.sharding.blocks import BLOCKS_PER_SHARD, LARGEST_SHARD_FACTOR, Block, in_a_row, text_blocks
 from pretrain_ops.sharding.stored_blocks import keep_block, keep_bytes
@@ -85,7 +85,7 @@ def _without(spec: Spec, text: SourceText, leaks: list[tuple[_Run, dict[int, Lea
 
 def _stored_blocks(spec: Spec, documents: list[Document], run: _Run) -> Iterator[Block]:
     first, shard_bytes = run[0], spec.corpus.shard_bytes
-    reader = spec.recipe.text_reader(TextReader(**spec.corpus.text_settings(), as_is=spec.takes_text_as_is))
+    reader = spec.recipe.text_reader(text_reader_of(spec))
     is_divided = len(run) > 1
     parts = joined(documents, LARGEST_SHARD_FACTOR * shard_bytes) if is_divided else iter(documents)
     typical = shard_bytes / BLOCKS_PER_SHARD if is_divided else math.inf
