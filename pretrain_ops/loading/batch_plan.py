@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from pretrain_ops.errors import InputError
+from pretrain_ops.progress import plural
 
 DEFAULT_BATCH_SIZE = 32
 
@@ -32,7 +33,8 @@ class BatchPlan:
         least = self.batch_size if self.keeps_rows or self.drop_remainder else 1
         if self.records < least * self.readers:
             raise InputError(
-                f"The split has {self.records:,} records, too few for {self.readers} reader(s) to get {least} each. "
+                f"The split has {plural(self.records, 'record')}, which is too few for "
+                f"{plural(self.readers, 'reader')} to get {least} each. "
                 "Use fewer readers or smaller batches."
             )
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from pretrain_ops.errors import InputError
+from pretrain_ops.progress import plural
 from pretrain_ops.tokenization.base import Tokenizer
 from pretrain_ops.tokenization.loading import load_stored
 from pretrain_ops.training.job import TrainingData
@@ -39,8 +40,8 @@ def _tokenizer_mismatches(published: PublishedModel, data: TrainingData) -> Iter
         return
     if changed := _changed_entries(ours, theirs):
         yield (
-            f"it was trained with another tokenizer: {len(changed):,} id(s) differ, such as {changed[0]}. "
-            f"Set tokenizer.path to {published.place}"
+            f"it was trained with another tokenizer, which differs in {plural(len(changed), 'id')}, such as "
+            f"{changed[0]}. Set tokenizer.path to {published.place}"
         )
     lowers = (published.json("tokenizer_config.json") or {}).get("do_lower_case")
     if lowers is None and (is_cased := getattr(theirs, "is_cased", None)) in (True, False):

@@ -58,7 +58,7 @@ def test_a_large_corpus_is_not_read_to_find_out(project, corpus, monkeypatch):
     monkeypatch.delattr(corpus_changes, "scan_corpus")
     assert not warnings(project)
     (corpus / "0.txt").touch()
-    assert f"1 file(s) were edited, copied or moved, such as {corpus}/0.txt" in warnings(project)
+    assert f"1 file edited, copied or moved, such as {corpus}/0.txt" in warnings(project)
     project.build()
     assert not warnings(project)
 

@@ -27,7 +27,7 @@ CASES = {
         ({"config.json": BERT | {"max_position_embeddings": 16}}, "Set recipe.max_seq_length to 16 or less"),
         ({"config.json": BERT | {"type_vocab_size": 1}}, "it has 1 token type"),
         ({"config.json": BERT | {"position_embedding_type": "relative_key"}}, "position_embedding_type: Input should"),
-        ({"config.json": BERT, "vocab.txt": SWAPPED}, "2 id(s) differ, such as 3, which is '[CLS]' in the records"),
+        ({"config.json": BERT, "vocab.txt": SWAPPED}, "in 2 ids, such as 3, which is '[CLS]' in the records"),
         (
             {
                 "config.json": BERT,

@@ -185,7 +185,7 @@ def test_a_model_that_does_not_fit_is_refused_before_it_trains(project):
         ({"config": LLAMA, "arguments": {"warmup_step": 1}}, "did you mean 'warmup_steps'?"),
         ({"config": LLAMA, "arguments": {"lr_scheduler_type": "cosin"}}, "cosin is not a valid"),
         ({"config": LLAMA, "processes": 3}, "cannot share evenly"),
-        ({"model": "published"}, "another tokenizer: 2 id(s) differ"),
+        ({"model": "published"}, "another tokenizer, which differs in 2 ids"),
         ({"model": "published", "config": {"intermediate_size": 8}}, "Set training.from_scratch to true"),
         ({"model": "own", "model_dir": "own"}, "holds a model that this run would write over"),
         ({"model": "corpus"}, "has no config.json"),

@@ -47,7 +47,7 @@ def write_records(script: Script, spec: Spec) -> Outcome:
     for file in generated.files:
         splits[file.split if len(splits) > 1 else next(iter(splits))]["records"] += file.records
     lines = (
-        f"{name}: {split['records']:,} records in {len(split['files'])} file(s), from {split['files'][0]} on"
+        f"{name}: {split['records']:,} records in {len(split['files']):,} files, starting with {split['files'][0]}"
         if len(split["files"]) > 1
         else f"{name}: {split['records']:,} records in {split['files'][0]}"
         for name, split in splits.items()

@@ -11,6 +11,7 @@ from pretrain_ops.cli.drop_in.script import Script, Written, output_file
 from pretrain_ops.documents.listing import find_files
 from pretrain_ops.errors import InputError
 from pretrain_ops.pipeline.generate.generate_tfrecords import GeneratedRecords
+from pretrain_ops.progress import plural
 from pretrain_ops.recipes.xlnet import names
 from pretrain_ops.recipes.xlnet.settings import XLNetSettings
 from pretrain_ops.spec import Spec
@@ -108,9 +109,9 @@ class XLNetScript(Script):
         ]
         if leftovers:
             logger.warning(
-                "%s also has %d file(s) of these passes from an earlier run, such as %s. The trainer will read them "
+                "%s also has %s of these passes from an earlier run, such as %s. The trainer will read them "
                 "too: remove them and their record_info files, unless that is what you want.",
-                *(self._folder, len(leftovers), leftovers[0]),
+                *(self._folder, plural(len(leftovers), "file"), leftovers[0]),
             )
 
 

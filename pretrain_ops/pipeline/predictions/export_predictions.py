@@ -15,6 +15,7 @@ from pretrain_ops.pipeline.split.reading_checks import judge_reading
 from pretrain_ops.pipeline.split.source_files import list_source
 from pretrain_ops.pipeline.train.launch_training import find_model_dir, newest_checkpoint
 from pretrain_ops.pipeline.train.training_runs import TrainingRun
+from pretrain_ops.progress import plural
 from pretrain_ops.recipes.labelled.export_format import EXPORT_FORMAT
 from pretrain_ops.recipes.labelled.recipe import LabelledRecipe
 from pretrain_ops.spec import Spec
@@ -78,7 +79,7 @@ def export_predictions(spec: Spec, build: Build | None = None) -> ExportedPredic
                 file.write(content)
         files.write_bytes(note, _state(inputs_key, path))
         if teacher.truncated_texts:
-            logger.warning("%s text(s) were truncated to the teacher's length.", f"{teacher.truncated_texts:,}")
+            logger.warning("Truncated %s to the teacher's length.", plural(teacher.truncated_texts, "text"))
     return ExportedPredictions(path=path, rows=len(rows), model_dir=model_dir, step=checkpoint.step, reused=reused)
 
 

@@ -7,6 +7,7 @@ from pretrain_ops.pipeline.generate.file_changes import FileChanges
 from pretrain_ops.pipeline.split.scans import scan_corpus
 from pretrain_ops.pipeline.split.source_files import list_source
 from pretrain_ops.pipeline.split.source_text import describe_input
+from pretrain_ops.progress import plural
 from pretrain_ops.spec import Spec
 from pretrain_ops.spec.corpus import CorpusSettings
 from pretrain_ops.spec.runner import LocalRunnerSettings
@@ -41,7 +42,7 @@ def _source_changes(spec: Spec, built: Manifest, before: Sequence[InputFile], re
     sizes = {file.bytes for file in before}
     candidates = [file for file in listed if file.path not in now and file.bytes in sizes]
     if sum(file.bytes for file in candidates) > MOST_BYTES_READ:
-        return [f"{len(candidates):,} file(s) were edited, copied or moved, such as {candidates[0].path}"]
+        return [f"{plural(len(candidates), 'file')} edited, copied or moved, such as {candidates[0].path}"]
     now |= _read(spec, built, candidates)
     inputs = [now.get(file.path) or InputFile(path=file.path, bytes=file.bytes, content="") for file in listed]
     if [file.content for file in before] == [file.content for file in inputs]:

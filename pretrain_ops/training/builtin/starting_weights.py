@@ -30,7 +30,7 @@ def load_published(model: Model, published: PublishedModel) -> None:
     missing = [name for name in wanted if name not in found]
     if lacking := [name for name in missing if name.startswith(model.body) and ".pooler." not in name]:
         raise InputError(
-            f"training.model: {published.place} lacks {len(lacking)} weight(s) that its config.json calls for, "
+            f"training.model: {published.place} lacks {len(lacking)} of the weights that its config.json calls for, "
             f"such as {lacking[0]}. Name another model."
         )
     for name, weight in wanted.items():

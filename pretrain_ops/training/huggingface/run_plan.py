@@ -90,7 +90,7 @@ class TransformersPlan(RunPlan):
         self.on_gpus, self.processes = bool(gpus), self.settings.processes or gpus or 1
         if gpus and self.processes != gpus:
             raise InputError(
-                f"training.processes is {self.processes}, but {gpus} GPU(s) are visible, and each takes one process. "
+                f"training.processes is {self.processes}, but must equal the number of visible GPUs ({gpus}). "
                 "Remove it, and choose GPUs with CUDA_VISIBLE_DEVICES."
             )
         kind, fewer = ("GPU", "CUDA_VISIBLE_DEVICES={numbers}") if gpus else ("CPU worker", "processes: {count}")

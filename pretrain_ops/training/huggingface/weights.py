@@ -44,8 +44,8 @@ def load_model(plan: TransformersPlan) -> Any:
     lacking = [name for name, each in model.named_parameters() if name in new and each in body and "pooler" not in name]
     if lacking:
         raise InputError(
-            f"training.model: {place} lacks {len(lacking)} weight(s) in the shape that its config.json calls for, "
-            f"such as {lacking[0]}. Name another model."
+            f"training.model: {place} lacks {len(lacking)} of the weights that its config.json calls for, "
+            f"such as {lacking[0]}, or has them in another shape. Name another model."
         )
     if new:
         logger.warning("%s lacks these weights, which start at random: %s", place, ", ".join(sorted(new)))
