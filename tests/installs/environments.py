@@ -11,6 +11,7 @@ from tests.airflow.airflow_home import REPOSITORY
 
 UV = Path(sys.executable).with_name("uv")
 CONSTRAINTS = REPOSITORY / "constraints.txt"
+HEAVY = {"apache_airflow", "apache_airflow_core", "apache_beam", "keras", "tensorflow", "torch", "transformers"}
 # Root writes to any folder, unless it gives up the right to.
 _OBEYING_PERMISSIONS = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.getuid() == 0 else []
 
@@ -50,7 +51,7 @@ def _uv(*arguments):
 class Environment:
     """A virtual environment, with a home and temporary files of its own."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, python=sys.executable):
         self.prefix, self.home, self.temporary = folder / "venv", folder / "home", folder / "tmp"
         self.home.mkdir(parents=True)
         self.temporary.mkdir()
@@ -60,7 +61,7 @@ class Environment:
             "TMPDIR": str(self.temporary),
             "NO_GCE_CHECK": "true",
         }
-        _uv("venv", "--python", sys.executable, self.prefix)
+        _uv("venv", "--python", python, self.prefix)
 
     def install(self, *arguments):
         pins = ["--constraints", CONSTRAINTS, "--build-constraints", CONSTRAINTS]
@@ -68,6 +69,9 @@ class Environment:
 
     def installed(self):
         return {path.name.partition("-")[0] for path in self.prefix.glob("lib/*/site-packages/*.dist-info")}
+
+    def megabytes(self):
+        return sum(path.stat().st_size for path in self.prefix.glob("lib/**/*") if path.is_file()) / 1e6
 
     def attempt(self, program, *arguments):
         command = [*_OBEYING_PERMISSIONS, self.prefix / "bin" / program, *arguments]

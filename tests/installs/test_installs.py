@@ -9,6 +9,7 @@ import zipfile
 from contextlib import closing
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 import yaml
 
@@ -19,15 +20,16 @@ from pretrain_ops.runners import sdist
 from pretrain_ops.spec import load_spec
 from tests.airflow.airflow_home import REPOSITORY
 from tests.airflow.workspace import TRAINER
-from tests.installs.environments import Environment, build_wheel, commit_source
+from tests.installs.environments import HEAVY, Environment, build_wheel, commit_source
 from tests.kernel_cache import SHARED_KERNELS
 from tests.project import Project, contents
 from tests.recipes.examples import MEDIA, TEXT_KINDS, set_up
+from tests.samples import english_lines
 from tests.tokenization.test_hub import serving_a_hub
 
 pytestmark = pytest.mark.system
 
-HEAVY = {"apache_airflow", "apache_airflow_core", "apache_beam", "tensorflow", "keras"}
+MOST_MEGABYTES = 600
 FROM_THE_HUB = "from pretrain_ops.tokenization.hub import download; print(download('team/bert', 'vocab.txt'))"
 TASKS = "build_sdist prepare_tokenizer split_corpus generate_tfrecords validate_records launch_training"
 
@@ -45,7 +47,7 @@ def user(tmp_path):
 
 @pytest.fixture
 def example(tmp_path, spiece_model, capfd):
-    return lambda kind: set_up(Project(tmp_path / kind, spiece_model, capfd), kind)
+    return lambda kind, name=None: set_up(Project(tmp_path / (name or kind), spiece_model, capfd), kind)
 
 
 def check_build(user, project):
@@ -53,6 +55,23 @@ def check_build(user, project):
 
     assert contents(built) == contents(project.build("output=by-the-checkout")) != {}
     assert Path(built["path"], "report.html").is_file()
+
+
+def check_curation(user, project):
+    """These steps need what a wheel could lack: a compiled dependency, a model's file and kernels."""
+    german = "Der Zug fährt am Morgen von Berlin nach München, und die Reisenden lesen dabei ihre Zeitung."
+    english = " ".join(english_lines()[:30])
+    texts = {"first": english, "copy": f"{english} Again.", "german": german, "mail": "Please write to ann@mail.com."}
+    project.write_corpus("\n".join(json.dumps({"id": name, "text": texts[name]}) for name in texts), suffix="jsonl")
+    steps = [{"language": {"keep": ["en"]}}, "dedup_minhash", "pii"]
+    project.configure(corpus={"paths": ["corpus"]}, curate=steps, record_format="parquet")
+    project.configure(validation={"max_dropped_rate": 1})
+
+    built = json.loads(user.run("pretrain-ops", "build", project.spec_path, "--json"))
+
+    kept, dropped = (pq.read_table(Path(built["path"], name)).to_pydict() for name in ("tfrecords", "dropped"))
+    assert dict(zip(dropped["id"], dropped["stage"], strict=True)) == {"copy": "dedup_minhash", "german": "language"}
+    assert (kept["id"], "ann@" in kept["text"][1]) == (["first", "mail"], False)
 
 
 def test_the_wheel_holds_the_package_and_nothing_else(wheel):
@@ -75,6 +94,7 @@ def test_a_read_only_install_of_the_wheel_builds_each_recipe_of_the_core(wheel, 
     user.install("--link-mode=copy", wheel)
     user.variables["PYTHONPYCACHEPREFIX"] = str(user.temporary / "bytecode")  # Else each command compiles Numba.
     assert not user.installed() & HEAVY
+    assert user.megabytes() < MOST_MEGABYTES
 
     with user.read_only():
         for folder in (user.home, user.prefix):
@@ -87,18 +107,19 @@ def test_a_read_only_install_of_the_wheel_builds_each_recipe_of_the_core(wheel, 
         for kind in (kind for kind in TEXT_KINDS if kind != "packed"):
             check_build(user, project := example(kind))
         user.run("pretrain-ops", "validate", project.output)
-        user.run("pretrain-ops", "plan", example("documents").spec_path, "--set=curate=[language, dedup_minhash, pii]")
         user.run("pretrain-ops", "inspect", project.output)
+        check_curation(user, example("documents", "curated"))
         with serving_a_hub() as user.variables["HF_ENDPOINT"]:
             assert user.run("python", "-c", FROM_THE_HUB) == "b'[UNK]\\nnew\\n'\n"
 
 
-def test_an_install_from_git_builds_and_names_each_extra_that_it_lacks(user, example, tmp_path):
+def test_an_install_from_git_builds_and_curates_and_names_each_extra_that_it_lacks(user, example, tmp_path):
     user.variables |= SHARED_KERNELS
     user.install(commit_source(tmp_path / "repository"))
     assert not user.installed() & HEAVY
 
     check_build(user, packed := example("packed"))
+    check_curation(user, example("documents"))
 
     needs = [
         *(("media", "build", example(kind).spec_path) for kind in MEDIA),

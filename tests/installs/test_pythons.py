@@ -1,0 +1,31 @@
+"""The core's tests on each supported Python, with no extra installed. `-k 3.13` chooses one version."""
+
+import subprocess
+
+import pytest
+
+from tests.airflow.airflow_home import REPOSITORY
+from tests.airflow.checkout import program
+from tests.installs.environments import HEAVY, Environment, copy_source
+from tests.kernel_cache import SHARED_KERNELS
+
+pytestmark = pytest.mark.long
+
+TEST_TOOLS = ["gcp-storage-emulator", "hypothesis", "psutil", "pytest", "pytest-timeout"]
+CORE_TESTS = [
+    "tests/spec",
+]
+
+
+@pytest.mark.timeout(3000)
+@pytest.mark.parametrize("version", ["3.11", "3.12", "3.13"])
+def test_the_core_passes_its_tests(version, tmp_path):
+    create = [program("micromamba"), "create", "--quiet", "--yes", "--channel", "conda-forge"]
+    subprocess.run([*create, "--prefix", tmp_path / "python", f"python={version}"], check=True)
+    user = Environment(tmp_path / "user", tmp_path / "python/bin/python")
+    user.install(copy_source(tmp_path / "source"), *TEST_TOOLS)
+    assert user.run("python", "--version").startswith(f"Python {version}.")
+    assert not user.installed() & HEAVY
+
+    command = [user.prefix / "bin/pytest", "--quiet", "-p", "no:cacheprovider", "-m", "not system and not long"]
+    subprocess.run([*command, *CORE_TESTS], cwd=REPOSITORY, env=user.variables | SHARED_KERNELS, check=True)
