@@ -49,6 +49,8 @@ def test_each_commands_json_has_the_keys_listed(project):
     printed |= {command: project.run(command, project.output, "--json").json for command in ("validate", "inspect")}
     printed["trace"] = project.run("trace", project.output, "--record", 0, "--json").json
     printed["diff"] = project.run("diff", project.output, project.output, "--json").json
+    for command in ("pin", "rollback"):
+        printed[command] = project.run(command, project.spec_path, project.latest_id, "--json").json
     # A real export needs a trained model, which the trainer's tests make.
     printed["export"] = ExportedPredictions.model_fields.keys() & {
         each.name for each in dataclasses.fields(ExportedWeights)
