@@ -64,7 +64,7 @@ class Status:
 
 status_watcher: ContextVar[Callable[[Status | None], None] | None] = ContextVar("status_watcher", default=None)
 """A callback that receives the status of the current step, and None when the step ends."""
-COMPILING = "Compiling, which is needed once after installing"
+LOADING = "Loading"
 _uncounted: list[str] = []
 """The actions of the `still_working` blocks that are open. Only the innermost is shown."""
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pretrain_ops._compat.numba_codegen import leading_zeros
 from pretrain_ops.kernels import UInt32s, helper, inline
+from pretrain_ops.kernels.bits import leading_zeros
 
 WORDS, _LAG = 624, 397
 _PLACE, _OUTPUTS = WORDS, WORDS + 1
@@ -28,7 +28,7 @@ def from_numpy(generator: np.random.RandomState) -> UInt32s:
 
 
 def _with_outputs(words_and_place: UInt32s) -> UInt32s:
-    return np.concatenate([words_and_place, _tempered.py_func(words_and_place[:WORDS])])  # type: ignore[attr-defined]
+    return np.concatenate([words_and_place, _tempered(words_and_place[:WORDS])])
 
 
 @inline

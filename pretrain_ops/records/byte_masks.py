@@ -4,11 +4,8 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
-from pretrain_ops._compat.numba_codegen import address_in
-from pretrain_ops.kernels import inline
+from pretrain_ops.kernels import Emitter, inline, intrinsic
 
 BLOCK_BYTES = 64
 
@@ -16,27 +13,19 @@ BLOCK_BYTES = 64
 def _block_comparison(operator: str, bits_to_set: int = 0) -> Any:
     """Make a function for kernels that compares the block at a place with a byte."""
 
-    def compare(typing_context: Any, text: Any, at: Any, byte: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            (array, place, wanted), block = arguments, ir.VectorType(ir.IntType(8), BLOCK_BYTES)
-            loaded = builder.load(address_in(context, builder, signature.args[0], array, place, block), align=1)
-            first = builder.insert_element(block(None), builder.trunc(wanted, block.element), ir.IntType(32)(0))
-            repeated = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), BLOCK_BYTES)(None))
-            flags = builder.icmp_unsigned(operator, builder.or_(loaded, block([bits_to_set] * BLOCK_BYTES)), repeated)
-            return builder.bitcast(flags, ir.IntType(BLOCK_BYTES))
-
-        return types.int64(text, types.int64, types.int64), generate
+    def compare(code: Emitter, text: Any, at: int, byte: int) -> Any:
+        builder, block = code.builder, ir.VectorType(ir.IntType(8), BLOCK_BYTES)
+        loaded = builder.load(code.address(text, at, block), align=1)
+        first = builder.insert_element(block(None), builder.trunc(byte, block.element), ir.IntType(32)(0))
+        repeated = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), BLOCK_BYTES)(None))
+        flags = builder.icmp_unsigned(operator, builder.or_(loaded, block([bits_to_set] * BLOCK_BYTES)), repeated)
+        return builder.bitcast(flags, ir.IntType(BLOCK_BYTES))
 
     return intrinsic(compare)
 
 
 equal_to, above = _block_comparison("=="), _block_comparison(">")
 in_either_case = _block_comparison("==", 0x20)
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def count_ones(typing_context: Any, bits: Any) -> Any:
-    return types.int64(types.int64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
 
 
 @inline

@@ -38,7 +38,7 @@ class LocalRunner:
         jobs = work.jobs
         if not jobs:
             return []
-        with progress.still_working(progress.COMPILING):
+        with progress.still_working(progress.LOADING):
             jobs[0].warm_up()
         waiting = iter(range(len(jobs)))
         results: dict[int, Result] = {}

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pretrain_ops._compat.numba_codegen import trailing_zeros
 from pretrain_ops.documents.blanks import BLANKS
 from pretrain_ops.kernels import Bytes, Flags, Int64s, kernel
-from pretrain_ops.records.byte_masks import BLOCK_BYTES, above, count_ones, equal_to, without_lowest
+from pretrain_ops.kernels.bits import count_ones, trailing_zeros
+from pretrain_ops.records.byte_masks import BLOCK_BYTES, above, equal_to, without_lowest
 from pretrain_ops.tokenization.split_patterns import split_pattern
 
 _NEWLINE, _SPACE, _LAST_ASCII = 0x0A, 0x20, 0x7F

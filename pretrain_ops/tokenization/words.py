@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pretrain_ops._compat.numba_codegen import trailing_zeros
 from pretrain_ops.kernels import Buffer, Bytes, Int32s, Int64s, Int64Table, inline, kernel
+from pretrain_ops.kernels.bits import trailing_zeros
 from pretrain_ops.records.unaligned import load_8
 from pretrain_ops.tokenization.ragged import Ragged
 

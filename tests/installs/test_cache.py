@@ -1,16 +1,11 @@
 """The cache's folder. Root may write anywhere, so here a file stands in the way where a folder should be."""
 
 import os
-import subprocess
-import sys
 import tempfile
 
 import pytest
 
-from pretrain_ops import kernels
 from pretrain_ops.cache import cache_folder
-
-KERNEL = "from pretrain_ops.kernels import kernel\n@kernel\ndef double(x: int) -> int: return 2 * x\nprint(double(21))"
 
 
 @pytest.fixture
@@ -55,38 +50,3 @@ def test_a_folder_that_another_user_could_fill_is_not_used(private, tmp_path, mo
         monkeypatch.setattr(os, "getuid", lambda: stranger)
 
     assert cache_folder("a") is None
-
-
-def test_with_no_such_place_kernels_are_compiled_and_not_kept(private, tmp_path):
-    private.touch()
-    (tmp_path / "program.py").write_text(KERNEL)
-
-    printed = subprocess.check_output([sys.executable, tmp_path / "program.py"], text=True)
-
-    assert (printed, list(tmp_path.rglob("*.nb?"))) == ("42\n", [])
-
-
-DAMAGE = {
-    "emptied": lambda content: b"",
-    "cut short": lambda content: content[: len(content) // 2],
-    "a bit flipped": lambda content: content[:-100] + bytes([content[-100] ^ 1]) + content[-99:],
-}
-
-
-@pytest.mark.parametrize("damage", DAMAGE)
-@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
-def test_a_damaged_kernel_is_compiled_again_and_then_kept(tmp_path, monkeypatch, suffix, damage):
-    def load_kernel():
-        def double(x: int) -> int:
-            return 2 * x
-
-        compiled = kernels.kernel(double)
-        assert compiled(21) == 42
-        return "cached" if compiled.stats.cache_hits else "compiled"
-
-    monkeypatch.setattr(kernels, "_cache_folder", lambda module: tmp_path)
-    assert [load_kernel(), load_kernel()] == ["compiled", "cached"]
-    (path,) = tmp_path.rglob(f"*.{suffix}")
-    path.write_bytes(DAMAGE[damage](path.read_bytes()))
-
-    assert [load_kernel(), load_kernel()] == ["compiled", "cached"]

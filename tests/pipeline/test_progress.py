@@ -68,8 +68,8 @@ def test_the_status_names_the_innermost_work_and_none_that_has_ended(tmp_path):
         verifying.advance()
         wait_for(lambda: actions(output) == [])
         with progress.still_working("Trying the recipe"):
-            with progress.still_working(progress.COMPILING):
-                wait_for(lambda: actions(output) == [progress.COMPILING])
+            with progress.still_working(progress.LOADING):
+                wait_for(lambda: actions(output) == [progress.LOADING])
             wait_for(lambda: actions(output) == ["Trying the recipe"])
 
 

@@ -1,9 +1,9 @@
 import random
 
-import numba
 import numpy as np
 import pytest
 
+from pretrain_ops.kernels import Float64s, Int64s, UInt32s, kernel
 from pretrain_ops.recipes.mersenne import from_numpy, from_python, numpy_below, python_below, python_shuffle_first, real
 
 SEEDS = [0, 1, 100, 2**31 + 9_998]
@@ -11,9 +11,17 @@ SEEDS = [0, 1, 100, 2**31 + 9_998]
 BOUNDS = [bound for bits in range(32) for bound in (2**bits, 2**bits + 1, 2 ** (bits + 1) - 1)] * 20
 
 
-@numba.njit
+@kernel
+def draw_into(state: UInt32s, bounds: Int64s, as_python: bool, numbers: Int64s, reals: Float64s):
+    for at in range(len(bounds)):
+        numbers[at] = python_below(state, bounds[at]) if as_python else numpy_below(state, bounds[at])
+        reals[at] = real(state)
+
+
 def draw(state, bounds, as_python):
-    return [((python_below(state, n) if as_python else numpy_below(state, n)), real(state)) for n in bounds]
+    numbers, reals = np.empty(len(bounds), np.int64), np.empty(len(bounds))
+    draw_into(state, bounds, as_python, numbers, reals)
+    return list(zip(numbers.tolist(), reals.tolist(), strict=True))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -33,8 +41,8 @@ def test_draws_continue_those_of_a_used_random_state(seed):
     assert state.tolist() == from_numpy(generator).tolist()
 
 
-@numba.njit
-def shuffle(state, items, wanted):
+@kernel
+def shuffle(state: UInt32s, items: Int64s, wanted: int):
     python_shuffle_first(state, items, wanted)
 
 

@@ -3,13 +3,12 @@
 from typing import Annotated, Any
 
 import numpy as np
-from numba import types
 from numpy.typing import NDArray
 
-from pretrain_ops.kernels import Buffer, helper, inline
+from pretrain_ops.kernels import Array, Buffer, helper, inline
 from pretrain_ops.records.unaligned import load_8
 
-State = Annotated[NDArray[np.uint64], types.uint64[:, ::1]]
+State = Annotated[NDArray[np.uint64], Array("uint64", dimensions=2)]
 """Scratch memory: the four lanes of each of the hash's vectors, and of the packet that is added next."""
 _V0, _V1, _MUL0, _MUL1, _PACKET = range(5)
 

@@ -4,11 +4,8 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
-from pretrain_ops._compat.numba_codegen import call_llvm, call_python, has_cpu_feature
-from pretrain_ops.kernels import Buffer, Bytes, helper, inline
+from pretrain_ops.kernels import Buffer, Bytes, Emitter, helper, inline, intrinsic
 from pretrain_ops.records.unaligned import load_8
 
 _POLYNOMIAL = 0x82F63B78
@@ -52,16 +49,12 @@ def _add_word_by_table(crc: int, word: int) -> int:
     return crc
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _add_word(typing_context: Any, crc: Any, word: Any) -> Any:
+@intrinsic
+def _add_word(code: Emitter, crc: int, word: int) -> Any:
     """Add eight bytes to a sum, with the processor's own instruction where there is one."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        if not has_cpu_feature(context, "sse4.2"):
-            return call_python(context, builder, lambda a, b: _add_word_by_table(a, b), signature, arguments)
-        return call_llvm(builder, "llvm.x86.sse42.crc32.64.64", ir.IntType(64), arguments)
-
-    return types.int64(types.int64, types.int64), generate
+    if code.has_avx2:
+        return code.call_llvm("llvm.x86.sse42.crc32.64.64", ir.IntType(64), crc, word)
+    return code.call_helper(_add_word_by_table, crc, word)
 
 
 @helper

@@ -7,14 +7,13 @@ from collections.abc import Sequence
 from typing import Annotated
 
 import numpy as np
-from numba import types
 from numpy.typing import ArrayLike, NDArray
 
-from pretrain_ops.kernels import Buffer, Bytes, kernel
+from pretrain_ops.kernels import Array, Buffer, Bytes, kernel
 from pretrain_ops.records.unaligned import load_4, load_8, store_4
 
-Shorts = Annotated[NDArray[np.int16], types.int16[::1]]
-ReadOnlyShorts = Annotated[NDArray[np.int16], types.Array(types.int16, 1, "C", readonly=True)]
+Shorts = Annotated[NDArray[np.int16], Array("int16")]
+ReadOnlyShorts = Annotated[NDArray[np.int16], Array("int16", read_only=True)]
 
 _LONGEST = 10
 _SPARE = 12  # So many bytes are read or written for every value.

@@ -8,15 +8,14 @@ from collections.abc import Sequence
 from typing import Annotated, NamedTuple
 
 import numpy as np
-from numba import types
 from numpy.typing import NDArray
 
 from pretrain_ops.curation.batch import Batch
 from pretrain_ops.curation.dedup import characters
 from pretrain_ops.curation.dedup.characters import BASE, DIGIT, IGNORED, LAST_LETTER, LETTER, PAGE, UNKNOWN, WORD
-from pretrain_ops.kernels import Buffer, Bytes, Flags, Int64s, inline, kernel
+from pretrain_ops.kernels import Array, Buffer, Bytes, Flags, Int64s, inline, kernel
 
-Hashes = Annotated[NDArray[np.uint64], types.uint64[::1]]
+Hashes = Annotated[NDArray[np.uint64], Array("uint64")]
 
 _DIGIT_BITS = 24
 _ZERO, _NINE = b"09"

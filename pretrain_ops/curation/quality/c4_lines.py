@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pretrain_ops._compat.numba_codegen import trailing_zeros
 from pretrain_ops.curation.batch import Batch
 from pretrain_ops.curation.quality import utf8
 from pretrain_ops.curation.quality.characters import BLANK, DECIMAL, END_MARK, KINDS, NOT_PUNCTUATION
 from pretrain_ops.curation.quality.utf8 import NEWLINE, PADDING, texts_of
 from pretrain_ops.curation.quality.words import END, FACTS, LENGTH_SHIFT, START, word_counts, words_of
 from pretrain_ops.kernels import Buffer, Bytes, Int32s, Int64s, Int64Table, helper, inline, kernel
+from pretrain_ops.kernels.bits import trailing_zeros
 from pretrain_ops.records.byte_masks import BLOCK_BYTES, equal_to, first_bits, in_either_case, without_lowest
 
 LOREM_IPSUM, JAVASCRIPT, CURLY_BRACKET, POLICY, CITATION, NO_TERMINAL_MARK = (1 << n for n in range(6))

@@ -5,7 +5,6 @@ import functools
 import numpy as np
 from numpy.typing import NDArray
 
-from pretrain_ops._compat.numba_codegen import trailing_zeros
 from pretrain_ops.curation.batch import Batch
 from pretrain_ops.curation.quality import utf8
 from pretrain_ops.curation.quality.characters import KINDS, LETTER, NOT_SYMBOL, TERMINAL
@@ -13,7 +12,8 @@ from pretrain_ops.curation.quality.hashing import earliest, emptied, hash_of, ne
 from pretrain_ops.curation.quality.utf8 import NEWLINE, PERIOD, texts_of
 from pretrain_ops.curation.quality.words import FACTS, HASH, LENGTH_SHIFT, hashes_of, words_of
 from pretrain_ops.kernels import Bytes, Int32s, Int64s, Int64Table, inline, kernel
-from pretrain_ops.records.byte_masks import BLOCK_BYTES, count_ones, equal_to, first_bits, without_lowest
+from pretrain_ops.kernels.bits import count_ones, trailing_zeros
+from pretrain_ops.records.byte_masks import BLOCK_BYTES, equal_to, first_bits, without_lowest
 
 _ELLIPSIS, _BULLET, _HYPHEN = map(ord, "…•-")
 _hashes_of = functools.cache(hashes_of)

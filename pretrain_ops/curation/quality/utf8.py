@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pretrain_ops._compat.numba_codegen import trailing_zeros
 from pretrain_ops.curation.batch import Batch
 from pretrain_ops.curation.quality.characters import BLANK, KINDS, LINE_END, kind_of
 from pretrain_ops.kernels import Buffer, Bytes, Int32s, Int64s, helper, inline, kernel
-from pretrain_ops.records.byte_masks import BLOCK_BYTES, above, count_ones, equal_to, first_bits, without_lowest
+from pretrain_ops.kernels.bits import count_ones, trailing_zeros
+from pretrain_ops.records.byte_masks import BLOCK_BYTES, above, equal_to, first_bits, without_lowest
 
 NEWLINE, _RETURN, PERIOD = b"\n\r."
 PADDING = 2 * BLOCK_BYTES

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pretrain_ops._compat.numba_codegen import trailing_zeros
 from pretrain_ops.curation.batch import Batch
 from pretrain_ops.curation.quality.characters import BLANK, KINDS, LETTER, MAY_SPLIT, NOT_PUNCTUATION, NOT_SYMBOL
 from pretrain_ops.curation.quality.chunks import add_exception, mark_words, table_of_units
@@ -18,7 +17,8 @@ from pretrain_ops.curation.quality.exceptions import exceptions
 from pretrain_ops.curation.quality.hashing import hash_of, short_hash
 from pretrain_ops.curation.quality.utf8 import PERIOD, Texts, character, texts_of
 from pretrain_ops.kernels import Buffer, Bytes, Int32s, Int64s, Int64Table, inline, kernel
-from pretrain_ops.records.byte_masks import BLOCK_BYTES, above, count_ones, first_bits, without_lowest
+from pretrain_ops.kernels.bits import count_ones, trailing_zeros
+from pretrain_ops.records.byte_masks import BLOCK_BYTES, above, first_bits, without_lowest
 from pretrain_ops.records.unaligned import load_8
 
 HASH, START, END, FACTS = range(4)

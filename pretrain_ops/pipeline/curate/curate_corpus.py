@@ -23,7 +23,7 @@ from pretrain_ops.pipeline.split.scans import scan_corpus
 from pretrain_ops.pipeline.split.source_files import list_source
 from pretrain_ops.pipeline.split.source_text import SourceText, source_text
 from pretrain_ops.pipeline.split.text_repair import repairing_text
-from pretrain_ops.progress import COMPILING, still_working
+from pretrain_ops.progress import LOADING, still_working
 from pretrain_ops.runners import runner_for
 from pretrain_ops.sharding.blocks import Block, in_a_row
 from pretrain_ops.spec import Spec
@@ -120,7 +120,7 @@ def _curate(spec: Spec, steps: Sequence[PlacedStep], sources: _Sources, inputs_k
     plan = CurationPlan(spec, steps, texts)
     work, measuring = plan.work()
     if spec.runner.kind == "local":
-        with still_working(COMPILING):
+        with still_working(LOADING):
             for step in measuring:
                 step.warm_up()
     runner_for(spec).run(work)

@@ -16,7 +16,7 @@ from pretrain_ops.pipeline.generate.shard_job import ShardJob
 from pretrain_ops.pipeline.generate.unpack_media import unpack_again
 from pretrain_ops.pipeline.split.split_corpus import SplitCorpus
 from pretrain_ops.processes import usable_cores
-from pretrain_ops.progress import COMPILING, format_size, still_working
+from pretrain_ops.progress import LOADING, format_size, still_working
 from pretrain_ops.recipes.base import Recipe, ShardTooSmall, rows_to_check
 from pretrain_ops.recipes.origins import Origins
 from pretrain_ops.spec import Spec
@@ -132,7 +132,7 @@ def _try_on_sample(spec: Spec, recipe: Recipe, corpus: SplitCorpus, source: str)
 
 
 def _try(job: ShardJob, trial: _Trial) -> None:
-    with still_working(COMPILING):
+    with still_working(LOADING):
         job.warm_up()
     container, schema = container_for(job.record_format), job.recipe.features(job.tokenizer.vocab_size)
     checkers = {part: job.recipe.row_checker(job.tokenizer.special_ids) for part in job.recipe.parts(job.shard.content)}

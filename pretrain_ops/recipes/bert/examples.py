@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pretrain_ops._compat.numba_codegen import trailing_zeros
 from pretrain_ops.kernels import Buffer, Flags, Int32s, Int32Table, Int64s, helper, inline, kernel
+from pretrain_ops.kernels.bits import trailing_zeros
 from pretrain_ops.recipes.base import SpecialIds
 from pretrain_ops.recipes.bert.settings import MARKERS, BertSettings
 from pretrain_ops.recipes.origins import Origins
