@@ -10,7 +10,7 @@ from pretrain_ops.curation import STEPS, step_class
 from pretrain_ops.pipeline.stages import STAGES
 from pretrain_ops.recipes import KINDS, recipe_class
 from pretrain_ops.settings import Settings
-from pretrain_ops.spec.model import BLOCK_KINDS, DEFAULT_KINDS, Spec
+from pretrain_ops.spec.model import BLOCK_KINDS, DEFAULT_KINDS, Spec, block_class
 
 _OWN_CLASS = {"type": "string", "pattern": r"^[\w.]+:\w+$"}
 
@@ -28,7 +28,8 @@ class _Generator(GenerateJsonSchema):
 
 def blocks_by_kind() -> dict[str, Mapping[str, type[Settings]]]:
     """Return the blocks whose keys depend on their `kind`."""
-    return {"recipe": {kind: recipe_class(kind) for kind in KINDS}, **BLOCK_KINDS}
+    others = {block: {kind: block_class(block, kind) for kind in kinds} for block, kinds in BLOCK_KINDS.items()}
+    return {"recipe": {kind: recipe_class(kind) for kind in KINDS}, **others}
 
 
 def spec_schema() -> dict[str, Any]:
@@ -38,7 +39,8 @@ def spec_schema() -> dict[str, Any]:
     _, shared = models_json_schema([(model, "validation") for model in models], schema_generator=_Generator)
     definitions = shared["$defs"]
     spec = definitions.pop("Spec")
-    del definitions["Recipe"], definitions["RunnerSettings"]  # Each kind stands in place of these bases.
+    for base in ("Recipe", "RunnerSettings", "TrainingSettings"):  # The kinds take the place of these.
+        del definitions[base]
     tasks = definitions["AirflowSettings"]["properties"]["tasks"]
     tasks["propertyNames"] = {"enum": [stage.task_id for stage in STAGES]}
     for name, kinds in blocks.items():

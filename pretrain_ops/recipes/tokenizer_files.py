@@ -9,6 +9,8 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+import msgspec
+
 from pretrain_ops.recipes import is_users_own
 from pretrain_ops.recipes.tapas.vocabulary import EMPTY
 from pretrain_ops.recipes.xlnet.settings import CLS, SEP, SYMBOLS, UNK
@@ -149,8 +151,8 @@ def _xlnet_json(model: SentencePieceModel, uncased: bool, keep_accents: bool) ->
     import tokenizers
     from tokenizers import decoders, normalizers, pre_tokenizers, processors
 
-    scores = map(model.processor.GetScore, range(model.vocab_size))
-    converted = tokenizers.Tokenizer(tokenizers.models.Unigram(list(zip(model.pieces, scores, strict=True)), UNK))
+    # The other pieces are put into the JSON afterwards, which saves building a trie that nothing would search.
+    converted = tokenizers.Tokenizer(tokenizers.models.Unigram([(symbol, 0.0) for symbol in SYMBOLS], UNK))
     converted.normalizer = normalizers.Sequence(
         [
             *(normalizers.Replace(quotes, '"') for quotes in ("``", "''")),
@@ -167,4 +169,7 @@ def _xlnet_json(model: SentencePieceModel, uncased: bool, keep_accents: bool) ->
     )
     converted.decoder = decoders.Metaspace()
     converted.add_special_tokens(list(SYMBOLS))
-    return str(converted.to_str()).encode()
+    content = json.loads(converted.to_str())
+    scores = map(model.processor.GetScore, range(model.vocab_size))
+    content["model"]["vocab"] = list(zip(model.pieces, scores, strict=True))
+    return msgspec.json.encode(content)

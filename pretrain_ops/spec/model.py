@@ -1,6 +1,7 @@
 """A spec's blocks. Paths in a `Spec` are absolute."""
 
 import datetime
+import pkgutil
 import re
 import zoneinfo
 from collections.abc import Collection, Iterator, Mapping
@@ -21,23 +22,31 @@ from pretrain_ops.settings import Integer, Location, ModelLocation, Number, Sett
 from pretrain_ops.spec.corpus import SCRIPTS_STRUCTURE, CorpusSettings
 from pretrain_ops.spec.export import ExportSettings
 from pretrain_ops.spec.output_location import OutputLocation
-from pretrain_ops.spec.runner import RUNNER_KINDS, LocalRunnerSettings, RunnerSettings
+from pretrain_ops.spec.runner import LocalRunnerSettings, RunnerSettings
 from pretrain_ops.spec.scheduling import After, AirflowSettings
-from pretrain_ops.spec.training import BuiltinTraining, CommandTraining
-from pretrain_ops.spec.transformers import TransformersTraining
-from pretrain_ops.spec.vertex import VertexTraining
+from pretrain_ops.spec.training import BuiltinTraining, TrainingSettings
 from pretrain_ops.store.manifest import DEFAULT_RECORD_FORMAT, source_blocks
 
-BLOCK_KINDS: dict[str, dict[str, type[Settings]]] = {
-    "runner": RUNNER_KINDS,
+BLOCK_KINDS = {
+    "runner": {
+        "local": "runner:LocalRunnerSettings",
+        "beam": "runner:BeamRunnerSettings",
+        "dataflow": "runner:DataflowRunnerSettings",
+    },
     "training": {
-        "builtin": BuiltinTraining,
-        "command": CommandTraining,
-        "transformers": TransformersTraining,
-        "vertex": VertexTraining,
+        "builtin": "training:BuiltinTraining",
+        "command": "training:CommandTraining",
+        "transformers": "transformers:TransformersTraining",
+        "vertex": "vertex:VertexTraining",
     },
 }
+"""The class of each kind of these blocks, within this package. Only the kinds that a spec uses are imported."""
 DEFAULT_KINDS = {"runner": "local", "training": "builtin"}
+
+
+def block_class(block: str, kind: str) -> type[Settings]:
+    found: type[Settings] = pkgutil.resolve_name(f"{__package__}.{BLOCK_KINDS[block][kind]}")
+    return found
 
 
 class TokenizerTraining(Settings):
@@ -122,7 +131,9 @@ class Spec(Settings):
     recipe: SerializeAsAny[Recipe] = Field(description="Which records are written.")
     record_format: str = Field(DEFAULT_RECORD_FORMAT, description=f"The records' file format: {', '.join(FORMATS)}.")
     shuffle: ShuffleSettings | None = Field(
-        None, description="Write one shuffled, mixed epoch as the train files, for a trainer that reads them in order."
+        None,
+        description="Write one shuffled, mixed epoch as the train files, for a trainer that reads them in order. "
+        "`true` is short for `{seed: 0}`.",
     )
     validation: ValidationSettings = Field(
         default_factory=ValidationSettings, description="The limits beyond which a build fails."
@@ -133,7 +144,7 @@ class Spec(Settings):
     runner: SerializeAsAny[RunnerSettings] = Field(
         default_factory=LocalRunnerSettings, description="Where shards are built. By default on this machine."
     )
-    training: VertexTraining | BuiltinTraining | TransformersTraining | CommandTraining | None = Field(
+    training: SerializeAsAny[TrainingSettings] | None = Field(
         None, description="The trainer. Without it, only records are built."
     )
     export: ExportSettings | None = Field(None, description="Where a classifier's predictions go, and for which rows.")
@@ -326,6 +337,11 @@ class Spec(Settings):
             raise key_error("after", "names this spec itself, which would run without end. Name another.")
         return after
 
+    @field_validator("shuffle", mode="before", json_schema_input_type=ShuffleSettings | bool | None)
+    @classmethod
+    def _read_switch(cls, block: Any) -> Any:
+        return ({} if block else None) if isinstance(block, bool) else block
+
     @field_validator("recipe", mode="before")
     @classmethod
     def _choose_recipe(cls, block: Any, info: ValidationInfo) -> Any:
@@ -347,8 +363,9 @@ class Spec(Settings):
     def _choose_kind(cls, block: Any, info: ValidationInfo) -> Any:
         if isinstance(block, Settings) or (block is None and info.field_name == "training"):
             return block
-        kinds, default = BLOCK_KINDS[str(info.field_name)], DEFAULT_KINDS[str(info.field_name)]
-        return kinds[_kind_of(block, kinds, default)].model_validate(block, context=info.context)
+        name = str(info.field_name)
+        kind = _kind_of(block, BLOCK_KINDS[name], DEFAULT_KINDS[name])
+        return block_class(name, kind).model_validate(block, context=info.context)
 
 
 def _without_secrets(settings: Any) -> Any:

@@ -123,10 +123,3 @@ class DataflowRunnerSettings(PipelineSettings, GoogleJobSettings):
         if self.num_workers and self.max_num_workers and self.num_workers > self.max_num_workers:
             raise key_error("num_workers", f"is {self.num_workers}, above max_num_workers ({self.max_num_workers})")
         return self
-
-
-RUNNER_KINDS: dict[str, type[Settings]] = {
-    "local": LocalRunnerSettings,
-    "beam": BeamRunnerSettings,
-    "dataflow": DataflowRunnerSettings,
-}

@@ -15,6 +15,7 @@ Argument = Annotated[str, Field(coerce_numbers_to_str=True)]
 
 
 class TrainingSettings(Settings):
+    kind: str
     model_dir: OutputLocation | None = Field(
         None, description="A folder or a bucket's URL for the model. By default under `<output>/models/`."
     )
