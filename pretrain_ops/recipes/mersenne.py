@@ -73,8 +73,14 @@ def _output(state: UInt32s) -> int:
 @inline
 def real(state: UInt32s) -> float:
     """Draw as `random()` does, in both Python and NumPy."""
+    return real_bits(state) / 2.0**53
+
+
+@inline
+def real_bits(state: UInt32s) -> int:
+    """Draw as `real` does, and return that times 2**53."""
     high = _output(state) >> 5
-    return ((high << 26) + (_output(state) >> 6)) / 2.0**53
+    return (high << 26) + (_output(state) >> 6)
 
 
 @inline
@@ -118,11 +124,17 @@ def python_shuffle_first(state: UInt32s, items: NDArray[Any], wanted: int) -> No
 @inline
 def numpy_below(state: UInt32s, bound: int) -> int:
     """Draw as NumPy's `randint(bound)` does, for a bound from 1 to 2**32."""
-    mask = bound - 1
-    if not mask:
+    if bound == 1:
         return 0
-    for shift in (1, 2, 4, 8, 16):
-        mask |= mask >> shift
+    mask = (1 << 64 - leading_zeros(bound - 1)) - 1
+    # Up to three refused draws are skipped without a branch, which the processor could not predict.
+    place = state[_PLACE] + 0
+    if place + 3 <= WORDS:
+        skipped, is_refused = 0, 1
+        for offset in range(3):
+            is_refused &= _output_at(state, place + offset) & mask >= bound
+            skipped += is_refused
+        state[_PLACE] = place + skipped
     while True:
         value = _output(state) & mask
         if value < bound:

@@ -26,6 +26,7 @@ from pretrain_ops.store.tally import Tally, add_by_reason
 if TYPE_CHECKING:
     from pretrain_ops.kernels import Flags
     from pretrain_ops.recipes.origins import Origins
+    from pretrain_ops.recipes.xlnet.sampling import Layout
     from pretrain_ops.recipes.xlnet.stream import Stream
     from pretrain_ops.records.record import Record
     from pretrain_ops.tokenization.ragged import Ragged
@@ -36,6 +37,7 @@ class Shard(NamedTuple):
     stream: Stream
     starts_word: Flags
     tokenizer: SentencePieceModel
+    last_layout: list[Layout]
 
 
 class XLNetRecipe(XLNetSettings, TrainsTokenizer, DescribesTokens, HasMinimumSize, HasFixedLayout, HasOriginalScript):
@@ -127,14 +129,14 @@ class XLNetRecipe(XLNetSettings, TrainsTokenizer, DescribesTokens, HasMinimumSiz
         from pretrain_ops.recipes.xlnet.stream import encoder_for
 
         encoder = encoder_for(tokenizer, self.normalisation)
-        return Shard(encoder.stream(pieces, self), encoder.starts_word, tokenizer)
+        return Shard(encoder.stream(pieces, self), encoder.starts_word, tokenizer, [])
 
     def make_rows(self, prepared: Shard, part: Part, tally: Tally, origins: Origins) -> Iterator[Rows]:
         from pretrain_ops.recipes.xlnet.sampling import sample_pass
         from pretrain_ops.recipes.xlnet.text_counts import characters_of
 
-        stream, starts_word, tokenizer = prepared
-        left_out = yield from sample_pass(stream, self, starts_word, part.seed, origins)
+        stream, starts_word, tokenizer, last_layout = prepared
+        left_out = yield from sample_pass(stream, self, starts_word, part.seed, origins, last_layout)
         if len(left_out) == len(stream.tokens):
             raise ShardTooSmall(self._shortfall(len(stream.tokens)))
         tally.inputs += stream.tally.inputs

@@ -9,31 +9,51 @@ With seq_len 12, a row x0 x1 ... at offset 0 might give, for a B that starts at 
 
 import random
 from collections.abc import Generator
+from typing import NamedTuple
 
 import numpy as np
 
 from pretrain_ops.kernels import Flags, Int32s, Int32Table, Int64s, Int64Table, UInt32s, helper, inline, kernel
-from pretrain_ops.recipes.mersenne import from_numpy, from_python, numpy_below, python_below, real
+from pretrain_ops.recipes.mersenne import from_numpy, from_python, numpy_below, python_below, real, real_bits
 from pretrain_ops.recipes.origins import Origins
 from pretrain_ops.recipes.xlnet.settings import CLS, MARKERS, SEP, XLNetSettings
 from pretrain_ops.recipes.xlnet.stream import Stream
 from pretrain_ops.records.schema import Rows
+from pretrain_ops.records.unaligned import prefetch
 
 TABLE_VALUES = 1 << 17  # Small enough to be encoded while it is still in the processor's cache.
 
 # Spans of 1 to 5 tokens have weights 1/n. These are the thresholds that NumPy's `choice` works out from them.
 _LONGEST_SPAN = 5
 _WEIGHTS = 1.0 / np.arange(1, _LONGEST_SPAN + 1)
-_SPAN_THRESHOLDS = np.cumsum(_WEIGHTS / _WEIGHTS.sum())
-_SPAN_THRESHOLDS /= _SPAN_THRESHOLDS[-1]
+_SHARES = np.cumsum(_WEIGHTS / _WEIGHTS.sum())
+_SPAN_THRESHOLDS = np.ceil(_SHARES / _SHARES[-1] * 2.0**53).astype(np.int64)
+_SURE_STEPS = 3
+_SIGNPOST_TOKENS = 128
+_CACHE_LINE = 16  # In tokens.
+_BEYOND = 1 << 62  # The last boundary, which ends every search.
+
+
+class Layout(NamedTuple):
+    """A shard's strips, end to end. For backward rows, the whole of that follows again, reversed."""
+
+    files: list[slice]
+    tokens: Int32s
+    boundaries: Int64s
+    """Where the sentences start."""
+    signposts: Int64s
+    """The number of boundaries before every `_SIGNPOST_TOKENS`th token."""
+    remainder: Int32s
+    """The tokens that are in no strip."""
 
 
 def sample_pass(
-    stream: Stream, settings: XLNetSettings, starts_word: Flags, seed: int, origins: Origins
+    stream: Stream, settings: XLNetSettings, starts_word: Flags, seed: int, origins: Origins, last_layout: list[Layout]
 ) -> Generator[Rows, None, Int32s]:
     """Yield whole batches, and return the tokens that no record's input holds.
 
-    The columns are input, is_masked, target, seg_id and label.
+    The columns are input, is_masked, target, seg_id and label. `last_layout` keeps this pass's layout for the next,
+    which can use it if it draws the same order of files.
     """
     width = len(stream.tokens) // settings.strips
     if width < settings.seq_len:
@@ -42,9 +62,11 @@ def sample_pass(
     spans = [stream.files[index] for index in numpy_random.permutation(len(stream.files))]
     generators = from_python(random.Random(seed)), from_numpy(numpy_random)
 
-    # The strips lie end to end, and for backward rows the whole of that follows again, reversed.
     used = width * settings.strips
-    tokens, boundaries, remainder = _in_order(stream, spans, used, settings.bi_data)
+    if not last_layout or last_layout[0].files != spans:
+        last_layout.clear()
+        last_layout.append(_laid_out(stream, spans, used, settings.bi_data))
+    _, tokens, boundaries, signposts, remainder = last_layout[0]
     rows = settings.rows()
     row_starts = np.array([2 * used - (strip + 1) * width if back else strip * width for strip, back in rows], np.int64)
     backward = np.array([back for _, back in rows])
@@ -56,7 +78,7 @@ def sample_pass(
     held, records = np.empty((width // settings.half * len(rows) + len(table), 4), np.int64), 0
     for offset in range(0, width, batches * settings.half):
         place = row_starts, backward, width, offset
-        count = _fill_batches(tokens, boundaries, *place, *masking, *generators, table, held[records:])
+        count = _fill_batches(tokens, boundaries, signposts, *place, *masking, *generators, table, held[records:])
         records += count
         if count:
             yield Rows(table[:count])
@@ -84,8 +106,8 @@ def _outside(tokens: Int32s, spans: Int64Table) -> list[Int32s]:
     return [tokens[ends[index] : starts[index]] for index in np.flatnonzero(ends < starts)]
 
 
-def _in_order(stream: Stream, spans: list[slice], used: int, and_back: bool) -> tuple[Int32s, Int64s, Int32s]:
-    """Return the first `used` tokens of these files, where sentences start among them, and the remaining tokens."""
+def _laid_out(stream: Stream, spans: list[slice], used: int, and_back: bool) -> Layout:
+    """Join these files, and keep their first `used` tokens."""
     tokens, parts, size = np.empty(len(stream.tokens) + used * and_back, np.int32), [], 0
     for span in spans:
         first, end = np.searchsorted(stream.sentence_starts, (span.start, span.stop))
@@ -95,43 +117,35 @@ def _in_order(stream: Stream, spans: list[slice], used: int, and_back: bool) -> 
     boundaries = np.concatenate(parts)
     boundaries = boundaries[: np.searchsorted(boundaries, used)]
     remainder = tokens[used:size].copy()
-    if not and_back:
-        return tokens[:used], boundaries, remainder
-    _reverse(tokens[:used], tokens[used : 2 * used])
-    return tokens[: 2 * used], np.concatenate([boundaries, 2 * used - boundaries[::-1]]), remainder
-
-
-@kernel
-def _reverse(tokens: Int32s, out: Int32s) -> None:
-    for at in range(len(tokens)):
-        out[at] = tokens[np.uint64(len(tokens) - 1 - at)]
+    if and_back:
+        tokens[used : 2 * used] = tokens[:used][::-1]
+        boundaries = np.concatenate([boundaries, 2 * used - boundaries[::-1]])
+    signposts = np.searchsorted(boundaries, np.arange(0, len(tokens), _SIGNPOST_TOKENS))
+    return Layout(spans, tokens, np.append(boundaries, _BEYOND), signposts, remainder)
 
 
 @inline
-def _first_at_or_after(boundaries: Int64s, place: int) -> int:
-    """Return the index of the first boundary at or after a place."""
-    low, size = 0, len(boundaries)
-    while size > 1:  # With no branch on the comparison, which the processor could not predict.
-        half = size >> 1
-        low, size = low + half * (boundaries[np.uint64(low + half - 1)] < place), size - half
-    return low + (size == 1 and boundaries[low] < place)
+def _prefetch(tokens: Int32s, start: int, end: int) -> None:
+    for at in range(start, end + _CACHE_LINE, _CACHE_LINE):
+        prefetch(tokens, at)
 
 
 @inline
-def _boundary(boundaries: Int64s, index: int, at_most: int) -> int:
-    return min(boundaries[index], at_most) if index < len(boundaries) else at_most
+def _first_at_or_after(boundaries: Int64s, index: int, place: int) -> int:
+    """Return the index of the first boundary at or after a place, searching from `index` on."""
+    while boundaries[np.uint64(index)] < place:
+        index += 1
+    return index
 
 
 @helper
 def _choose_pair(
-    boundaries: Int64s, row: int, row_end: int, a_start: int, room: int, python: UInt32s
+    boundaries: Int64s, signposts: Int64s, row: int, row_end: int, a_start: int, room: int, python: UInt32s
 ) -> tuple[int, int, int, int]:
     """Return the end of A, the start and end of B, and the label. A and B have `room` tokens together."""
-    first_cut = _first_at_or_after(boundaries, a_start + 1)
-    beyond = first_cut
-    while beyond < len(boundaries) and boundaries[beyond] < a_start + room:
-        beyond += 1
-    a_end = b_end = _boundary(boundaries, beyond, row_end)
+    first_cut = _first_at_or_after(boundaries, signposts[a_start // _SIGNPOST_TOKENS], a_start + 1)
+    beyond = _first_at_or_after(boundaries, first_cut, a_start + room)
+    a_end = b_end = min(boundaries[beyond], row_end)
     label = 0
     if beyond > first_cut:
         label = 0 if real(python) < 0.5 else 1
@@ -140,8 +154,9 @@ def _choose_pair(
     if not label:
         least = max(1, room - (a_end - a_start))
         drawn = row + python_below(python, row_end - row - least)
-        b_start = max(row, boundaries[_first_at_or_after(boundaries, drawn + 1) - 1])
-        b_end = _boundary(boundaries, _first_at_or_after(boundaries, drawn + least), row_end - 1)
+        beyond = _first_at_or_after(boundaries, signposts[drawn // _SIGNPOST_TOKENS], drawn + 1)
+        b_start = max(row, boundaries[beyond - 1])
+        b_end = min(boundaries[_first_at_or_after(boundaries, beyond, drawn + least)], row_end - 1)
     # The same as dropping the last token of the longer side, B on a tie, until they fit.
     a_size = min(a_end - a_start, max(room - (b_end - b_start), (room + 1) // 2))
     return a_start + a_size, b_start, b_start + room - a_size, label
@@ -149,52 +164,51 @@ def _choose_pair(
 
 @helper
 def _mask_half(
-    tokens: Int32s, backward: bool, goal: int, starts_word: Flags, alpha: int, beta: int, numpy: UInt32s, mask: Int32s
+    record: Int32s, origin: int, step: int, goal: int, starts_word: Flags, alpha: int, beta: int, numpy: UInt32s
 ) -> None:
-    size = len(tokens)
-    origin, step = (size - 1, -1) if backward else (0, 1)
-    cursor = marked = 0
+    """Mask `goal` of the tokens in the half that starts at `origin` and goes in the direction of `step`."""
+    size = len(record) >> 3
+    mask_origin, cursor, marked = origin + 2 * size, 0, 0
     while cursor < size and marked < goal:
-        draw, span = real(numpy), 1
-        for threshold in _SPAN_THRESHOLDS:
-            span += threshold <= draw
+        draw, span = real_bits(numpy), 1
+        for index in range(_LONGEST_SPAN - 1):
+            span += _SPAN_THRESHOLDS[index] <= draw
         span = min(span, goal - marked)
         context = span * alpha if beta == 1 else span * alpha // beta
         gap = numpy_below(numpy, context)
         start = cursor + gap
-        while start < size and not starts_word[np.uint32(tokens[np.uint64(origin + step * start)])]:
+        # The first steps to a word's start have no branch, since the processor could not predict one.
+        if start + _SURE_STEPS < size:
+            at, is_inside = origin + step * start, 1
+            for index in range(_SURE_STEPS):
+                is_inside &= 1 - starts_word[np.uint32(record[np.uint64(at + step * index)])]
+                start += is_inside
+        while start < size and not starts_word[np.uint32(record[np.uint64(origin + step * start)])]:
             start += 1
         if start + span >= size:
             break
         for index in range(_LONGEST_SPAN):  # Always as many steps, since a span's length cannot be predicted.
-            mask[np.uint64(origin + step * (start + min(index, span - 1)))] = 1
+            record[np.uint64(mask_origin + step * (start + min(index, span - 1)))] = 1
         marked += span
         cursor = start + span + context - gap
     while marked < goal:
-        place = np.uint64(origin + step * numpy_below(numpy, size))
-        marked += 1 - mask[place]
-        mask[place] = 1
+        place = np.uint64(mask_origin + step * numpy_below(numpy, size))
+        marked += 1 - record[place]
+        record[place] = 1
 
 
-@inline
-def _copy(tokens: Int32s, start: int, end: int, record: Int32s, at: int) -> int:
+@helper
+def _copy(tokens: Int32s, start: int, end: int, record: Int32s, at: int) -> None:
     # Numba's slice assignment is far slower than a loop that needs no check for negative indexes.
     for index in range(end - start):
         record[np.uint64(at + index)] = tokens[np.uint64(start + index)]
-    return at + end - start
-
-
-@inline
-def _fill(value: int, size: int, record: Int32s, at: int) -> int:
-    for index in range(size):
-        record[np.uint64(at + index)] = value
-    return at + size
 
 
 @kernel
 def _fill_batches(
     tokens: Int32s,
     boundaries: Int64s,
+    signposts: Int64s,
     row_starts: Int64s,
     backward: Flags,
     width: int,
@@ -214,35 +228,34 @@ def _fill_batches(
     """
     seq_len = table.shape[1] // 4
     half = seq_len // 2
-    for first in range(0, len(table), len(row_starts)):
-        if offset + seq_len > width:
+    for number in range(len(table)):
+        first, index = number - number % len(row_starts), number % len(row_starts)
+        row = row_starts[index]
+        start = row + offset + first // len(row_starts) * half
+        if start + seq_len > row + width:
             return first
-        for index, row in enumerate(row_starts):
-            start, a_start = row + offset, row + offset + half
-            a_end, b_start, b_end, label = _choose_pair(boundaries, row, row + width, a_start, half - MARKERS, python)
-            if max(a_end, b_end) >= row + width:
-                return first
+        pair = _choose_pair(boundaries, signposts, row, row + width, start + half, half - MARKERS, python)
+        a_end, b_start, b_end, label = pair
+        if max(a_end, b_end) >= row + width:
+            return first
+        held[number, 0], held[number, 1], held[number, 2], held[number, 3] = start, a_end, b_start, b_end
 
-            record, spans = table[first + index], held[first + index]
-            spans[0], spans[1], spans[2], spans[3] = start, a_end, b_start, b_end
-            at = _copy(tokens, start, a_end, record, 0)
-            at = _fill(SEP, 1, record, at)
-            at = _copy(tokens, b_start, b_end, record, at)
-            at = _fill(SEP, 1, record, at)
-            at = _fill(CLS, 1, record, at)
+        # B arrives from memory while the first half is masked, and the next record's tokens after that.
+        _prefetch(tokens, b_start, b_end)
+        record, sep = table[number], a_end - start
+        _copy(tokens, start, a_end, record, 0)
+        _copy(tokens, start + 1, a_end + 1, record, 2 * seq_len)
+        for at in range(seq_len):
+            record[np.uint64(seq_len + at)] = 0
+            record[np.uint64(3 * seq_len + at)] = np.int32(at) > np.int32(sep)
+        origin, step = (half - 1) * backward[index], 1 - 2 * backward[index]
+        _mask_half(record, origin, step, num_predict - num_predict // 2, starts_word, alpha, beta, numpy)
 
-            at = _fill(0, seq_len, record, at)
-            for begin, goal in ((0, num_predict - num_predict // 2), (half, num_predict // 2)):
-                mask = record[seq_len + begin : seq_len + begin + half]
-                _mask_half(record[begin : begin + half], backward[index], goal, starts_word, alpha, beta, numpy, mask)
-
-            at = _copy(tokens, start + 1, a_end + 1, record, at)
-            at = _copy(tokens, b_start, b_end + 1, record, at)
-            at = _fill(CLS, 2, record, at)
-
-            at = _fill(0, a_end - start + 1, record, at)
-            at = _fill(1, b_end - b_start + 1, record, at)
-            at = _fill(2, 1, record, at)
-            record[at] = label
-        offset += half
+        _prefetch(tokens, start + seq_len, start + seq_len + half)
+        _copy(tokens, b_start, b_end, record, sep + 1)
+        _copy(tokens, b_start, b_end + 1, record, 2 * seq_len + sep)
+        record[sep], record[seq_len - 2], record[seq_len - 1] = SEP, SEP, CLS
+        record[3 * seq_len - 2], record[3 * seq_len - 1] = CLS, CLS
+        record[4 * seq_len - 1], record[4 * seq_len] = 2, label
+        _mask_half(record, origin + half, step, num_predict // 2, starts_word, alpha, beta, numpy)
     return len(table)
