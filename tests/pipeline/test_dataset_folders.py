@@ -80,7 +80,7 @@ def test_each_split_has_the_records_of_its_own_files(project, data):
 
 
 def test_plain_text_keeps_its_splits_too(project, data):
-    write(data, {"train.txt": "The old boat.\n" * 9, "test.txt": "The ω.\n", "acid test.txt": "A tale.\n"})
+    write(data, {"train.txt": "The old boat.\n" * 9 + "\n", "test.txt": "The ω.\n", "acid test.txt": "A boat.\n\n"})
     result = project.on_spec("build", "tokenizer.train={vocab_size: 100}", "recipe={kind: bert, dupe_factor: 1}")
 
     assert (documents(result.json), set(result.json["splits"])) == (2, {"train", "test"})
