@@ -14,7 +14,7 @@ from pretrain_ops.store.pins import set_hold, set_pinned
 
 
 def built_output(spec: Spec) -> Output:
-    """Return the spec's output, unless it is new. A lock would create a folder at a mistyped path."""
+    """Return the spec's output, or refuse one with no store. A lock would create a folder at a mistyped path."""
     output = Output(spec.output)
     if not files.exists(output.in_store()):
         raise InputError(f"{output.path} has no store, so nothing was built there. Check the spec's output.")
@@ -40,10 +40,10 @@ def roll_back(spec: Spec, build_id: str) -> Build:
 
 
 def promote_build(spec: Spec, build_id: str | None) -> Build:
-    """End any hold, and move `LATEST` to a build, by default the newest that is no experiment."""
+    """End any hold, and move `LATEST` to a build, by default the newest that is not an experiment."""
     with using(output := built_output(spec)), publishing(output):
         if not (build := newest_own_build(output) if build_id is None else build_with_id(output, build_id)):
-            raise InputError(f"{output.path} has no build of the spec itself. Run `pretrain-ops build` first.")
+            raise InputError(f"{output.path} has only experiments, or no build at all. Run `pretrain-ops build` first.")
         is_move = output.latest() != build
         output.set_latest(_usable(spec, build).id)
         set_hold(output, None)
@@ -56,6 +56,8 @@ def _usable(spec: Spec, build: Build) -> Build:
     manifest = mended_manifest(Output(spec.output), build)
     if missing := missing_files(build, manifest):
         problems = [f"{path}: it is missing" for path in missing]
-        raise ValidationError(f"Build {build.id} is not whole, so LATEST stays. Choose another build.", problems)
+        raise ValidationError(
+            f"Build {build.id} has missing files, so LATEST was not moved. Choose another build.", problems
+        )
     refuse_blocklisted(spec, build)
     return build

@@ -25,7 +25,7 @@ def export_weights(spec: Spec, folder: str, build: Build | None = None) -> Expor
         raise InputError("The spec has no `training` block. Add the one that you trained with, or repeat its --set.")
     if not isinstance(spec.training, BuiltinTraining):
         raise InputError(
-            "Only the built-in trainer's models can be exported, and this spec's `training` is not that. "
+            "Only the built-in trainer's models can be exported, and this spec uses another trainer. "
             "With training.kind: transformers, from_pretrained loads the model_dir itself."
         )
     model_dir = find_model_dir(spec, build)

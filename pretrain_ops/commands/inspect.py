@@ -125,7 +125,9 @@ def _of_a_script(path: str, tokenizer: str) -> Source:
         for output in recipe.find_script_output(place)[0]
     )
     if not (output := next((output for output in outputs if name in output.records), None)):
-        raise InputError(f"{path} is not what an original script writes. Leave out --tokenizer to see its features.")
+        raise InputError(
+            f"{path} was not written by one of the original scripts. Leave out --tokenizer to see its features."
+        )
     return Source(name, path, output.records[name], output.recipe, load_given(tokenizer, output.recipe.tokenizer_kinds))
 
 

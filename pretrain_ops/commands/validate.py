@@ -47,7 +47,7 @@ def _audit_build(build: Build, call: TrainerCall, runner: Runner) -> Audit:
     flags = flags_of_build(recipe, manifest, call, build.records_folder)
     if not build.has_records_folder(manifest):
         no_folder = (
-            f"{build.records_folder} is empty, since nothing has asked for copies of the store's objects: "
+            f"{build.records_folder} is empty, because the build did not copy its records there: "
             "build with `copy_records: true` before pointing a trainer at it"
         )
         flags = FlagReport([*flags.problems, no_folder] if call.arguments else [], [])

@@ -81,7 +81,7 @@ class Step(Settings):
         """Load kernels and models, once, before workers are forked. This is not called if nothing is left to do."""
 
     def measure(self, batch: Batch) -> Measures:
-        """A document's measures must not depend on the others in its batch."""
+        """Measure each document. Its measures must not depend on the other documents in the batch."""
         return {}
 
     def counts(self, measures: Measures, reached: NDArray[np.bool_]) -> Mapping[str, int]:
@@ -105,7 +105,7 @@ class Step(Settings):
 
 
 class Filter(Step):
-    """It drops documents, each by its own measures."""
+    """A step that drops documents, each by its own measures."""
 
     is_takedown: ClassVar[bool] = False
     """If true, the report never shows a document that fails it, even if an earlier step dropped that."""
@@ -116,7 +116,7 @@ class Filter(Step):
 
 
 class Transform(Step):
-    """It changes the text that later steps and the recipe see. A step may be both this and a `Filter`.
+    """A step that changes the text that later steps and the recipe see. It may also be a `Filter`.
 
     The step itself measures the text as it was before. A document that is left with only white space is dropped.
     """
@@ -130,7 +130,7 @@ class Transform(Step):
 
 
 class Deduplicator(Step):
-    """Of documents that match, it keeps the earliest one that reaches it."""
+    """A step that keeps only the earliest of the matching documents that reach it."""
 
     reason: ClassVar[str]
 

@@ -1,4 +1,4 @@
-"""`blocklist`."""
+"""The `blocklist` step, which drops the documents that a takedown list names."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import webencodings
 from pydantic import Field
 
 from pretrain_ops.curation.base import Filter, Measures, Rule
-from pretrain_ops.documents.block_keys import keys_of_document, keys_of_line, url_in
+from pretrain_ops.documents.block_keys import are_listed, keys_of_document, keys_of_line, url_in
 from pretrain_ops.errors import InputError
 from pretrain_ops.settings import Location
 from pretrain_ops.storage import files
@@ -58,7 +58,7 @@ class Blocklist(Filter):
         return found
 
     def _has_columns(self, entry: str) -> bool:
-        """A row of a table would match nothing. Outside a CSV file, a comma in a page's address is part of it."""
+        """Tell whether a line is a table's row, which would match nothing. Outside CSV, a URL may have a comma."""
         if "\t" in entry or _CELLS.search(entry.replace('""', "")):
             return True
         is_page = _PAGE.fullmatch(entry) and not self.path.lower().endswith(".csv")
@@ -69,14 +69,15 @@ class Blocklist(Filter):
 
     def _text(self) -> str:
         if not files.is_file(self.path):
-            raise InputError(f"blocklist: {self.path} is no file. Correct the path, or create an empty one.")
+            raise InputError(f"blocklist: {self.path} does not exist. Correct the path, or create an empty file.")
         try:
             text = str(webencodings.decode(files.read_bytes(self.path), "utf-8", errors="strict")[0])
         except UnicodeDecodeError:
             text = "\0"
         if _NO_PLAIN_TEXT.search(text):
             raise InputError(
-                f"blocklist: {self.path} is not plain UTF-8 text. Save it so, with one id, URL or domain a line."
+                f"blocklist: {self.path} is not plain UTF-8 text. "
+                "Save it as a text file with one id, URL or domain on each line."
             )
         return text
 
@@ -107,7 +108,6 @@ class Blocklist(Filter):
         import numpy as np
 
         listed, keys, counts = np.frombuffer(self.input("path"), "<u8"), measures["keys"], measures["counts"]
-        is_listed = np.searchsorted(listed, keys, "right") > np.searchsorted(listed, keys, "left")
         fails = measures[IS_BLANKED].copy()
-        fails[np.repeat(np.arange(len(counts)), counts)[is_listed]] = True
+        fails[np.repeat(np.arange(len(counts)), counts)[are_listed(keys, listed)]] = True
         return [Rule("blocklisted", fails)]

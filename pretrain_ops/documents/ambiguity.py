@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from pretrain_ops.documents.blanks import DOCUMENT_END, between_line_ends, is_blank
 from pretrain_ops.documents.notes import Notes
 from pretrain_ops.errors import InputError
+from pretrain_ops.progress import plural
 
 _CHOICES = {
     "file": "each file is one document",
@@ -29,7 +30,7 @@ class Choices:
         for number, run in runs:
             text, ends = DOCUMENT_END.subn(b"\n", b"\n" * self._after_blank + between_line_ends(run))
             self._after_blank = is_blank(run[run.rfind(b"\n", 0, -1) + 1 :])
-            # A document starts after each group of blank lines, but for one that ends the run.
+            # A document starts after each group of blank lines, except for a group that ends the run.
             self.counts.update(blank_line=ends - self._after_blank, line=text.count(b"\n") - 1)
             self.counts["file"] = min(self.counts["line"], 1)
             yield number, run
@@ -37,10 +38,10 @@ class Choices:
 
 def refuse_ambiguous_files(notes: Notes) -> None:
     if files := notes.ambiguous:
-        named = f"{files.ids[0]} " + (f"and {files.count - 1:,} more file(s) have" if files.count > 1 else "has")
+        named = f"{files.ids[0]} " + (f"and {plural(files.count - 1, 'more file')} have" if files.count > 1 else "has")
         choices = (
-            f"  `corpus.documents: {choice}` gives {notes.documents_by_choice[choice]:,} document(s): {meaning}"
+            f"  `corpus.documents: {choice}` gives {plural(notes.documents_by_choice[choice], 'document')}: {meaning}"
             for choice, meaning in _CHOICES.items()
         )
-        question = f"{named} blank lines, which may end documents or only paragraphs. Say how to divide plain text:"
+        question = f"{named} blank lines, which may end documents or only paragraphs. Choose one of these settings:"
         raise InputError("\n".join([question, *choices]))

@@ -23,7 +23,7 @@ Skip = Callable[[str, str], None]
 """A function that is told why a member is left out, and its path."""
 
 _LINK, _SPECIAL, _ESCAPING = "a link", "a device or a pipe", "a name that leads out of the archive"
-# These are zip files too, but what they hold is no corpus.
+# These are zip files too, but they hold no corpus text.
 _PACKAGES = (".docx", ".xlsx", ".pptx", ".odt", ".ods", ".odp", ".epub", ".jar", ".whl", ".npz", ".pt", ".pth", ".bin")
 _ZIP_START = (b"PK\x03\x04", b"PK\x05\x06")
 _ZIP_ERRORS = (zipfile.BadZipFile, EOFError, zlib.error, LZMAError, UnicodeDecodeError)
@@ -48,7 +48,7 @@ def file_of(path: str, corpus_files: Container[str]) -> str:
 
 
 def wrapping_of(stream: Stream) -> str | None:
-    """Return the name of its compression or kind of archive."""
+    """Return the name of a stream's compression or archive format, if it has one."""
     if stream.head[257:265] in (b"ustar\x0000", b"ustar  \0"):
         return "tar"
     if codec := compression.codec_of(stream.head):
@@ -69,7 +69,8 @@ class _Unpacker:
             return
         if depth == limits.WRAPPINGS:
             raise InputError(
-                f"{stream.path} is packed or compressed more than the limit of {limits.WRAPPINGS} times. Unpack it."
+                f"{stream.path} has more than the limit of {limits.WRAPPINGS} nested archives and compressions. "
+                "Unpack it, and list the result in corpus.paths."
             )
         for inner in {"tar": self._tar, "zip": self._zip}.get(wrapping, self._decompressed)(stream):
             yield from self.unpack(inner, depth + 1)
@@ -87,8 +88,8 @@ class _Unpacker:
     def _tar(self, stream: Stream) -> Iterator[Stream]:
         with _explaining(stream.path, "tar", tarfile.TarError):
             for archive, member in tar.members(self._input(stream)):
-                odd = _LINK if member.issym() or member.islnk() else None if member.isfile() else _SPECIAL
-                if not member.isdir() and (path := self._path_if_wanted(stream, member.name, odd)):
+                skip_reason = _LINK if member.issym() or member.islnk() else None if member.isfile() else _SPECIAL
+                if not member.isdir() and (path := self._path_if_wanted(stream, member.name, skip_reason)):
                     read = _explained(cast(IO[bytes], archive.extractfile(member)), path, "tar", tarfile.TarError)
                     self._expansion.gave(member.size if member.issparse() else 0)
                     yield Stream(path, _name_of(path), read)
@@ -98,9 +99,9 @@ class _Unpacker:
             if not _lists_every_member(file, archive):
                 raise damaged(stream.path, "zip", "its list of members is incomplete")
             for member in archive.infolist():
-                odd = _LINK if stat.S_ISLNK(member.external_attr >> 16) else None
+                skip_reason = _LINK if stat.S_ISLNK(member.external_attr >> 16) else None
                 name = member.filename.replace("\\", "/")  # As some Windows tools write them.
-                if not name.endswith("/") and (path := self._path_if_wanted(stream, name, odd)):
+                if not name.endswith("/") and (path := self._path_if_wanted(stream, name, skip_reason)):
                     if stream.file:
                         self._expansion.took(min(member.compress_size, archive.start_dir))
                         report(read=member.compress_size)
@@ -110,15 +111,15 @@ class _Unpacker:
                         yield (inner := Stream(path, _name_of(path), read))
                         inner.drain()
 
-    def _path_if_wanted(self, archive: Stream, name: str, odd: str | None) -> str | None:
+    def _path_if_wanted(self, archive: Stream, name: str, skip_reason: str | None) -> str | None:
         name = re.sub(r"\A(\./+)+", "", name)
         path = archive.path + SEPARATOR + name
         if name.startswith("/") or ".." in name.split("/"):
             self._skip(_ESCAPING, path)
         elif any(map(is_hidden_or_system, name.split("/"))):
             return None
-        elif odd:
-            self._skip(odd, path)
+        elif skip_reason:
+            self._skip(skip_reason, path)
         else:
             return path
         return None
@@ -129,7 +130,7 @@ def _name_of(path: str) -> str:
 
 
 def _lists_every_member(file: IO[bytes], archive: zipfile.ZipFile) -> bool:
-    """`zipfile` does not look at the count that ends a zip. That has 16 bits, all set if there are more members."""
+    """Check the count of members at a zip's end, which `zipfile` ignores. It is 0xFFFF if it needs over 16 bits."""
     file.seek(max(file.seek(0, os.SEEK_END) - len(archive.comment) - _ZIP_END_BYTES, 0))
     end = file.read(_ZIP_END_BYTES)
     count = int.from_bytes(end[10:12], "little")
@@ -138,11 +139,13 @@ def _lists_every_member(file: IO[bytes], archive: zipfile.ZipFile) -> bool:
 
 def _open_in_zip(archive: zipfile.ZipFile, member: zipfile.ZipInfo, path: str) -> IO[bytes]:
     if member.flag_bits & _ENCRYPTED:
-        raise InputError(f"{path} is encrypted. Unpack the archive with its password, and name the result.")
+        raise InputError(f"{path} is encrypted. Unpack it with its password, and list the result in corpus.paths.")
     try:
         return archive.open(member)
     except NotImplementedError as error:
-        raise InputError(f"{path}: {error}. Unpack the archive with 7-Zip, and name the result.") from error
+        raise InputError(
+            f"{path}: {error}. Unpack the archive with 7-Zip, and list the result in corpus.paths."
+        ) from error
 
 
 @contextmanager

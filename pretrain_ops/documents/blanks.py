@@ -5,7 +5,7 @@ import re
 BLANKS = "".join(chr(code) for code in range(0x3001) if chr(code).isspace())
 _WIDE_BLANKS = b"|".join(blank.encode() for blank in BLANKS if not blank.isascii())
 BLANK_IN_LINE = rb"[\t\v\f\r\x1c-\x20]|(?=[\xc2\xe1-\xe3])(?:%b)" % _WIDE_BLANKS
-_MAY_START_BLANK = re.escape(bytes(sorted({blank.encode()[0] for blank in BLANKS})))  # Looking first halves the time.
+_MAY_START_BLANK = re.escape(bytes(sorted({blank.encode()[0] for blank in BLANKS})))  # This halves the time.
 DOCUMENT_END = re.compile(rb"\n(?=[%b])(?:(?:%b)*+\n)++" % (_MAY_START_BLANK, BLANK_IN_LINE))
 """A line's end with the blank lines after it."""
 
@@ -37,5 +37,5 @@ def text_end(lines: bytes) -> int:
 
 
 def between_line_ends(run: bytes) -> bytes:
-    """A pattern that starts with a line end is found many times as fast as one that starts with `^`."""
+    """Put a line feed on both sides, since a pattern that starts with one is found much faster than one with `^`."""
     return b"\n" + run if run.endswith(b"\n") else b"\n%b\n" % run

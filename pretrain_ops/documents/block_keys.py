@@ -1,13 +1,20 @@
 """Matching documents with a blocklist's lines. Both sides become 64-bit keys, so a long list is one sorted array."""
 
+from __future__ import annotations
+
 import re
 import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 import msgspec
 import xxhash
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 # A scheme and a login, a host, a port, and the rest without its fragment.
 _ADDRESS = re.compile(r"(?:(?:[a-zA-Z][\w+.-]*:)?//(?:[^/?#@]*@)?)?([^\s/?#:@]+)(?::\d*)?([/?][^#]*)?(?:#.*)?")
@@ -33,7 +40,7 @@ def keys_of_document(document_id: str, url: str) -> Iterator[int]:
 
 
 def keys_of_line(line: str) -> Iterator[int]:
-    """A line does not say what it is, so it counts as an id, and as a URL or a domain if it has the form of one."""
+    """Yield the keys of a blocklist's line. It counts as an id, and also as a URL or a domain if it looks like one."""
     yield _key("id", line)
     if parts := _split(line.removeprefix("*").removeprefix(".")):
         host, rest = parts
@@ -41,6 +48,11 @@ def keys_of_line(line: str) -> Iterator[int]:
             yield _page_key(host, rest)
         elif "." in host:
             yield _key("domain", host)
+
+
+def are_listed(keys: NDArray[np.uint64], listed: NDArray[np.uint64]) -> NDArray[np.bool_]:
+    """Flag the keys that are in the sorted array `listed`."""
+    return listed.searchsorted(keys, "right") > listed.searchsorted(keys, "left")
 
 
 def _split(address: str) -> tuple[str, str] | None:

@@ -16,7 +16,7 @@ from isal import igzip_lib
 
 from pretrain_ops.documents import streams
 
-_INPUT_BYTES = 1 << 13  # Little at a time, so that a file that expands too much shows it early.
+_INPUT_BYTES = 1 << 13  # Small reads catch a file that expands too much early.
 
 
 class Codec(NamedTuple):
@@ -24,7 +24,7 @@ class Codec(NamedTuple):
     signature: re.Pattern[bytes]
     suffixes: tuple[str, ...]
     new_decompressor: Callable[[], tuple[Any, Any]]
-    """It returns a decompressor for one stream, and the class of its errors."""
+    """A function that returns a decompressor for one stream, and the class of its errors."""
 
 
 def _gzip() -> tuple[Any, Any]:
@@ -58,7 +58,7 @@ def codec_of(head: bytes) -> Codec | None:
 
 
 def without_suffix(name: str) -> str:
-    """`a.txt.gz` gives `a.txt`, and `a.tgz` gives `a.tar`."""
+    """Remove the suffix of a compression: `a.txt.gz` gives `a.txt`, and `a.tgz` gives `a.tar`."""
     stem, dot, suffix = name.rpartition(".")
     if not any(dot + suffix in codec.suffixes for codec in CODECS):
         return name

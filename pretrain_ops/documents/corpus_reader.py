@@ -21,17 +21,17 @@ if TYPE_CHECKING:
 
 class Measure(NamedTuple):
     words: int
-    """Each is a token or more, whatever the tokenizer."""
+    """The number of words. Any tokenizer makes at least one token of each."""
     least_tokens: int
-    """What an ordinary tokenizer that knows the script makes of the text at the least; 0 only if it is blank."""
+    """The fewest tokens that a tokenizer for this script would make of the text. It is 0 only for blank text."""
 
 
 @dataclass(frozen=True)
 class Piece:
-    """What one file gives to a shard."""
+    """The documents that one file contributes to a shard."""
 
     head: bytes
-    """The contents of those of its documents that are in no table, joined."""
+    """The joined contents of the documents that were read from the file itself, and not from the store."""
     path: str = ""
     first_line: int = 1
     """The number in the file of its first line, or record."""
@@ -45,7 +45,7 @@ class Piece:
 
     @property
     def runs(self) -> list[bytes | memoryview]:
-        """The parts of `content`, which cost no copy."""
+        """The buffers that make up `content`, without copying them."""
         return [self.head, *(table.content for table in self.tables)]
 
     @functools.cached_property
@@ -55,7 +55,7 @@ class Piece:
 
     @functools.cached_property
     def documents(self) -> list[Document]:
-        """All that `content` is made of, even blank lines at its start. A recipe and the index share this list.
+        """The documents that make up `content`, including leading blank lines. The recipe and the index share them.
 
         Only text with blank lines between its documents is left in its own file, so that part is divided again here.
         """
@@ -73,7 +73,7 @@ class Member(NamedTuple):
 
 
 class ReadAgain(Exception):
-    """What a reader found late in a file changes how its start is read, so `reader` must start over."""
+    """Raised when the end of a file changes how its start is divided. `reader` must then read the file again."""
 
     def __init__(self, reader: CorpusReader) -> None:
         self.reader = reader
@@ -93,7 +93,7 @@ class CorpusReader(ABC):
 
     @abstractmethod
     def members(self, path: str, longest: int, notes: Notes) -> Iterator[Member]:
-        """Each is read before the next is asked for. A document over `longest` bytes should be divided."""
+        """Yield the file, or each member in turn. A document over `longest` bytes should be divided."""
 
     def measure(self, content: bytes, documents: Sequence[Document]) -> Measure:
         """Measure consecutive documents, whose contents are also given joined."""

@@ -31,7 +31,7 @@ def as_glob(path: str, date: str | None) -> str:
 
 
 def partition_date(pattern: str, date: str, path: str) -> str:
-    """Return the date that `{{ up_to_ds }}` stands for in a path that the glob matched; the latest, if several."""
+    """Return the date that `{{ up_to_ds }}` stands for in a path that the glob matched, or the latest of several."""
     marked = TEMPLATE.sub(lambda match: _MARK if match["up_to"] else _written(date, match), pattern).split("/")
     names, found = path.split("/"), []
     for depth, part in enumerate(marked):

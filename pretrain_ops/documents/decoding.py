@@ -30,7 +30,7 @@ class Fault(NamedTuple):
     """A few words, under which such faults are counted."""
     message: str
     characters: int = 0
-    """The length of its text or, if that cannot be told from the rest, of all of it."""
+    """The length of its text, or of the whole row if the text cannot be found in it."""
     id: str | None = None
 
 
@@ -43,7 +43,7 @@ class Text:
     """A stream's text. Readers check it with `fault_in`, since only they know which document a bad byte is in."""
 
     def __init__(self, stream: Stream, encoding: str, warn: Callable[[str], None], raw: bool = False) -> None:
-        """With `raw`, nothing is converted."""
+        """With `raw`, the stream's bytes are passed on without any conversion."""
         self.path, self.encoding, self.warn = stream.path, encoding, warn
         has_mark = stream.head.startswith(codecs.BOM_UTF8) and not raw
         self.is_verbatim = stream.file is not None and encoding == UTF8 and not has_mark
@@ -70,7 +70,7 @@ class Text:
             first_end = chunk.find(b"\n")
             if size + (first_end if first_end >= 0 else len(chunk)) > longest:
                 raise InputError(
-                    f"{self.path}, line {number}: it is longer than the limit of {limits.mebibytes(longest)}. {advice}"
+                    f"{self.path}, line {number} is longer than the limit of {limits.mebibytes(longest)}. {advice}"
                 )
             if end := chunk.rfind(b"\n") + 1:
                 run, unfinished, size = b"".join([*unfinished, memoryview(chunk)[:end]]), [], 0
@@ -91,9 +91,11 @@ class Text:
             number = first_line + content.count(b"\n", 0, error.start)
             characters = len(content.rstrip(b"\n").decode(errors="replace"))
             what, name = (
-                (f"byte 0x{content[error.start]:02X}", "UTF-8") if self.encoding == UTF8 else ("it", self.encoding)
+                (f"byte 0x{content[error.start]:02X}", "UTF-8")
+                if self.encoding == UTF8
+                else ("the text", self.encoding)
             )
-            message = f"{what} is not valid {name}. {ENCODING_ADVICE}, or mend this place."
+            message = f"{what} is not valid {name}. {ENCODING_ADVICE}, or correct this line."
             return Fault(number, f"invalid {name}", message, characters)
         return None
 
@@ -108,7 +110,7 @@ class Text:
             raise InputError(f"{self.path}, line 1: {error}. {ENCODING_ADVICE}.") from error
 
     def _with_line_feeds(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
-        """A carriage return by itself ends a line only if a file starts without line feeds."""
+        """Convert CRLF to LF. A lone carriage return ends a line only if the file starts without line feeds."""
         held, has_line_feeds, has_returns_alone = b"", False, False
         for chunk in chunks:
             if held or b"\r" in chunk:
@@ -124,7 +126,7 @@ class Text:
 
 
 def _refusing_zeros(stream: Stream) -> Iterator[bytes]:
-    """A copy that broke off may have its full size, with zeros where the rest should be."""
+    """Refuse long runs of zeros, since an interrupted copy may have its full size with zeros for the rest."""
     end = b""
     for chunk in stream.chunks():
         if b"\0" in chunk and _ZEROS_INSIDE in end + chunk:

@@ -1,4 +1,4 @@
-"""Finding the card, licence and metadata that come with a dataset of rows, which describe it and are no part of it."""
+"""Finding the card, licence and metadata that come with a dataset of rows, which are not training text."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -29,7 +29,7 @@ def is_named_as_rows(path: str) -> bool:
 def about_datasets(paths: Sequence[str], named: Collection[str], is_all_rows: bool) -> dict[str, str]:
     """Return the files that only describe a dataset of rows, each with what it is.
 
-    This goes by names, since such a file may not be readable as the rows are. One that the spec names is meant.
+    This goes by names, since such a file may not be readable as the rows are. A file that the spec names is kept.
     """
     listed, about = set(paths), {}
     saved_tables = {parent(path) for path in paths if path.endswith(".arrow")}

@@ -21,9 +21,9 @@ class Document(msgspec.Struct, gc=False):
     """A JSON object, if it has any."""
     is_file: bool = False
     ends: bool = True
-    """This is false if more of it follows."""
+    """Whether the document ends with this part."""
     begins: bool = True
-    """This is false if it is the rest of one that began in an earlier shard."""
+    """Whether the document begins with this part, and not in an earlier shard."""
     held_out: bool = False
 
     @property
@@ -32,10 +32,10 @@ class Document(msgspec.Struct, gc=False):
 
     @property
     def has_text(self) -> bool:
-        """The blank lines at the start of a file pass as a document that is all gap, so that no byte is missing."""
+        """False for the blank lines at the start of a file, which pass as a document so that no byte is missing."""
         return len(self.content) > self.gap
 
 
 def text_hash(document: Document) -> bytes:
-    """Every build takes this of every document, so it is the fastest good hash."""
+    """Hash a document's text. Every build hashes every document, so this uses the fastest good hash."""
     return xxhash.xxh3_128_digest(memoryview(document.content)[: len(document.content) - document.gap])

@@ -24,11 +24,11 @@ class _Finished(Stored):
     version: Version
     digest: str
     fingerprint: str | None
-    """Of our copy, so that a damaged one is fetched again."""
+    """The fingerprint of our copy, so that a damaged copy is fetched again."""
 
 
 def download_folder(url: str, output: str) -> str:
-    """A checksum names the file better than its address does, which may be a mirror's or be signed anew."""
+    """Return a download's folder. It is keyed by any checksum, since a mirror or a new signature changes the URL."""
     return Output(output).in_store("downloads", key_of([urls.file_name(url), urls.checksum_in(url) or url]))
 
 
@@ -48,29 +48,30 @@ def download(url: str, output: str) -> str:
         except InputError:
             transfer.discard()
             raise
-        if not (known and known.digest == digest):  # Else its scan still holds.
+        if not (known and known.digest == digest):  # An unchanged file keeps its scan.
             store_for(location).put(unfinished, location)
         finished = _Finished(version=version, digest=digest, fingerprint=files.fingerprint(location))
         files.write_bytes(sidecar, finished.to_json())
         transfer.discard()
     if not (wanted or version.shows_end):
         logger.warning(
-            "The server does not say how long %s is, so our copy may be cut short, and every build fetches it. "
-            "To have it checked, add #sha256=... to it, with the checksum that its publisher gives.",
+            "The server does not say how long %s is, so a truncated download would go unnoticed, and every build "
+            "downloads it again. Add #sha256=... to the URL, with the checksum that its publisher gives.",
             urls.without_secrets(url),
         )
     elif not (wanted or version.shows_changes):
         logger.warning(
-            "The server does not say when %s changes, so every build fetches it. To stop that, add #sha256=%s to it.",
+            "The server does not say when %s changes, so every build downloads it again. "
+            "To download it only once, add #sha256=%s to the URL.",
             *(urls.without_secrets(url), digest),
         )
     return location
 
 
 def _cache_folder(remote_folder: str) -> str:
-    """An object cannot be appended to, so it arrives on this machine first."""
+    """Return the local folder for a download into a bucket, whose objects cannot be appended to."""
     if not (cache := cache_folder("downloads")):
-        raise InputError("A download needs a local folder to arrive in. Set XDG_CACHE_HOME to one that can be written.")
+        raise InputError("Downloads need a local cache folder. Set XDG_CACHE_HOME to a writable folder.")
     return str(cache / key_of(remote_folder))
 
 
@@ -82,7 +83,7 @@ def _checked_digest(path: str, url: str) -> str:
     if wanted and digest != wanted.digest:
         raise InputError(
             f"{urls.without_secrets(url.partition('#')[0])} has the {algorithm} checksum {digest}, but corpus.paths "
-            f"says {wanted.digest}. Run again to fetch it anew; if the file was meant to change, correct the checksum."
+            f"says {wanted.digest}. Run again to download it again. If the file has changed, correct the checksum."
         )
     return digest
 

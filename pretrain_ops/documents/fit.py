@@ -52,7 +52,10 @@ def misfit_warnings(notes: Notes, size: int, documents: str) -> Iterator[str]:
             "If those are its documents, set `corpus.documents: blank_line`."
         )
     if documents == "file" and plain_files < sum(notes.formats.values()) / 2:
-        yield "corpus.documents is 'file', but that is only for plain text. In other formats each row is a document."
+        yield (
+            "corpus.documents is 'file', but that is only for plain text. Most of these files have rows, "
+            "and each row becomes a document."
+        )
     if found & {_PARAGRAPHS, _WRAPPED}:
         shape = "has several sentences on a line" if _PARAGRAPHS in found else "is wrapped in the middle of sentences"
-        yield f"Each line is taken for one sentence, but the text {shape}. Set `corpus.sentences: split`."
+        yield f"Each line is treated as one sentence, but the text {shape}. Set `corpus.sentences: split`."

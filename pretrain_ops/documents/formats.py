@@ -64,7 +64,7 @@ def read_files(path: str, settings: TextSettings, notes: Notes) -> Iterator[Reco
     for stream in read_members(path, notes.skip, unpack=settings.format != RAW):
         if found := _recognise(stream, settings, notes, reads_whole):
             if stream.path in seen:
-                notes.warn(f"{stream.path} is in its archive more than once, and each is read.")
+                notes.warn(f"{stream.path} is in its archive more than once. Every copy is read.")
             seen.add(stream.path)
             yield found
 
@@ -80,7 +80,7 @@ def _recognise(
     if binary := _by_content(stream.head, is_binary=True):
         return Recognised(stream, binary, None, notes, settings)
     if named and reader_for(named).is_binary:
-        raise damaged(stream.path, named.title(), "it does not start as one does")
+        raise damaged(stream.path, named.title(), "it lacks the format's signature")
     is_code, encoding = is_source_code(name), encoding_of(stream.head, settings.encoding)
     other = _kind_of(stream.head, _UNREAD)
     is_named_as_text = name == stream.name and (named or is_code or _suffix_of(name) in ("txt", "text"))
@@ -90,8 +90,8 @@ def _recognise(
         other = "the description of a Hugging Face dataset"
     if name != stream.name:
         if other or len(stream.head) < len("BZh91AY&SY"):
-            raise damaged(stream.path, stream.name.rpartition(".")[2], "it does not start as one does")
-        notes.warn(f"{stream.path} is not compressed, whatever its name says. It is read as it is.")
+            raise damaged(stream.path, stream.name.rpartition(".")[2], "it lacks the format's signature")
+        notes.warn(f"{stream.path} is not compressed, although its name says so. It is read as an uncompressed file.")
     text = None if other else _readable(Text(stream, encoding, notes.warn))
     if text and asked != PLAIN:
         other = _kind_of(text.head, _UNREAD_MARKUP)
@@ -112,8 +112,8 @@ def _recognise(
 def _as_source_code(text: Text, found: str) -> str:
     if not reader_for(found).is_whole_file and _TEXT_FIELD.search(text.head, 0, _JUDGED_BYTES):
         text.warn(
-            f"{text.path} has rows with a text field, but lies among source code, so `documents: file` reads it "
-            "whole. For a document from each row, put it in a source of its own."
+            f"{text.path} has rows with a text field, but it is in a code repository, so `documents: file` reads it "
+            "as one document. To make each row a document, put the file in a source of its own."
         )
     return PLAIN
 
@@ -138,7 +138,7 @@ def _kind_of(head: bytes, signatures: dict[str, bytes]) -> str | None:
 
 
 def _is_wide_text(head: bytes) -> bool:
-    """Unmarked UTF-16 and UTF-32 must get their error, though in many scripts they are full of control characters."""
+    """Recognise UTF-16 and UTF-32 without a byte-order mark, which get an error and are not skipped as binary."""
     for encoding in ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"):
         words = head[:_JUDGED_BYTES].decode(encoding, "replace")[:-1].replace("\ufffd", "\0").split()
         if len(words) > 1 and all(map(str.isprintable, words)):
@@ -147,7 +147,7 @@ def _is_wide_text(head: bytes) -> bool:
 
 
 def _is_binary(head: bytes, encoding: str) -> bool:
-    """A tenth of random bytes are control characters. Real text has a stray one at the most."""
+    """Judge by control characters. A tenth of random bytes are such, and real text has only a stray one."""
     judged = head[:_JUDGED_BYTES]
     if encoding.startswith(("utf-16", "utf-32")):
         judged = judged.decode(encoding, "replace").replace("\ufffd", "\1").encode("ascii", "replace")
@@ -174,13 +174,13 @@ def _as_the_originals_read(stream: Stream, settings: TextSettings, notes: Notes)
     other = wrapping_of(stream) or _by_content(stream.head, is_binary=True) or encoding_of(stream.head, None)
     if other != UTF8:
         raise InputError(
-            f"{stream.path} is {other}, and the original scripts read only plain UTF-8. To have it read all the "
-            "same, add `--set corpus.format=auto`."
+            f"{stream.path} is {other}, and the original scripts read only plain UTF-8. To read it anyway, "
+            "add `--set corpus.format=auto`."
         )
     text = _readable(Text(stream, UTF8, notes.warn, raw=True))
     if (found := _text_format(text.head, None, settings)) != PLAIN:
         notes.warn(
-            f"{stream.path} looks like {found}, but is read as plain text, as the original scripts would. To have only "
-            "its text read, add `--set corpus.format=auto`."
+            f"{stream.path} looks like {found}, but is read as plain text, as the original scripts would. To read only "
+            "the documents' text, add `--set corpus.format=auto`."
         )
     return Recognised(stream, PLAIN, text, notes, settings)

@@ -12,7 +12,7 @@ VALIDATION = "validation"
 
 
 def is_held_out(document: bytes, fraction: float) -> bool:
-    """Blanks do not count, so wrapping or splitting a document otherwise leaves it on its side."""
+    """Decide by a hash of the text without white space, so that rewrapping a document never moves it."""
     text = document.translate(None, b" \t\n\r\v\f\x1c\x1d\x1e\x1f")
     if not text.isascii():
         text = "".join(text.decode().split()).encode()

@@ -10,7 +10,7 @@ from pretrain_ops.documents.text import WholeDocumentReader
 
 
 def id_of(document: Document, file_name: str) -> bytes:
-    """A whole document without an id of its own goes by its file's name if it is all of it, else by its text."""
+    """Return a document's own id, or else its file's name if it is the whole file, or else a hash of its text."""
     if document.id:
         return document.id
     if document.is_file:
@@ -24,7 +24,7 @@ class IdReader(WholeDocumentReader):
     """The path from the spec's folder, or the URL, of the file that is read next."""
 
     def members(self, path: str, longest: int, notes: Notes) -> Iterator[Member]:
-        """No file holds the ids as it stands, so all documents are kept in the store."""
+        """Give each document an id. The input files lack these ids, so all documents are copied to the store."""
         for member in super().members(path, longest, notes):
             name = self.file_name + member.path.removeprefix(path)
             yield Member(member.path, _with_ids(member.documents, name), is_verbatim=lambda: False)

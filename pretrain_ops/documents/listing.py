@@ -24,11 +24,11 @@ class CorpusFile:
     bytes: int
     url: str | None = None
     fingerprint: str | None = None
-    """This text changes when the file does. Some file systems have none."""
+    """Text that changes when the file does, or None if the file system cannot tell."""
     changed_at: float = 0.0
     inode: tuple[int, int] | None = None
     left_out: str | None = None
-    """This says what the file is, if it is not to be read."""
+    """Why the file is not read, if it is not."""
     in_repository: bool = False
     """Whether its source is a code repository that is read file by file."""
 
@@ -50,7 +50,7 @@ def find_files(
     """Return the files of each glob, file, folder or URL in turn, each one's sorted.
 
     Without `download`, a web address stands for itself. A folder may hold specs, their outputs and the tokenizer as
-    well; those are no corpus. With `specs_in`, that goes only for the specs in this one folder. With `only_files`,
+    well; those are left out. With `specs_in`, that goes only for the specs in this one folder. With `only_files`,
     dangling links, pipes and devices are passed over. `date` is the run's, for patterns that have one.
     """
     found: list[CorpusFile] = []
@@ -70,7 +70,7 @@ def find_files(
 
 
 def check_paths(patterns: Sequence[str], output: str, date: str | None = None) -> None:
-    """Name a wrong path early, without listing what is plainly there."""
+    """Refuse a path that matches nothing, without listing the paths that clearly match."""
     for pattern in patterns:
         if not store_for(pattern).surely_matches(dates.as_glob(pattern, date)):
             find_files([pattern], output, date=date)
@@ -83,7 +83,7 @@ def _up_to(date: str, pattern: str, paths: Sequence[str]) -> list[str]:
         # No time zone is more than a day ahead. A build of a mistyped year would hold `LATEST` until then.
         if date > (datetime.now(UTC) + timedelta(days=1)).date().isoformat():
             return []
-        logger.warning("%s has not arrived. The newest partition is of %s.", dates.on_day(pattern, date), newest)
+        logger.warning("%s has not arrived. The newest partition is dated %s.", dates.on_day(pattern, date), newest)
     return list(days)
 
 
@@ -92,7 +92,7 @@ def _not_arrived(partition: str, date: str) -> NotArrived:
 
 
 def _no_match(pattern: str) -> InputError:
-    hint = "Write / in place of \\." if "\\" in pattern else "Correct it; relative paths start at the spec's folder."
+    hint = "Write / in place of \\." if "\\" in pattern else "Correct it. Paths start at the spec's folder."
     if "{{" in pattern:
         hint = "The only templates are {{ ds }}, {{ up_to_ds }}, {{ ds_nodash }} and {{ up_to_ds_nodash }}."
     return InputError(f"corpus.paths: {pattern} matches no file. {hint}")

@@ -42,11 +42,11 @@ def joined(parts: Iterable[Document], longest: int = sys.maxsize) -> Iterator[Do
 
 
 def whole_documents(parts: Iterable[Document], path: str, setting: str) -> Iterator[Document]:
-    """`setting` is the one that cannot do with less than whole documents."""
+    """Yield each document whole, or refuse one that is too long. The error names the `setting` that needs this."""
     for document in joined(parts, limits.DOCUMENT_BYTES):
         if not document.ends or len(document.content) > limits.DOCUMENT_BYTES:
             raise InputError(
                 f"{path} has a document longer than the limit of {limits.mebibytes(limits.DOCUMENT_BYTES)}, and "
-                f"{setting} needs each one whole. Divide it, or say in corpus.documents where documents end."
+                f"{setting} needs whole documents. Divide it, or set corpus.documents to say where documents end."
             )
         yield document

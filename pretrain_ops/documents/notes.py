@@ -1,4 +1,4 @@
-"""What reading a file found besides its text. It is kept with the file's scan, so every build can say it again."""
+"""What reading a file found besides its text. It is kept with the file's scan, so every build can report it."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -36,9 +36,9 @@ class Notes(BaseModel):
 
     documents: Tally = Field(default_factory=Tally)
     skipped: dict[str, LeftOut] = Field(default_factory=dict)
-    """Files and members, by what they are."""
+    """The files and archive members that were skipped, by reason."""
     formats: Counter[str] = Field(default_factory=Counter[str])
-    """How many files and members have each."""
+    """The number of files and archive members in each format."""
     misfits: Counter[str] = Field(default_factory=Counter[str])
     """The bytes of text that do not fit the settings, by what they look like."""
     ambiguous: LeftOut | None = None

@@ -36,7 +36,7 @@ class PlainText:
         self.misfit: str | None = None
 
     def documents(self, is_sample: bool) -> Iterator[Document]:
-        """Unless they are for a sample, reading them may raise `LateSeparator`."""
+        """Return the file's documents. Unless they are for a sample, reading them may raise `LateSeparator`."""
         is_exact = self._settings.keeps_every_character
         if is_exact and self._documents in (AUTO, "file"):
             self._text.keep_returns()
@@ -49,7 +49,7 @@ class PlainText:
             self.misfit = fit.document_misfit(self._text.head, self._documents)
         self.is_rewritten |= self._documents != "blank_line"
         if self._settings.on_error == "skip":
-            return self._sound(self._divided(lines))
+            return self._without_bad_documents(self._divided(lines))
         return self._divided(self._checked(lines))
 
     @property
@@ -83,8 +83,8 @@ class PlainText:
             if not has_warned and b"\r" in run and (stray := _RETURN_IN_LINE.search(run)):
                 place = self._found.place(number + run.count(b"\n", 0, stray.start()))
                 self._found.notes.warn(
-                    f"{place}: a carriage return stands inside the line. As in the original scripts it ends no line, "
-                    "and XLNet and BERT join the words around it. Convert such, for example with `tr '\\r' '\\n'`."
+                    f"{place}: a carriage return stands inside the line. As in the original scripts, it does not end "
+                    "the line, and XLNet and BERT join the words around it. Replace it, as with `tr '\\r' '\\n'`."
                 )
                 has_warned = True
             yield number, run
@@ -111,7 +111,7 @@ class PlainText:
         return self._counting_choices(lines, is_unclear) if self._settings.as_is else lines
 
     def _counting_choices(self, lines: Lines, is_unclear: bool) -> Lines:
-        """The rest of an ambiguous file is only counted, since the build will stop."""
+        """Count the documents of each choice. Once a file proves ambiguous no more is yielded, as the build stops."""
         choices = Choices()
         yield from (each for each in choices.counting(lines) if not (is_unclear and choices.are_ambiguous))
         self._found.notes.documents_by_choice.update(choices.counts)
@@ -124,7 +124,7 @@ class PlainText:
                 self._reject(fault)
             yield number, run
 
-    def _sound(self, parts: Iterator[Document]) -> Iterator[Document]:
+    def _without_bad_documents(self, parts: Iterator[Document]) -> Iterator[Document]:
         for document in whole_documents(parts, self._text.path, SKIPPING):
             content, line = document.content, document.line
             if fault := self._text.fault_in(content, line) or self._settings.long_line_in(content, line):

@@ -1,6 +1,6 @@
 """What `purge` has removed from an output. Whatever is stored later has spaces in place of those documents.
 
-A blanked document keeps its id, line and length, and its block keeps its name. So all that refers to the block holds.
+A blanked document keeps its id, line and length, and its block keeps its name. So references to it stay valid.
 """
 
 import functools
@@ -29,7 +29,7 @@ class Purged:
     files: frozenset[str] = frozenset()
     """The names of the corpus files in which they were found."""
     matched_keys: frozenset[int] = frozenset()
-    """Those of the keys by which a purge has found a document."""
+    """The keys that have matched a document in some purge."""
 
     def lists(self, document_id: str, url: str) -> bool:
         return not self.keys.isdisjoint(keys_of_document(document_id, url))

@@ -14,7 +14,7 @@ _PAGES, _TABLES = (".html", ".htm", ".xhtml"), (".json", ".jsonl", ".csv", ".tsv
 
 
 def is_repository(sizes: Iterable[tuple[str, int]]) -> bool:
-    """Judge files by their paths and sizes."""
+    """Tell whether the files with these paths and sizes are a code repository."""
     has_code, total, in_splits = False, 0, 0
     for path, size in sizes:
         *_, folder, name = f"/{path}".replace(SEPARATOR, "/").lower().split("/")

@@ -21,7 +21,7 @@ _encode_json = msgspec.json.Encoder(enc_hook=str).encode
 
 
 def documents_of_rows(file: Recognised, reject: Callable[[Fault], None]) -> Iterator[Document]:
-    """`reject` raises an error for a bad row, or counts it as dropped."""
+    """Yield a document for each good row. `reject` raises an error for a bad row, or counts it as dropped."""
     settings, text_fields, fields = file.settings, file.text_fields, _Fields(file)
     is_exact, is_file = settings.keeps_every_character, file.reader.is_whole_file
     try:
@@ -77,7 +77,7 @@ class _Fields:
         except AmbiguousName as error:
             return Fault(row.number, error.reason, str(error))
         except UnicodeEncodeError:
-            return Fault(row.number, "invalid UTF-8", "its id or metadata has half of a character. Mend it.")
+            return Fault(row.number, "invalid UTF-8", "its id or metadata has half of a surrogate pair. Remove it.")
 
     def id_of(self, row: Row) -> str | None:
         """Return the id of a row that is left out, if it has a sound one."""
@@ -93,8 +93,8 @@ class _Fields:
         return value
 
     def refuse_unseen(self) -> None:
-        for name, setting in self._unseen.items() if self._last else ():
-            assert self._last
+        if self._last and self._unseen:
+            name, setting = next(iter(self._unseen.items()))
             found = [*self._last.values, *self._last.unread] if isinstance(self._last.values, dict) else []
             raise InputError(
                 f"{self._path}: no row has the field {name!r} that {setting} names. Its fields are {listed(found)}. "
@@ -103,7 +103,7 @@ class _Fields:
 
 
 def _url_in(values: Any) -> str | None:
-    """A blocklist must see a row's URL, even in a build from before the spec had one. So it is always kept."""
+    """Return a row's URL. It is always kept, so that a blocklist that is added later can still match it."""
     if type(values) is not dict:
         return None
     url = values.get("url") or values.get("URL") or values.get("Url")

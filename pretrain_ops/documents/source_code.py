@@ -32,6 +32,6 @@ def is_description(name: str) -> bool:
 
 
 def is_source_code(name: str) -> bool:
-    """Judge a base name in lower case. The files that accompany code, such as a licence, count as well."""
+    """Tell whether a lower-case base name is that of code, or of a file that comes with code, such as a licence."""
     name = without_suffix(name)
     return name in NAMES or ("." in name and name.rpartition(".")[2] in SUFFIXES)

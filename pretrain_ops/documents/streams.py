@@ -57,7 +57,7 @@ class Stream:
         return io.BufferedReader(_RawFile(self), READ_BYTES)
 
     def drain(self) -> None:
-        """Checksums come last, so damage shows only to one who reads to the end."""
+        """Read to the end, since that is where the checksum is checked."""
         for _ in self.chunks():
             pass
 
@@ -102,7 +102,7 @@ class Expansion:
         if self._excess > limits.EXPANSION_ALLOWANCE:
             raise InputError(
                 f"{self._path} expands to more than the limit of {limits.EXPANSION:,} times its size, which real "
-                "text does not. If you trust it, unpack it yourself and name the result in corpus.paths."
+                "text never does. If you trust it, unpack it yourself and list the result in corpus.paths."
             )
 
     def watching(self, parts: Iterator[bytes]) -> Iterator[bytes]:
@@ -127,4 +127,4 @@ def counted(read: Callable[[int], bytes], count: Callable[[int], None]) -> Calla
 
 
 def damaged(path: str, kind: str, cause: object) -> InputError:
-    return InputError(f"{path} is a truncated or damaged {kind} file ({cause}). Fetch or write it again.")
+    return InputError(f"{path} is a truncated or damaged {kind} file ({cause}). Download or write it again.")

@@ -20,7 +20,7 @@ _NUMBERS = {"line": np.int64, "gap": np.int32, "is_file": np.int8, "ends": np.in
 
 
 class _Parts(io.RawIOBase):
-    """This file keeps the buffers that it is given, so that they are copied only once."""
+    """A sink that keeps the buffers that it is given, so that they are copied only once."""
 
     def __init__(self) -> None:
         self.parts: list[Any] = []
@@ -34,7 +34,7 @@ class _Parts(io.RawIOBase):
 
 
 def encode_table(documents: Sequence[Document], content: bytes) -> bytes:
-    """`content` is their contents, joined.
+    """Encode documents as an Arrow stream. `content` is their contents, joined.
 
     Lines count from the first document's, so that an edit earlier in the file leaves these bytes as they are.
     """

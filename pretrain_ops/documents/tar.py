@@ -57,7 +57,7 @@ def members(read: Callable[[int], bytes]) -> Iterator[tuple[tarfile.TarFile, tar
 
 
 def _check_padding(start: int, end_of_members: int, end: int, is_last: bool) -> None:
-    """More zeros than fill up a record stand where members were, as in a copy that broke off at its full size.
+    """Refuse more zeros than padding explains. An interrupted copy may have zeros where its members should be.
 
     A tar does not say how large its records are. If its size fits the usual ones, only round sizes are believed.
     """

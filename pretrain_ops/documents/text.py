@@ -25,6 +25,7 @@ from pretrain_ops.documents.separators import Separator
 from pretrain_ops.documents.source_code import is_description
 from pretrain_ops.documents.text_settings import AUTO, SKIPPING, TextSettings
 from pretrain_ops.errors import InputError
+from pretrain_ops.progress import plural
 
 LONGEST_PIECE = 16  # SentencePiece's default bound on the characters of a token.
 _SPACE, _FIRST_CONTINUATION_BYTE, _FIRST_LEADING_BYTE = 0x20, 0x80, 0xC0
@@ -53,7 +54,7 @@ class TextReader(TextSettings, CorpusReader):
             yield TextFile(found._replace(notes=own), self)
 
     def shaped(self, curated: Iterator[Document], path: str, longest: int) -> Iterator[Document]:
-        """Do what reading for curation has left undone."""
+        """Apply the steps that wait until after curation: dividing into sentences and holding documents out."""
         parts = _in_lines(curated, self, may_have_blank_lines=True, on_dividing=lambda: None)
         return joined(
             holding_out(parts, self.validation_fraction, path) if self.validation_fraction else parts, longest
@@ -85,7 +86,7 @@ class TextReader(TextSettings, CorpusReader):
 
 
 class TextFile:
-    """It can be read once, as `documents` or as `parts`."""
+    """One file or archive member that has text. It can be read once, as `documents` or as `parts`."""
 
     def __init__(self, found: Recognised, settings: TextSettings) -> None:
         self.path = found.stream.path
@@ -191,7 +192,7 @@ def _with_long_lines_divided(parts: Iterator[Document], on_dividing: Callable[[]
 
 
 class WholeDocumentReader(TextReader):
-    """It never divides a document, so a shard grows to hold a long one."""
+    """A reader that never divides a document, so a shard grows to hold a long one."""
 
     def members(self, path: str, longest: int, notes: Notes) -> Iterator[Member]:
         needed_by = "curate" if self.is_for_curation else "this recipe"
@@ -204,6 +205,6 @@ class WholeDocumentReader(TextReader):
 
 def empty_corpus_error(file_count: int) -> InputError:
     return InputError(
-        f"The corpus is empty: its {file_count} file(s) hold no text, or only blank lines. "
-        "Point corpus.paths at files that have some."
+        f"The corpus is empty: there is no text, or only blank lines, in its {plural(file_count, 'file')}. "
+        "Point corpus.paths at files that have text."
     )

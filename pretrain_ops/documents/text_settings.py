@@ -29,7 +29,7 @@ class TextSettings:
     on_error: str = "fail"
     validation_fraction: float = 0.0
     columns: dict[str, str | None] | None = None
-    """These are for a recipe that reads more of a row than its text."""
+    """The column for each role, for a recipe that reads more of a row than its text."""
     as_is: bool = False
     """Whether the recipe tokenises each document as one text, as a decoder's does, and not line by line."""
     is_for_curation: bool = False
@@ -45,7 +45,7 @@ class TextSettings:
 
     @property
     def may_read_code(self) -> bool:
-        """A spec that says where the text of a row is does want rows, whatever `documents` says of plain text."""
+        """Whether JSON, CSV and HTML in a code repository are read as text. They are not if the spec names fields."""
         is_about_rows = self.text_fields != ("text",) or self.rows_field or self.header is not True
         return self.documents == "file" and self.format == AUTO and not is_about_rows
 

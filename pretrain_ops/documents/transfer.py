@@ -110,7 +110,7 @@ class Transfer:
         except _Interrupted as interruption:
             raise RunError(
                 f"{self._shown}: {interruption}, {TRIES} times in a row. Check the address and the network, "
-                "and run again; what has arrived is kept."
+                "and run again. The download will resume."
             ) from None
 
     def discard(self) -> None:
@@ -211,8 +211,8 @@ class Transfer:
             while content := response.raw.read1(_READ_BYTES, decode_content=False):
                 if not file.tell() and _WEB_PAGE.match(content):
                     raise InputError(
-                        f"{self._shown} is a web page, not a corpus file. Name the address that its download link "
-                        "leads to; if that needs a login, download the file yourself."
+                        f"{self._shown} is a web page, not a corpus file. Use the URL of its download link. "
+                        "If that needs a login, download the file yourself."
                     )
                 file.write(content)
                 file.flush()
@@ -240,7 +240,7 @@ def _as_interruptions(shown: str) -> Iterator[None]:
             cause = inner
         said = re.sub(r"\?\S+", "?...", str(getattr(cause, "strerror", None) or cause))
         if "CERTIFICATE_VERIFY_FAILED" in said:
-            raise InputError(f"{shown}: {said}. For your own authority, set REQUESTS_CA_BUNDLE.") from None
+            raise InputError(f"{shown}: {said}. To trust your own certificates, set REQUESTS_CA_BUNDLE.") from None
         if isinstance(error, ValueError | requests.TooManyRedirects):
             raise InputError(f"{shown}: {said}. Correct the address.") from None
         raise _Interrupted(f"the connection failed ({said})") from None

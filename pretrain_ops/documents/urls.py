@@ -31,7 +31,7 @@ def checksum_in(url: str) -> WantedChecksum | None:
         return None
     algorithm, _, digest = fragment.lower().partition("=")
     if algorithm not in ALGORITHMS:
-        raise ValueError(f"what follows # should be a checksum like #sha256=..., by one of {', '.join(ALGORITHMS)}")
+        raise ValueError(f"what follows # should be a checksum like #sha256=..., using one of {', '.join(ALGORITHMS)}")
     digits = 2 * hashlib.new(algorithm, usedforsecurity=False).digest_size
     if not re.fullmatch(rf"[0-9a-f]{{{digits}}}", digest):
         raise ValueError(f"a {algorithm} checksum has {digits} hexadecimal digits, and '{digest}' is not one")

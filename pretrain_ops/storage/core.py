@@ -13,7 +13,7 @@ class FileInfo(NamedTuple):
     """What a store knows about one file or folder."""
 
     location: str
-    """It starts as the location that was asked for does, whatever the store's own spelling is."""
+    """The location, with the prefix spelled as the caller gave it and not as the store does."""
     kind: Kind
     size: int = 0
     modified_at: float = 0.0
@@ -28,6 +28,12 @@ class FileInfo(NamedTuple):
     hard_links: int = 1
     inode: tuple[int, int] | None = None
     """The device and the inode, which all links to a file share. Only a disk has them."""
+
+
+def content_type(location: str) -> str:
+    """Return the type under which a bucket serves a file, so that a browser shows reports and manifests."""
+    known = {".html": "text/html", ".json": "application/json"}
+    return known.get(os.path.splitext(location)[1], "application/octet-stream")
 
 
 def missing(location: str) -> FileNotFoundError:

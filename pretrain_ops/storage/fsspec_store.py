@@ -81,7 +81,7 @@ def _filesystem(location: str) -> Any:
 
 
 def _filesystem_and_path(location: str) -> tuple[Any, str]:
-    """A host, a port and a user are settings of the file system, and no part of the path."""
+    """Return the file system for a URL, which has its host, port and user, and the path within it."""
     try:
         return cast(tuple[Any, str], fsspec.url_to_fs(location))
     except (ImportError, ValueError) as error:
@@ -101,4 +101,4 @@ def _describe(location: str, facts: dict[str, Any]) -> FileInfo:
 
 
 def _cannot_lock(location: str) -> CannotLock:
-    return CannotLock(f"{location}: only a folder, or a gs:// or s3:// URL, can be locked against other runs. Use one.")
+    return CannotLock(f"{location}: this store cannot be locked against other runs. Use a folder, gs:// or s3://.")

@@ -18,7 +18,7 @@ import google_crc32c
 from google.api_core.exceptions import NotFound, PreconditionFailed, RequestRangeNotSatisfiable
 
 from pretrain_ops.errors import InputError, RunError
-from pretrain_ops.storage.core import FileInfo, missing
+from pretrain_ops.storage.core import FileInfo, content_type, missing
 from pretrain_ops.storage.gcs_client import client, requesting
 from pretrain_ops.storage.locations import join
 from pretrain_ops.storage.object_store import ObjectStore
@@ -30,7 +30,6 @@ NO_OBJECT = 0
 """The generation that a name has while no object has it."""
 
 _BY_GENERATION = "generation:"
-_CONTENT_TYPES = {".html": "text/html", ".json": "application/json"}
 _LISTED_FIELDS = "items(name,size,crc32c,updated,generation,kmsKeyName),prefixes,nextPageToken"
 
 
@@ -70,7 +69,7 @@ class CloudStorage(ObjectStore):
                 old = _metadata(location)
                 if (old and _holds(old, file)) or self._upload(location, file, old.generation if old else NO_OBJECT):
                     return
-        raise RunError(f"Cannot write {location}: other runs keep writing it. Let one run at a time.")
+        raise RunError(f"Cannot write {location}: other runs keep writing it. Run only one at a time.")
 
     def put_if(self, location: str, content: bytes, generation: str | None) -> str | None:
         return self._upload(location, io.BytesIO(content), int(generation or NO_OBJECT))
@@ -122,7 +121,7 @@ class CloudStorage(ObjectStore):
                 blob.compose([_blob(location), _blob(piece)], if_generation_match=old.generation, retry=retry)
             except PreconditionFailed as error:  # A try whose reply was lost has done it, or another run writes here.
                 if self.read(location, old.size) != content:
-                    raise RunError(f"Another run is writing {location}. Let one run at a time.") from error
+                    raise RunError(f"Another run is writing {location}. Run only one at a time.") from error
         return self.delete(piece)
 
     def concatenate_on_server(self, sources: Sequence[str], target: str) -> bool:
@@ -152,7 +151,7 @@ class CloudStorage(ObjectStore):
                     file,
                     size=file.seek(0, os.SEEK_END),
                     rewind=True,
-                    content_type=_CONTENT_TYPES.get(os.path.splitext(url)[1], "application/octet-stream"),
+                    content_type=content_type(url),
                     if_generation_match=generation,
                     checksum=None,
                     retry=retry,
@@ -170,7 +169,7 @@ class CloudStorage(ObjectStore):
 def _blob(url: str, generation: str | None = None) -> Any:
     bucket, _, name = url.partition("://")[2].rstrip("/").partition("/")
     if not (bucket[:1].isalnum() and bucket[-1].isalnum()) or set(bucket) & set("*?["):
-        raise InputError(f"{url}: '{bucket}' is no bucket's name. Write it as gs://bucket/folder.")
+        raise InputError(f"{url}: '{bucket}' is not a valid bucket name. Write it as gs://bucket/folder.")
     return client().bucket(bucket).blob(name, generation=int(generation) if generation else None)
 
 

@@ -20,7 +20,7 @@ def not_a_file(path: str) -> InputError:
 
 
 def unreadable(folder: str) -> InputError:
-    return InputError(f"{folder} may not be read. Allow that, or leave it out of corpus.paths.")
+    return InputError(f"{folder} may not be read. Change its permissions, or leave it out of corpus.paths.")
 
 
 def is_hidden_or_system(name: str) -> bool:
@@ -28,7 +28,7 @@ def is_hidden_or_system(name: str) -> bool:
 
 
 def unwanted_test(pattern: str) -> Callable[[str], bool]:
-    """A hidden or system file or folder counts only if the pattern spells its name or, as in a shell, its dot."""
+    """Return a test for hidden and system paths. One is wanted only if the pattern spells its name or its dot."""
     parts = pattern.split("/")
     dotted = [part for part in parts if part.startswith(".")]
 

@@ -52,7 +52,7 @@ def credentials() -> "Credentials":
     chain = [account.strip() for account in os.environ.get(IMPERSONATE, "").split(",") if account.strip()]
     if isinstance(own, Exception):
         if key_file:
-            raise InputError(f"{KEY_FILE}: {key_file} is missing or holds no credentials. Mend it.") from own
+            raise InputError(f"{KEY_FILE}: {key_file} is missing or holds no credentials. Correct the path.") from own
         raise (InputError if chain else NoCredentials)(
             "There are no Google Cloud credentials. Run `gcloud auth application-default login`, "
             f"or set {KEY_FILE} to a key file."

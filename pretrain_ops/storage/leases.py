@@ -46,7 +46,7 @@ def renewed_lease(store: CoreOperations, location: str) -> Iterator[None]:
             heart.join()
             lease.release()
     if lease.lost:
-        raise Busy(f"This run's lease on {location} expired, and another took it. Let that run end, then run again.")
+        raise Busy(f"This run's lease on {location} expired, and another run now holds it. Run again later.")
 
 
 class _Lease:

@@ -42,7 +42,7 @@ class LocalDisk(ObjectStore):
 
     def list(self, folder: str, recursive: bool = False) -> Iterator[FileInfo]:
         """Links are not followed."""
-        for place, folders, names in os.walk(folder):
+        for place, folders, names in os.walk(folder, onerror=_raise_unless_missing):
             for path in (join(place, name) for name in (names if recursive else folders + names)):
                 with suppress(FileNotFoundError):  # Another run's partial file has just got its name.
                     yield _describe(path, os.lstat(path))
@@ -180,6 +180,12 @@ def _describe(path: str, facts: os.stat_result) -> FileInfo:
     )
 
 
+def _raise_unless_missing(error: OSError) -> None:
+    """`os.walk` would take a folder that it cannot list for an empty one, and `purge` would leave its text there."""
+    if not isinstance(error, FileNotFoundError | NotADirectoryError):
+        raise error
+
+
 def _is_link_or_copy(source: str, target: str) -> bool:
     if not os.path.exists(target):
         return False
@@ -205,7 +211,7 @@ def _locked(path: str, wait: bool) -> Iterator[None]:
                 if error.errno not in _NO_LOCKS:
                     raise
                 Path(path).unlink(missing_ok=True)
-                raise CannotLock(f"{path}: this file system has no locks. Mount it with them (flock).") from error
+                raise CannotLock(f"{path}: this file system has no locks. Mount it with the flock option.") from error
             if not os.fstat(file.fileno()).st_nlink:
                 continue  # The last holder removed it between our opening and our locking.
             holder = os.getpid()

@@ -52,7 +52,7 @@ def _check_readable(folder: str) -> None:
 
 
 def _glob(pattern: str) -> list[str]:
-    """The standard glob passes over a folder that it may not read, and the corpus would silently be smaller."""
+    """Glob, but refuse an unreadable folder. The standard glob would skip it, and the corpus would be smaller."""
     parts = pattern.split("/")
     first_wildcard = next((depth for depth, part in enumerate(parts) if glob.has_magic(part)), len(parts))
     for depth in range(first_wildcard, len(parts)):
@@ -62,7 +62,7 @@ def _glob(pattern: str) -> list[str]:
 
 
 def _escape_existing(pattern: str) -> str:
-    """A name that exists means itself, even if it is `books [2020]`."""
+    """Escape the part of a pattern that exists, so that a name like `books [2020]` is not read as a wildcard."""
     existing = pattern
     while existing and not os.path.lexists(existing):
         existing = parent(existing)

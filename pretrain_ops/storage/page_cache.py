@@ -1,4 +1,4 @@
-"""This gives back the memory that finished files take in the page cache.
+"""Freeing the memory that finished files take in the page cache.
 
 A build writes many times its text. Left there, that pushes out what other programs cache, and in a virtual machine
 writing to memory that was not in use can cost several times the CPU of writing to memory that was just freed.
@@ -28,7 +28,7 @@ def release(path: str) -> None:
             os.fdatasync(file.fileno())
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     except OSError as error:
-        logger.warning("%s did not reach the disk (%s), so it is removed.", path, error.strerror)
+        logger.warning("%s could not be written to the disk (%s), so it is removed.", path, error.strerror)
         Path(path).unlink(missing_ok=True)
 
 

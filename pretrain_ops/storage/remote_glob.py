@@ -28,7 +28,7 @@ def files_of(store: CoreOperations, pattern: str, only_files: bool, has_folders:
 
 
 def _parent(url: str) -> str:
-    """A root keeps its slashes."""
+    """Return a URL's parent. A root keeps its slashes."""
     scheme, _, path = url.partition("://")
     return f"{scheme}://{parent(path) or '/' * path.startswith('/')}"
 
@@ -100,7 +100,7 @@ class _Lister:
         target = self._store.stat(link.location) or link
         if is_behind_link and target.kind == "folder":  # No backend tells whether it leads in a circle.
             raise InputError(
-                f"{link.location} is a link to a folder, inside another such. Remove it, or name in corpus.paths the "
-                "folders that they lead to."
+                f"{link.location} is a link to a folder inside another linked folder, which may be a loop. Remove it, "
+                "or list the real folders in corpus.paths."
             )
         return target

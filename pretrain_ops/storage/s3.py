@@ -18,7 +18,7 @@ from functools import partial
 from typing import IO, Any
 
 from pretrain_ops.errors import InputError, PretrainOpsError, RunError
-from pretrain_ops.storage.core import FileInfo, missing
+from pretrain_ops.storage.core import FileInfo, content_type, missing
 from pretrain_ops.storage.leases import CannotLock
 from pretrain_ops.storage.locations import join
 from pretrain_ops.storage.object_store import ObjectStore
@@ -34,7 +34,6 @@ MOST_BYTES_IN_ONE_COPY = 5 * 10**9
 MOST_WRITE_RACES = 10
 PAGE_SIZE = 1000
 
-_CONTENT_TYPES = {".html": "text/html", ".json": "application/json"}
 
 Part = Callable[[], bytes] | dict[str, Any]
 """A function that reads the part's content, or the arguments that copy it on the server."""
@@ -70,7 +69,7 @@ class S3(ObjectStore):
                 old = _head(location)
                 if _upload(location, file, old["ETag"] if old else None):
                     return
-        raise RunError(f"Cannot write {location}: other runs keep writing it. Let one run at a time.")
+        raise RunError(f"Cannot write {location}: other runs keep writing it. Run only one at a time.")
 
     def put_if(self, location: str, content: bytes, generation: str | None) -> str | None:
         if generation and not _has_generation(location, generation):  # MinIO ignores If-Match for a missing object.
@@ -114,7 +113,7 @@ class S3(ObjectStore):
             _write_in_parts(location, headers, {"IfMatch": old["ETag"]}, parts)
         except NoObject as error:
             if not _written_with(location, marker):
-                raise RunError(f"Cannot write {location}: another run writes it. Let one run at a time.") from error
+                raise RunError(f"Cannot write {location}: another run writes it. Run only one at a time.") from error
 
     def is_folder(self, location: str) -> bool:
         return any(_listing(location, MaxKeys=1)) or not _address(location)["Key"]
@@ -134,7 +133,7 @@ class S3(ObjectStore):
 def _address(url: str) -> dict[str, str]:
     bucket, _, key = url.partition("://")[2].rstrip("/").partition("/")
     if not re.fullmatch(r"[\w.-]+", bucket, re.ASCII):
-        raise InputError(f"{url}: '{bucket}' is no bucket's name. Write it as s3://bucket/folder.")
+        raise InputError(f"{url}: '{bucket}' is not a valid bucket name. Write it as s3://bucket/folder.")
     return {"Bucket": bucket, "Key": key}
 
 
@@ -165,7 +164,9 @@ def _listing(url: str, **options: Any) -> Iterator[FileInfo]:
         try:
             page = request("list", url, lambda client: client.list_objects_v2(Bucket=bucket, Prefix=prefix, **options))
         except NoObject as error:
-            raise InputError(f"Cannot list {url}: the server is no S3 server. Correct AWS_ENDPOINT_URL.") from error
+            raise InputError(
+                f"Cannot list {url}: the server does not answer like S3. Correct AWS_ENDPOINT_URL."
+            ) from error
         for folder in page.get("CommonPrefixes", ()):
             yield FileInfo(join(url, folder["Prefix"][len(prefix) : -1]), "folder")
         for each in page.get("Contents", ()):
@@ -183,7 +184,7 @@ def _describe(url: str, size: int, facts: dict[str, Any]) -> FileInfo:
 
 def _headers(url: str, metadata: dict[str, str]) -> dict[str, Any]:
     return {
-        "ContentType": _CONTENT_TYPES.get(os.path.splitext(url)[1], "application/octet-stream"),
+        "ContentType": content_type(url),
         "Metadata": metadata,
     }
 

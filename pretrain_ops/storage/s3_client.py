@@ -90,7 +90,7 @@ def _client(pid: int, settings: tuple[tuple[str, str], ...]) -> Any:
             "s3", config=_CONFIG if own else _CONFIG.merge(Config(signature_version=botocore.UNSIGNED))
         )
     except ValueError as error:
-        raise InputError("AWS_ENDPOINT_URL is no address. Write it like https://s3.example.org:9000.") from error
+        raise InputError("AWS_ENDPOINT_URL is not a valid URL. Write it like https://s3.example.org:9000.") from error
 
 
 def _acting_as(role: str, session: Any, own: Any) -> Any:
@@ -152,7 +152,7 @@ def _refusal(error: Any, cannot: str, status: int) -> PretrainOpsError:
             "output also s3:PutObject, s3:DeleteObject and s3:AbortMultipartUpload."
         )
     if _is_untrusted(error):
-        return InputError(f"{cannot}: the server's certificate is not trusted. Set AWS_CA_BUNDLE to its authority's.")
+        return InputError(f"{cannot}: the server's certificate is not trusted. Set AWS_CA_BUNDLE to its CA bundle.")
     return InputError(f"{cannot}: {_reason(error)} Check the URL, the credentials, the region and AWS_ENDPOINT_URL.")
 
 

@@ -32,7 +32,7 @@ class RecordPlace(NamedTuple):
 
 
 class Held(NamedTuple):
-    """Where the records have one document."""
+    """The split and the records that hold one document."""
 
     split: str | None
     """This is None if the recipe put it in no record."""
@@ -49,7 +49,7 @@ class BuildIndex(IndexedCorpus):
         self.numbering = functools.cache(self._numbering)
 
     def _find_index(self) -> tuple[Output, ShardList]:
-        """The index is in the store, which a copy of the build finds by its manifest."""
+        """Find the index in the build's store or, for a copied build, in the output that its manifest names."""
         if isinstance(self.recipe, MediaRecipe):
             raise NoIndex(f"The records of {self.build.path} are audio or video, and only text has a document index.")
         for output in map(Output, (files.parent(files.parent(self.build.path)), self.manifest.spec["output"])):
@@ -66,7 +66,7 @@ class BuildIndex(IndexedCorpus):
             there = ", ".join(self.record_counts)
             raise InputError(f"{self.build.path} has no records in the split '{split}'. Its splits are: {there}.")
         if self.manifest.shuffle and self.listed.order_version != ORDER_VERSION:
-            raise NoIndex(f"Another release shuffled {self.build.path}, in another order. Trace it with that release.")
+            raise NoIndex(f"{self.build.path} was shuffled by another release of pretrain-ops. Trace it with that one.")
         return Numbering(self.manifest, split)
 
     @functools.cached_property

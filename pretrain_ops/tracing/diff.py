@@ -31,7 +31,7 @@ Rows = NDArray[np.void]
 
 
 def diff_builds(old: BuildIndex, new: BuildIndex, page: Page = EXAMPLES) -> Diff:
-    """A document is the same one if it has the same source and id, and has changed if its text or metadata has."""
+    """Compare two builds. Documents are paired by source and id, and have changed if text or metadata differ."""
     sources = list(dict.fromkeys(shard.source for index in (new, old) for shard in index.shards))
     numbers = {index: np.array([sources.index(each.source) for each in index.shards]) for index in (old, new)}
     counts = {kind: np.zeros(len(sources), np.int64) for kind in KINDS}
@@ -138,7 +138,7 @@ def _is_inherited(key: str, settings: Mapping[str, Any]) -> bool:
 
 
 def _settings_of(manifest: Manifest) -> dict[str, Any]:
-    """Beside the spec's own, these are what else decides the records: the contents of other inputs, and versions."""
+    """Return the spec's settings, with all else that affects the records: other inputs' contents, and versions."""
     settings = {name: value for name, value in manifest.spec.items() if name != "output"}
     settings["record_format"] = manifest.record_format
     settings["shuffle"] = {"seed": manifest.shuffle.seed} if manifest.shuffle else None

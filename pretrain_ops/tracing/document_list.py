@@ -24,7 +24,7 @@ class DocumentList(msgspec.Struct, gc=False):
     metadata: list[bytes]
     are_files: list[bool]
     lines: list[int]
-    """They count from the piece's first, so that an edit earlier in the file leaves them as they are."""
+    """Lines count from the piece's first, so that an edit earlier in the file leaves them as they are."""
     sizes: list[int]
     gaps: list[int]
 
@@ -50,7 +50,7 @@ class DocumentList(msgspec.Struct, gc=False):
 
 
 def document_list_key(shard: Shard, recipe: Recipe) -> str:
-    """A stored block's name covers its ids, metadata and lines. Text that is read from its file has only lines."""
+    """Hash what a shard's list depends on. A stored block's name already covers its ids, metadata and lines."""
     ranges = [
         [
             each.digest,

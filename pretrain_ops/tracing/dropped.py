@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pretrain_ops.curation import step_class
 from pretrain_ops.curation.base import Transform
 from pretrain_ops.curation.batch import Batch
-from pretrain_ops.documents.block_keys import keys_of_document, url_in
+from pretrain_ops.documents.block_keys import are_listed, keys_of_document, url_in
 from pretrain_ops.documents.document import Document
 from pretrain_ops.documents.purged import BLANKED
 from pretrain_ops.storage import files
@@ -52,7 +52,7 @@ def dropped_among(index: BuildIndex, matches: Iterable[tuple[Start, str]]) -> It
 
 
 def _documents_in(table: Any) -> Iterator[TracedDocument]:
-    """What a recipe left out is in the index too, which knows more of it."""
+    """Yield the documents in a dropped table, except those that the recipe left out, which come from the index."""
     for row in (row for batch in table.to_batches(_FIRST_BATCH) for row in batch.to_pylist()):
         if row["stage"] != RECORDS:
             dropped = Dropped(row["stage"], row["reason"], row["duplicate_of"])
@@ -60,19 +60,19 @@ def _documents_in(table: Any) -> Iterator[TracedDocument]:
 
 
 def _may_show(document: TracedDocument) -> bool:
-    """What reading left out never became a document, and of a blocklisted one only the id is ever shown."""
+    """Tell whether a dropped document's text may be shown. A bad row has none, and blocklisted text never is."""
     return document.dropped is not None and document.dropped.stage not in (READING, BLOCKLIST)
 
 
 class DroppedTexts:
-    """It keeps the last piece that it read, since neighbours are often asked for in turn."""
+    """Reads the text of dropped documents. The last piece is cached, since neighbours are often asked for in turn."""
 
     def __init__(self, index: BuildIndex) -> None:
         self._index = index
         self._piece: dict[tuple[int, int], Sequence[Document]] = {}
 
     def start_of(self, document: TracedDocument, characters: int) -> str | None:
-        """Return None if it has no text to show, and raise `TextIsGone` if the store has lost it."""
+        """Return the start of a document's text, or None if it may not be shown. Raise `TextIsGone` if it is lost."""
         shards, line = self._index.listed.uncurated, document.line or 0
         before = [
             (number, piece)
@@ -91,9 +91,9 @@ class DroppedTexts:
         return excerpt(self.masked(found, document.source), characters)
 
     def is_taken_down(self, document: Document) -> bool:
-        """The table has only the first step that dropped a document, which may come before the blocklist."""
+        """Check the blocklists themselves, since the table names only the first step that dropped a document."""
         keys = np.array(list(keys_of_document(document.id.decode(), url_in(document.metadata))), np.uint64)
-        is_listed = any((each.searchsorted(keys, "right") > each.searchsorted(keys)).any() for each in self._blocklists)
+        is_listed = any(are_listed(keys, each).any() for each in self._blocklists)
         return is_listed or document.metadata == BLANKED
 
     @functools.cached_property
@@ -106,7 +106,7 @@ class DroppedTexts:
             raise TextIsGone("The store no longer has the blocklist of this build.") from None
 
     def masked(self, document: Document, source: str) -> bytes:
-        """Return its text as the source's `pii` steps would have left it, had it come so far."""
+        """Return its text as the source's `pii` steps would have left it, had it not been dropped."""
         spec, batch = self._index.manifest.spec, Batch.of([document.text])
         for entry in (*source_blocks(spec["corpus"])[source].get("curate", ()), *spec.get("curate", ())):
             if PII in entry:

@@ -40,7 +40,7 @@ class Entry(NamedTuple):
 
 
 class IndexedCorpus:
-    """It holds the lists of a few shards at a time. A document that spans shards counts in the one where it starts."""
+    """Looks documents up, caching a few shards' lists. A document that spans shards counts where it starts."""
 
     def __init__(self, output: Output, listed: ShardList) -> None:
         self.output, self.listed, self.shards = output, listed, listed.shards

@@ -15,7 +15,7 @@ from pretrain_ops.tracing.steps import step_records
 from pretrain_ops.tracing.texts import TextIsGone, Texts, documents_of_piece, excerpt, phrase_pattern
 
 SHUFFLE = "shuffle"
-NOT_DRAWN = "its source's weight leaves it out of the one epoch that is written"
+NOT_DRAWN = "not drawn for the shuffled epoch, because of its source's weight"
 _NOT_EXACT = (
     "The recipe does not say which documents a record holds, so every document and record of the same shard is named. "
     'To be exact, give each item that it yields an "@documents" key.'
@@ -166,7 +166,7 @@ def _described(
             if page.characters:
                 document.text = at_hand.get(start) or texts.start_of(start, page.characters)
         except TextIsGone as error:
-            _note(trace, f"{error} Its text is not shown, and its lines are those of that time.")
+            _note(trace, f"{error} Its text is not shown, and its line numbers may be out of date.")
     return [described[start] for start in held]
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 
 class Page(NamedTuple):
-    """Which of the documents that were found to give."""
+    """The range of the found documents to return."""
 
     offset: int = 0
     limit: int | None = None
@@ -36,7 +36,7 @@ class TracedDocument:
     dropped: Dropped | None = None
     split: str | None = None
     records: list[int] = field(default_factory=list)
-    """Their numbers are those of `split`."""
+    """The numbers of its records within `split`."""
     text: str | None = None
     old_text: str | None = None
     """In a diff, this is the text that a changed document had."""
@@ -50,7 +50,7 @@ class Trace:
     documents: list[TracedDocument]
     has_more: bool = False
     exact: bool = True
-    """If this is false, the answer names all that may be meant, which is more than is."""
+    """If this is false, the answer lists every candidate, including some that do not belong in it."""
     complete: bool = True
     """If this is false, some of the text could not be searched."""
     notes: list[str] = field(default_factory=list)

@@ -24,7 +24,7 @@ def step_records(model_dir: str, step: int) -> tuple[BuildIndex, list[int], list
 
 
 def _refuse_spec_or_output(path: str) -> None:
-    """The other ways to trace take an output, and most commands a spec, so both are easy slips."""
+    """Explain two easy mistakes: giving an output, as other traces take, or a spec, as most commands take."""
     wanted = "--step takes a model's folder, which `train` prints"
     if files.is_file(path):
         raise InputError(f"{path} is a file, but {wanted}.")
@@ -32,7 +32,7 @@ def _refuse_spec_or_output(path: str) -> None:
         return
     for training in sorted(read_trainings(Output(path)).values(), key=lambda each: -each.started_at):
         if _has_readings(training.model_dir):
-            raise InputError(f"{path} is an output, but {wanted}. Its newest is {training.model_dir}")
+            raise InputError(f"{path} is an output, but {wanted}. Its newest model is {training.model_dir}")
 
 
 def _has_readings(model_dir: str) -> bool:
@@ -40,7 +40,7 @@ def _has_readings(model_dir: str) -> bool:
 
 
 def _build_of(reading: Reading, model_dir: str) -> Build:
-    """A model's folder usually lies in its output, so the build is found even if the two were moved."""
+    """Find the build that a model read. A model usually lies in its output, so this works after both are moved."""
     outputs = [Output(files.parent(files.parent(path))) for path in (model_dir, reading.build)]
     for build in (outputs[0].build(reading.build_id), Build(reading.build)):
         if build.is_published() and build.manifest().build_id == reading.build_id:

@@ -20,7 +20,7 @@ _ELLIPSIS = "…"
 
 
 class TextIsGone(Exception):
-    """The message says which file's text can no longer be read as the build read it."""
+    """A file's text can no longer be read as the build read it. The message names the file."""
 
 
 def documents_of_piece(index: BuildIndex, shard: NamedShard, piece: int) -> Sequence[Document]:
@@ -35,7 +35,7 @@ def documents_of_piece(index: BuildIndex, shard: NamedShard, piece: int) -> Sequ
 
 
 class Texts:
-    """It keeps the last piece that it had to read whole, since neighbours are often asked for in turn."""
+    """Reads documents' text. The last piece that was read whole is cached, since neighbours often follow."""
 
     def __init__(self, index: BuildIndex) -> None:
         self._index = index
@@ -78,7 +78,7 @@ class Texts:
 
 
 def phrase_pattern(phrase: str) -> re.Pattern[bytes]:
-    """Any white space matches any other, since a reader may have put each sentence on a line of its own."""
+    """Compile a phrase so that any white space matches, since a reader may have put each sentence on its own line."""
     if not (words := phrase.split()):
         raise InputError("The phrase is empty. Give some words of the document.")
     blanks = b"(?:\\n|%b)++" % BLANK_IN_LINE

@@ -40,7 +40,7 @@ def test_a_bad_setting_names_the_value_and_the_fix(project, overrides, phrases):
 def test_an_empty_corpus(project, text, tokenizer):
     project.write_corpus(text, text)
 
-    assert_refused_early(project, project.on_spec("build", *tokenizer), "corpus is empty", "2 file(s)")
+    assert_refused_early(project, project.on_spec("build", *tokenizer), "corpus is empty", "2 files")
 
 
 @pytest.mark.parametrize("tokenizer", [[], ["tokenizer.train={}"]])

@@ -43,7 +43,7 @@ def test_quotes_are_dropped_and_counted_for_each_file(evaluated):
     dropped = {key: (row["reason"], row["value"]) for key, row in dropped_rows(result.json).items()}
     hits = {"13 words": 1, "a whole item of 8": 1, "Chinese": 3}
     assert dropped == {key: ("contaminated", count) for key, count in hits.items()}
-    too_short = "1 of its 5 items have fewer than 8 words, and are not sought"
+    too_short = "1 of its 5 items have fewer than 8 words, and are ignored"
     assert f"a.jsonl: {too_short}" in result.err
     (step,) = json.loads(Path(result.json["path"], "manifest.json").read_text())["curation"]["steps"]
     assert step["counts"] == {f"documents that quote a.jsonl ({too_short})": 3, "documents that quote b.csv": 1}
@@ -61,7 +61,7 @@ def test_a_changed_benchmark_file_is_noticed(evaluated):
     [
         ("{paths: missing/*.jsonl}", "decontaminate.paths: "),
         ("{paths: evals/a.jsonl}", "decontaminate.text_field"),
-        ("{paths: evals/b.csv, text_field: answer}", "nothing to seek"),
+        ("{paths: evals/b.csv, text_field: answer}", "nothing to search for"),
         ("{paths: evals, ngram: 5, min_words: 6}", "should be at most ngram"),
     ],
 )
@@ -69,4 +69,4 @@ def test_a_benchmark_that_would_match_nothing_is_refused(evaluated, settings, me
     result = evaluated.on_spec("build", f"curate=[{{decontaminate: {settings}}}]")
 
     assert (result.status, message in result.err, "corpus.o" in result.err) == (2, True, False), result.err
-    assert "Mend it" not in result.err
+    assert "Correct the file" not in result.err

@@ -165,5 +165,5 @@ def test_only_a_line_over_the_limit_is_refused_with_its_number(read, monkeypatch
     longest = "one\ntwo\n" + "x" * limits.LINE_BYTES
 
     assert read("a.txt", longest + end).content == (longest + end).encode()
-    with pytest.raises(InputError, match=r"a\.txt, line 3: it is longer than the limit of 8 MiB.*sentences: split"):
+    with pytest.raises(InputError, match=r"a\.txt, line 3 is longer than the limit of 8 MiB.*sentences: split"):
         read("a.txt", f"{longest}x{end}")

@@ -141,7 +141,7 @@ def test_text_with_blank_lines_is_refused_with_the_count_of_each_choice(project)
     expected = {"file": 4, "blank_line": 36, "line": 67}
 
     for result in (project.on_spec("build"), project.on_spec("build")):
-        assert (result.status, "a.txt and 2 more file(s) have blank lines" in result.err) == (2, True)
+        assert (result.status, "a.txt and 2 more files have blank lines" in result.err) == (2, True)
         assert all(f"documents: {choice}` gives {count} doc" in result.err for choice, count in expected.items())
     for choice, count in expected.items():
         assert len(documents_in(project.build(f"corpus.documents={choice}", f"output={choice}"))["train"]) == count

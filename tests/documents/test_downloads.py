@@ -75,7 +75,7 @@ def test_a_download_whose_end_nothing_shows_is_warned_of_and_never_relied_on(ser
     server.framing, server.honours_ranges, server.mishaps = "close", False, [("drop", 20_000)]
 
     assert fetch() == CONTENT[:20_000]
-    assert "may be cut short" in caplog.text
+    assert "would go unnoticed" in caplog.text
     assert fetch() == CONTENT
 
 
@@ -85,7 +85,7 @@ def test_a_whole_download_outlasts_a_server_that_fails_when_asked_its_size(
 ):
     server.framing, server.mishaps = "close", [None, *[500] * refusals]
 
-    assert (fetch(), "may be cut short" in caplog.text) == (CONTENT, is_warned_of)
+    assert (fetch(), "would go unnoticed" in caplog.text) == (CONTENT, is_warned_of)
 
 
 def test_a_server_that_never_gets_further_is_given_up(server, fetch, tmp_path):

@@ -204,7 +204,7 @@ def test_rows_without_text_are_counted(read):
         ("a.csv", 'text,id\n"b" c,2\n', "line 2: .*after its closing quote"),
         ("a.csv", "text,text\na,b\n", "line 1: the columns 'text', 'text' could each be 'text'"),
         ("a.json", '[{"text": "a"},\n{"text" "b"}, {"text": "the last of three"}]', "line 2: it is not JSON"),
-        ("a.json", '["a"]\n["b"]\n', "line 2: more follows the end of its array"),
+        ("a.json", '["a"]\n["b"]\n', "line 2: more follows the end of the array"),
         ("a.json", f"[{'1' * 5000}]", "line 1: a number has too many digits"),
         ("a.json", "[" * 100_000, "nested deeper than the limit of 200"),
         ("wiki_00", wiki(["a", "b"])[:-5], "line 7: .*truncated"),

@@ -131,7 +131,7 @@ def test_errors_name_the_header_setting(read):
         read("a.csv", "1,Boats,A boat sank.\n", text_field="2")
     with pytest.raises(InputError, match=r"no column 'text'\. Its columns are '0', '1'\. .*corpus\.text_field"):
         read("a.csv", "1,Boats\n", header=False)
-    with pytest.raises(InputError, match=r"line 1: it has 3 cell\(s\), and corpus\.header has 2"):
+    with pytest.raises(InputError, match=r"line 1: the row has 3 cells, but corpus\.header has 2"):
         read("a.csv", "1,Boats,A boat sank.\n", header=["label", "text"])
 
 

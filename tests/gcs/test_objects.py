@@ -105,7 +105,7 @@ def test_a_missing_bucket_is_named(gcs, operation):
 
 @pytest.mark.parametrize("url", ["gs://", "gs:///a", "gs://buck*/a"])
 def test_a_url_needs_a_bucket(gcs, url):
-    with pytest.raises(InputError, match="no bucket's name"):
+    with pytest.raises(InputError, match="not a valid bucket name"):
         files.exists(url)
 
 

@@ -89,7 +89,7 @@ def test_columns_are_mapped_and_several_labels_are_flags(labelled):
         ("text,label\na,good\nb,NaN", None, "line 3: the label 'NaN' looks like a missing value"),
         ("text,label\na,x", None, "needs two"),
         ("text,label,domain\na,x,en\nb,z,", "recipe.layout=student", "line 3: it has no domain"),
-        ("text,label\na,['x' 'z']", "recipe.label_type=multi_label", "are no list"),
+        ("text,label\na,['x' 'z']", "recipe.label_type=multi_label", "are not a list"),
         ("text,label\na,x|z\nb,", "recipe.label_type=multi_label", "line 3: it has no label"),
         ('{"text": "a", "label": ["x", "z"]}', None, "line 1: it has the labels 'x', 'z'"),
         ('{"text": "a", "tag": "x"}', None, "line 1: it has no field 'label'. Its fields are 'text', 'tag'"),
@@ -126,7 +126,7 @@ def test_ids_for_labels_and_a_gap_in_the_ids_are_warned_of(labelled):
     said = labelled.on_spec("build").err
 
     assert "30 rows have 30 different labels" in said
-    assert "line 2: it has no id, though other rows have" in said
+    assert "line 2: it has no id, though other rows do" in said
 
 
 def test_bad_rows_can_be_dropped_and_are_counted(labelled):

@@ -116,9 +116,9 @@ def test_of_several_labels_an_empty_cell_is_unlabelled_and_an_empty_list_is_not(
 @pytest.mark.parametrize("row_numbers", [False, True])
 def test_a_join_by_position_needs_labels_to_vouch_for_it(student, row_numbers):
     student.export([each | {"qas_id": [at]} if row_numbers else each for at, each in enumerate(WITHOUT_IDS)])
-    assert "nothing shows that the 1 unlabelled row(s)" in student.on_spec("build").err
+    assert "the order of 1 unlabelled row cannot" in student.on_spec("build").err
 
-    assert "no row has a label in both" in refusal(
+    assert "No row has a label in both" in refusal(
         student, "corpus.columns={label: null}", "recipe.labels=['no', 'yes']"
     )
 

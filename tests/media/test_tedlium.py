@@ -146,9 +146,7 @@ def test_bad_input_is_named_and_counted_and_fails_the_build_above_the_limit(proj
     failed, built = project.on_spec("build"), project.build("validation.max_dropped_rate=1")
 
     assert failed.status == 1
-    assert all(
-        each in failed.err for each in ("10 of 11 inputs", "max_dropped_rate", "b.sph", "1 segment(s) end after")
-    )
+    assert all(each in failed.err for each in ("10 of 11 inputs", "max_dropped_rate", "b.sph", "1 segment ran past"))
     assert dropped_in(built) == {
         "a segment that ends before it starts": ["a.stm:2"],
         "a segment that lies past the audio": ["a.stm:3"],
@@ -189,7 +187,7 @@ def test_mistakes_in_the_spec_or_the_tree_stop_it_early(project, monkeypatch):
     archive.write_bytes(archive.read_bytes()[:-100])
     assert "talks.tgz is a truncated or damaged" in refusal("corpus.paths=talks.tgz")
     shutil.copy(project.folder / "talks/stm/talk1.stm", project.folder / "talks/stm/copy.stm")
-    assert "4 id(s) are repeated" in (message := refusal())
+    assert "4 repeated ids" in (message := refusal())
     assert all(f"{name}.stm:" in message for name in ("copy", "talk1"))
 
     def version(name):

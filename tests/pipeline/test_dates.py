@@ -65,7 +65,7 @@ def test_a_backfill_is_published_and_moves_trips_and_evicts_nothing(project):
 
     later = build_on(project, "2026-02-02")
     assert later.json["build_id"] == fourth["build_id"]
-    assert "crawl/2026-02-02/*.txt has not arrived. The newest partition is of 2026-02-01" in later.err
+    assert "crawl/2026-02-02/*.txt has not arrived. The newest partition is dated 2026-02-01" in later.err
     deliver(project, DAYS[0], 1)
     assert "has shrunk" in build_on(project, "2026-02-03").err
 

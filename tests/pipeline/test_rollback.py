@@ -63,7 +63,7 @@ def test_a_killed_rollback_holds_and_a_bad_choice_changes_nothing(nights):
     output = Output(str(nights.output))
     assert [command(nights, "rollback", given).status for given in ("", "zz", "../store")] == [2, 2, 2]
     next(Path(output.build(first).records_folder).iterdir()).unlink()
-    assert "is not whole" in command(nights, "rollback", first).err
+    assert "has missing files" in command(nights, "rollback", first).err
     assert (nights.latest_id, marked(nights, "held")) == (third, [])
 
     set_hold(output, output.build(second))

@@ -138,7 +138,7 @@ def test_build_and_plan_warn_of_lines_that_match_no_document(case, monkeypatch):
     case.project.build()
     assert "match no document" not in case.run("build").err
     case.block("leak.test", "copy", "misspelt", "other.test")
-    said = ["2 of the 4 line(s) in", "take nothing down: 'misspelt', 'other.test'. ", "--text"]
+    said = ["2 of the 4 lines in", "dropped for them: 'misspelt', 'other.test'. ", "--text"]
     with monkeypatch.context() as patch:
         patch.delattr(MeasuredBlock, "batch")  # Neither the text nor, from then on, the measures are read.
         patch.setattr("pretrain_ops.pipeline.curate.curate_corpus.read_examples", lambda *_: [])

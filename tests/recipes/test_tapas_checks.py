@@ -143,9 +143,7 @@ def test_ids_of_each_type_must_fit_the_config(project, script_folder):
         for at, name in enumerate(TOKEN_TYPES):
             sizes = [size - (index == at) for index, size in enumerate(least)]
             [problem] = config_problems(project, folder, type_vocab_size=sizes)
-            assert (
-                f" {name} up to {least[at] - 2}, but the records' reach {least[at] - 1}: set it to {least}" in problem
-            )
+            assert f" {name} up to {least[at] - 2}, but the records reach {least[at] - 1}: set it to {least}" in problem
 
 
 def test_tokens_and_positions_must_fit_the_config(project, build):
@@ -166,4 +164,4 @@ def test_ranks_count_the_rows_that_are_cropped_away(project):
 
     [problem] = config_problems(project, project.output, type_vocab_size=list(TOKEN_TYPES.values()))
 
-    assert "inv_column_ranks up to 255, but the records' reach 300" in problem
+    assert "inv_column_ranks up to 255, but the records reach 300" in problem

@@ -126,7 +126,7 @@ FAULTS = [
     ("jsonl", b'{"id": "a", "header": "xy", "rows": []}', "header is not a list"),
     ("jsonl", b'{"id": "a", "header": ["x"], "rows": ["y"]}', "a row is not a list"),
     ("jsonl", b'{"id": "a", "header": ["x"], "rows": [[{"text": "y"}]]}', "where text should be"),
-    ("jsonl", b'{"id": "a", "header": ["\\ud83d"], "rows": []}', "half of a character"),
+    ("jsonl", b'{"id": "a", "header": ["\\ud83d"], "rows": []}', "half of a surrogate pair"),
     ("tfrecord", SOUND_RECORD[:5], "cut off"),
     ("tfrecord", SOUND_RECORD[:-1], "cut off"),
     ("tfrecord", b"\0" + SOUND_RECORD[1:], "CRC of its length"),

@@ -66,7 +66,7 @@ def test_of_two_that_find_it_free_one_wins(gcs, monkeypatch):
 
 
 def test_a_run_that_lost_its_lock_fails_and_leaves_the_new_holders(gcs):
-    with pytest.raises(Busy, match="another took"), files.lock(gcs.url("lock")):
+    with pytest.raises(Busy, match="another run now holds"), files.lock(gcs.url("lock")):
         gcs.put(gcs.url("lock"), b"the other")
     assert gcs.get(gcs.url("lock")) == b"the other"
 

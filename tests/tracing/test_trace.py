@@ -86,7 +86,7 @@ def test_a_step_of_a_spec_or_an_output_is_refused_with_the_folder_to_give(packed
 
     assert (of_spec.status, of_output.status) == (2, 2)
     assert "--step takes a model's folder" in of_spec.err
-    assert f"Its newest is {model_dir}" in of_output.err
+    assert f"Its newest model is {model_dir}" in of_output.err
 
 
 def test_pages_join_up_and_a_held_out_document_has_its_own_splits_records(project):

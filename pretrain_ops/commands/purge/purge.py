@@ -34,17 +34,17 @@ class Purge(Stored):
     unused_lists: list[str]
     """The blocklists of single sources, on which a purge does not act."""
     unmatched: list[str]
-    """The lines of the blocklists that match none."""
+    """The lines of the blocklists that match no document."""
     removed_builds: list[str]
     reasons: dict[str, str]
-    """Why each of those builds goes."""
+    """Why each of those builds is removed."""
     latest: str | None
     """The build that `LATEST` names afterwards."""
     models: list[str]
     uncertain_models: list[str]
-    """Those of the models whose build is gone or could not be searched."""
+    """The models whose build is gone or could not be searched."""
     problems: list[str]
-    """What would stop a purge that is only a dry run."""
+    """In a dry run, the problems that would stop the real purge."""
     left: Sequence[str] = ()
     """Files in the folders of removed builds that we do not know to be ours."""
 
@@ -125,7 +125,7 @@ def _in_use(spec: Spec, dirty: Collection[Build]) -> Iterator[str]:
         if build.id in training or is_being_read(output, build):
             yield f"Build {build.id} is being trained on or read. Stop that first."
     if spec.runner.kind != "local" and any(claim.text and claim.by_task for claim in claims):
-        yield "An Airflow run has not ended, and its job may still store text. Wait, or run `gc --unfinished`."
+        yield "An Airflow run is unfinished, and its job may still store text. Wait for it, or run `gc --unfinished`."
 
 
 def _models(output: Output, dirty: Mapping[Build, Holding], kept: Collection[Build]) -> dict[str, bool]:

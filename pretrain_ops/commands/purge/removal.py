@@ -8,7 +8,7 @@ from pretrain_ops.curation.blocklist import IS_BLANKED
 from pretrain_ops.documents.archives import SEPARATOR
 from pretrain_ops.documents.listing import current_fingerprint
 from pretrain_ops.documents.purged import Purged
-from pretrain_ops.pipeline.curate.measures import holds_text_or
+from pretrain_ops.pipeline.curate.measures import has_measure_or_text
 from pretrain_ops.pipeline.curate.stage import CURATED, MEASURES
 from pretrain_ops.pipeline.split.stage import DOWNLOADS
 from pretrain_ops.pipeline.stages import STAGES
@@ -25,11 +25,11 @@ from pretrain_ops.store.pins import read_hold, set_hold, set_pinned
 
 
 def remove_found(spec: Spec, search: Search, kept: Sequence[Build], latest: Build | None) -> None:
-    """The caller keeps builds out of the output."""
+    """Remove the builds and stored text that a search found. The caller must hold the output's lock."""
     output = Output(spec.output)
     tainted = {name.partition(SEPARATOR)[0] for name in search.files}
     matched = search.purged.matched_keys | search.matched_keys
-    # First, since the text of the documents is what tells their copies.
+    # This is saved first, since copies can only be recognised while the documents' text still exists.
     replace(search.purged, files=search.purged.files | tainted, matched_keys=matched).keep(output)
     if latest:
         if (hold := read_hold(output)) and hold.build_id != latest.id:
@@ -49,7 +49,7 @@ def remove_found(spec: Spec, search: Search, kept: Sequence[Build], latest: Buil
 
 
 def _of_unfinished_runs(output: Output) -> list[str]:
-    """Tasks' results and failures' reports may quote documents. A training still needs its build's name and its job."""
+    """Return the task results and failure reports, which may quote documents, except those that training needs."""
     found = (file.location for folder in (*RUN_FOLDERS, FAILURE_REPORTS) for file in folder.find(output))
     return [each for each in found if not files.base_name(each).startswith((Validate.task_id, "job.json"))]
 
@@ -69,9 +69,9 @@ def _downloads(output: Output, kept: Sequence[Build], tainted: Collection[str]) 
 
 
 def _blank_blocks(output: Output, purged: Purged, names: Set[str]) -> None:
-    """A document keeps its numeric measures, so that the next build is the same and still knows its duplicates."""
+    """Blank the documents in these blocks. Numeric measures stay, so that the next build still finds duplicates."""
     measures = (file.location for file in MEASURES.find(output) if file.key in names)
-    Removal().remove([location for location in measures if holds_text_or(IS_BLANKED, location)])
+    Removal().remove([location for location in measures if has_measure_or_text(IS_BLANKED, location)])
     for name in names:
         location = stored_block(output.text_folder, name)
         if files.is_file(location) and (blanked := purged.blank(files.read_bytes(location))):

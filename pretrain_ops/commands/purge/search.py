@@ -30,7 +30,7 @@ _NO_PART_OF_AN_ID = {"validation_fraction", "on_error", "metadata", "sentences"}
 
 
 class Holding(NamedTuple):
-    """Why a build must go. It may stay if all of this is empty."""
+    """Why a build must be removed. It is clean if every field is empty."""
 
     listed: list[str]
     copies: list[str]
@@ -38,16 +38,16 @@ class Holding(NamedTuple):
     doubt: str = ""
     """The reason why the build cannot be shown to be clean."""
     in_records: bool = False
-    """This is false if only its report and manifest quote such a document, as one that a filter dropped."""
+    """Whether its records hold such a document. Its report and manifest may also quote one that was dropped."""
 
 
 class Search:
-    """A copy has the same text as a listed document, or some build has dropped one as a duplicate of the other."""
+    """Finds the listed documents and their copies. A copy has the same text, or was dropped as a duplicate."""
 
     def __init__(self, spec: Spec, purged: Purged, with_copies: bool) -> None:
         self._spec, self._output, self._with_copies = spec, Output(spec.output), with_copies
         self.purged = purged
-        """This gains the hashes of the documents that are found."""
+        """What the purge will record, including the hashes of the documents that are found."""
         self.ids: set[str] = set()
         """The ids of the listed documents."""
         self.copy_ids: set[str] = set()
@@ -150,7 +150,7 @@ class Search:
 
     def _holding(self, index: BuildIndex | None) -> Holding:
         if not index:
-            return Holding([], [], "it has no sound document index, so it may hold one")
+            return Holding([], [], "it has no sound document index, so it may hold a listed document")
         copy_ids = {name for _, name in self._copies}
         listed: set[str] = set()
         copies: set[str] = set()
@@ -165,7 +165,9 @@ class Search:
             for name in self.files.intersection(shard.names)
             if not self._gave_the_same_ids(index, shard.source)
         ]
-        doubt = f"it read {doubtful[0]} with other settings, so it may hold one under another id" if doubtful else ""
+        doubt = (
+            f"it read {doubtful[0]} with other settings, so a listed document may have another id" if doubtful else ""
+        )
         in_records = bool(listed or copies)
         # An excerpt has no URL, and ids may repeat. A build that had the same lists quotes no listed document.
         had_lists = was_built_with(self._spec, index.build, index.manifest)

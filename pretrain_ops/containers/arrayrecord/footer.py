@@ -36,7 +36,7 @@ def encode_ending(offsets: Indices, sizes: Indices, position: int) -> bytes:
 
 def read_offsets(read: ReadRange, size: int) -> Indices:
     """Return where each record's chunk starts in a file of this size, and then where the last one ends."""
-    damaged = UnreadableRecord("its footer cannot be read, so it is damaged, cut off or no ArrayRecord file")
+    damaged = UnreadableRecord("its footer cannot be read, so it is damaged, cut off or not an ArrayRecord file")
     if size % BLOCK_BYTES or size < 2 * BLOCK_BYTES:
         raise damaged
     try:

@@ -11,6 +11,7 @@ from pretrain_ops.containers.errors import DamagedRecord
 from pretrain_ops.records.schema import ANY_LENGTH, Feature, Records, Rows, Schema, column_starts, holds_sequences
 from pretrain_ops.records.sequences import Sequences, starts_of
 from pretrain_ops.records.tables import numbers_of
+from pretrain_ops.store.columns import number_column
 
 _OFFSET = np.int32
 
@@ -29,11 +30,6 @@ def _column_type(feature: Feature) -> pyarrow.DataType:
         return pyarrow.string() if feature.is_text else pyarrow.binary()
     number = pyarrow.from_numpy_dtype(_number_type(feature))
     return number if feature.length == 1 else pyarrow.list_(pyarrow.field("element", number))
-
-
-def as_array(numbers: NDArray[Any]) -> pyarrow.Array:
-    buffers = [None, pyarrow.py_buffer(np.ascontiguousarray(numbers))]
-    return pyarrow.Array.from_buffers(pyarrow.from_numpy_dtype(numbers.dtype), len(numbers), buffers)
 
 
 def as_arrow(records: Records, schema: Schema) -> pyarrow.Table:
@@ -57,8 +53,10 @@ def _column_of_cells(feature: Feature, cells: NDArray[np.int32], blob: bytes) ->
 
 def _column_of(feature: Feature, numbers: NDArray[Any], starts: NDArray[Any]) -> pyarrow.Array:
     if feature.length == 1:
-        return as_array(numbers)
-    return pyarrow.ListArray.from_arrays(as_array(starts.astype(_OFFSET)), as_array(numbers), _column_type(feature))
+        return number_column(numbers)
+    return pyarrow.ListArray.from_arrays(
+        number_column(starts.astype(_OFFSET)), number_column(numbers), _column_type(feature)
+    )
 
 
 def as_records(table: pyarrow.Table, schema: Schema) -> Records:

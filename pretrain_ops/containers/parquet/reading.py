@@ -15,21 +15,22 @@ from pretrain_ops.containers.base import Fetched, Fetcher, StoredFile
 from pretrain_ops.containers.errors import DamagedRecord, NoSuchRecord, UnreadableRecord
 from pretrain_ops.containers.fetching import blaming_files, read_by_file
 from pretrain_ops.containers.file_table import FileTable
-from pretrain_ops.containers.parquet.columns import arrow_schema, as_array, as_records
+from pretrain_ops.containers.parquet.columns import arrow_schema, as_records
 from pretrain_ops.records.record import Record
 from pretrain_ops.records.schema import Indices, Records, Schema
 from pretrain_ops.records.sequences import starts_of
 from pretrain_ops.storage import files
+from pretrain_ops.store.columns import number_column
 
 FOOTERS_KEPT = 256
 
 
 class RowGroups:
-    """PyArrow's threads are not used, since the process may fork, and each worker already has a core."""
+    """A file's row groups. PyArrow's threads are not used, since the process may fork and each worker has a core."""
 
     def __init__(self, file: Any, schema: Schema, footer: parquet.FileMetaData | None = None) -> None:
         self._schema = schema
-        with _naming_damage("its footer cannot be read, so it is damaged, cut off or no Parquet file"):
+        with _naming_damage("its footer cannot be read, so it is damaged, cut off or not a Parquet file"):
             self._file = parquet.ParquetFile(file, metadata=footer, pre_buffer=False, page_checksum_verification=True)
             self.footer, columns = self._file.metadata, self._file.schema_arrow
         if not columns.equals(arrow_schema(schema)):
@@ -70,7 +71,7 @@ class RowGroups:
             raise NoSuchRecord(indices[-1])
         for group, (first, last) in enumerate(pairwise(np.searchsorted(indices, self.starts).tolist())):
             if first < last:
-                yield self.table(group).take(as_array(indices[first:last] - self.starts[group]))
+                yield self.table(group).take(number_column(indices[first:last] - self.starts[group]))
 
 
 def _listed(value: Any) -> list[Any]:
@@ -102,7 +103,7 @@ class GroupFetcher(Fetcher):
         table = pyarrow.concat_tables([table for tables in found for table in tables]).combine_chunks()
 
         def decoded(picks: Indices) -> Records:
-            return as_records(table.take(as_array(picks)), self._schema)
+            return as_records(table.take(number_column(picks)), self._schema)
 
         return blaming_files(decoded, places, indices)
 
@@ -113,7 +114,7 @@ def _footer_of(file: StoredFile, schema: Schema) -> parquet.FileMetaData:
 
 
 class _RangedFile(io.RawIOBase):
-    """It reads nothing ahead, which on an object store would cost many times a row group."""
+    """A stored file that is read without a buffer, since reading ahead on a bucket would cost many row groups."""
 
     def __init__(self, file: StoredFile) -> None:
         self._file, self._position = file, 0

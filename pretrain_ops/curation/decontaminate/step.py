@@ -1,4 +1,4 @@
-"""`decontaminate`."""
+"""The `decontaminate` step."""
 
 from __future__ import annotations
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class NormalisesWords(Step):
-    """Its measures depend on Python's Unicode tables."""
+    """A step whose measures depend on Python's Unicode tables, so that its key holds their version."""
 
     def key(self, without: Iterable[str] = ()) -> str:
         return key_of([super().key(without), unicodedata.unidata_version])

@@ -24,7 +24,7 @@ _PASSAGE_BYTES = 128
 
 
 def _as_codes(codes: Any) -> Any:
-    """YAML reads Norwegian's `no` as false."""
+    """Accept one code or a list. YAML reads Norwegian's `no` as false, so that is turned back."""
     return ["no" if code is False else code for code in (codes if isinstance(codes, list) else [codes])]
 
 

@@ -25,7 +25,7 @@ _FILE_TYPES = {b"png", b"jpg", b"jpeg", b"gif", b"svg", b"webp", b"js", b"css", 
 
 
 def emails(text: bytes) -> Iterator[Span]:
-    """`icon@2x.png` and `git@github.com` are nobody's address."""
+    """Yield the spans of e-mail addresses, but not of `icon@2x.png` or `git@github.com`."""
     end = 0
     for domain in _DOMAIN.finditer(text):
         at = domain.start()

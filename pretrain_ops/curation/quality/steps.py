@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 def _not_zero(limit: Any) -> Any:
-    """To datatrove a limit of 0 means no limit, so it must not silently mean the strictest one here."""
+    """Refuse a limit of 0, which means no limit in datatrove and would mean the strictest one here."""
     if limit == 0:
         raise ValueError("should be above 0; null turns the rule off")
     return limit
@@ -41,7 +41,7 @@ _FOREIGN, _SAMPLE_BYTES = "not in English", 256
 
 
 class EnglishFilter(Filter):
-    """Its rules would drop nearly all of another language, so it refuses a source that is mostly in one."""
+    """A filter with rules for English. It refuses a source in another language, nearly all of which it would drop."""
 
     any_language: bool = Field(False, description="Apply the rules to a source that is mostly not in English, too.")
 
@@ -71,7 +71,7 @@ class EnglishFilter(Filter):
 
 
 def _is_foreign(batch: Batch) -> NDArray[np.bool_]:
-    """The language model is slow, so it sees only the documents with few of the commonest English words."""
+    """Flag the documents that are not English. The model is slow, so it sees only those with few English words."""
     import numpy as np
 
     from pretrain_ops.curation.quality.counting import occurrences
@@ -91,7 +91,7 @@ def _ratio(counts: NDArray[Any], totals: NDArray[Any]) -> NDArray[Any]:
 
 
 def _limits(measures: Measures, *limits: tuple[str, Any, str, float | None]) -> Iterator[Rule]:
-    """Each limit is a reason, `Rule.above` or `Rule.below`, a measure and a threshold."""
+    """Make a rule of each limit that is set: a reason, `Rule.above` or `Rule.below`, a measure and a threshold."""
     return (rule(reason, measures[name], limit) for reason, rule, name, limit in limits if limit is not None)
 
 

@@ -103,7 +103,7 @@ def _arrow_file(path: str, file: IO[bytes]) -> Iterator[tuple[list[str], Iterato
 
 
 def _arrow_streams(path: str, file: IO[bytes]) -> Iterator[tuple[list[str], Iterator[Any]]]:
-    """One stream may follow another, as when a program appends to a file."""
+    """Yield each stream's column names and batches. A file that was appended to has several streams."""
     import pyarrow.ipc
 
     size = file.tell()
@@ -117,7 +117,7 @@ def _arrow_streams(path: str, file: IO[bytes]) -> Iterator[tuple[list[str], Iter
 
 
 def _refuse_joined(path: str, file: IO[bytes], end_of_rows: int, mark: bytes) -> None:
-    """In joined files, the last one's index leads into the first one's rows. Two marks then meet after those.
+    """Refuse concatenated files, in which the last footer points at the first file's rows. Two marks meet in them.
 
     A column's statistics may spell the two marks too, but not after the zero that ends a footer's length.
     """
@@ -125,7 +125,10 @@ def _refuse_joined(path: str, file: IO[bytes], end_of_rows: int, mark: bytes) ->
     seen = b""
     while more := file.read(READ_BYTES):
         if b"\0" + mark + mark in (seen := seen[-2 * len(mark) :] + more):
-            raise InputError(f"{path} is several files joined into one, which its format does not allow. Name each.")
+            raise InputError(
+                f"{path} is several files joined into one, which its format does not allow. "
+                "List the separate files in corpus.paths."
+            )
 
 
 def _columns(

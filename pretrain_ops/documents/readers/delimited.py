@@ -18,6 +18,7 @@ from pretrain_ops.documents.readers.base import Reader, Recognised, Rows
 from pretrain_ops.documents.readers.row import AmbiguousName, Filtered, MissingColumn, Row, folded, matching_name
 from pretrain_ops.documents.text_settings import TextSettings
 from pretrain_ops.errors import InputError
+from pretrain_ops.progress import plural
 
 DELIMITERS = ",;\t|"
 LINES_BEFORE_HEADER = 30
@@ -42,7 +43,7 @@ class Header(NamedTuple):
     has_spaces: bool
     """Whether a space follows each delimiter."""
     ends_with_return: bool
-    """Old spreadsheets end rows so, and write line feeds only inside cells."""
+    """Whether rows end in a carriage return. Old spreadsheets write line feeds only inside cells."""
 
     @classmethod
     def of(cls, line: str, number: int, delimiter: str) -> "Header":
@@ -55,7 +56,7 @@ class Header(NamedTuple):
         return [field for field in fields if folded(field) not in map(folded, self.names)]
 
     def repeated_in(self, cells: Sequence[str]) -> list[str] | None:
-        """Files that were joined repeat their header. Return the names in their order from there on."""
+        """If these cells repeat the header, as in concatenated files, return the names in their new order."""
         if len(self.names) == 1:  # A row may well be this one word, in another spelling.
             return self.names if cells[0].strip('\ufeff"') == self.names[0] else None
         ours, keys = list(map(folded, self.names)), list(map(_key, cells[: len(self.names)]))
@@ -105,7 +106,7 @@ def _read(text: Text, kind: str, settings: TextSettings, required: Sequence[str]
             standard = "corpus.header" if settings.header else "the first row"
             standard = f"the header on line {header.line}" if has_header else standard
             message = (
-                f"it has {len(cells)} cell(s), and {standard} has {width}. Give it as many, "
+                f"the row has {plural(len(cells), 'cell')}, but {standard} has {width}. Correct the row, "
                 f"and put quotes around a cell that holds {header.delimiter!r} or a line break."
             )
             if header.delimiter == "\t" and not settings.quoting and '"' in joined:
@@ -116,7 +117,7 @@ def _read(text: Text, kind: str, settings: TextSettings, required: Sequence[str]
 
 
 def _key(cell: str) -> str:
-    """A cell that follows a byte-order mark still has its quotes."""
+    """Normalise a header's cell. One that follows a byte-order mark still has its quotes."""
     return folded(cell.strip('\ufeff"'))
 
 
@@ -146,7 +147,7 @@ def _header(text: Text, kind: str, required: Sequence[str]) -> Header:
         likeliest = next((each for each in candidates if sum(map(bool, each.names)) > 1), candidates[0])
         raise MissingColumn(text.path, likeliest.lacks(required)[0], likeliest.names, _HEADER_ADVICE)
     if any(not _NOTHING.fullmatch(line) for line in lines[: header.line - 1]):
-        text.warn(f"{text.path}: line {header.line} is taken for the header, and what stands above it is left out.")
+        text.warn(f"{text.path}: line {header.line} is read as the header, and the lines above it are skipped.")
     return header
 
 
@@ -185,7 +186,7 @@ def _may_be_quoted(content: bytes, delimiter: str) -> bool:
 
 
 def _refuse_ambiguous(path: str, header: Header, fields: Sequence[str]) -> None:
-    """A row's values would hold only the last of two columns with one name."""
+    """Refuse two columns with a wanted name, since a row's values would hold only the last of them."""
     try:
         for field in fields:
             matching_name(field, header.names)
@@ -246,7 +247,7 @@ def _parsed(
 
 def _explained(error: str) -> str:
     if "end of data" in error:
-        return "a quote in this row is never closed, or the file is truncated. Close it, or fetch the file again."
+        return "a quote in this row is never closed, or the file is truncated. Close it, or download the file again."
     if "field limit" in error:
         limit = limits.mebibytes(limits.DOCUMENT_BYTES)
         return f"a cell in this row is longer than the limit of {limit}. Close its quote, or divide it."

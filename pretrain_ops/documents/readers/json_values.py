@@ -27,7 +27,7 @@ _BLANKS = re.compile(r"[ \t\r\n]*")
 _DECODER = json.JSONDecoder(strict=False)
 _LONGEST_TOKEN = 16  # An error so near the end of what has been read may only mean that more is needed.
 _ROWS_ADVICE = "Name the field with the list of rows in corpus.rows_field."
-_LONG_ADVICE = "Write one object a line or, if it holds a list of rows, name that in corpus.rows_field."
+_LONG_ADVICE = "Put each object on its own line or, if it holds a list of rows, name that in corpus.rows_field."
 _TOO_DEEP = "it is nested deeper than the limit of 200 levels. Flatten it."  # The limit is the parser's.
 
 
@@ -57,9 +57,9 @@ def _parsed(text: Text, number: int, source: bytes) -> Row | Fault:
     if "recursion" in cause:
         return Fault(number, "nested too deeply", _TOO_DEEP, characters)
     if "hex escape" in cause:
-        return Fault(number, "invalid UTF-8", "a \\u escape in it is half of a character. Mend it.", characters)
+        return Fault(number, "invalid UTF-8", "it has a \\u escape for half of a surrogate pair.", characters)
     cause = re.sub(r" at line (?:1 (column \d+)|.*)", lambda place: f" at {place[1]}" if place[1] else "", cause)
-    return Fault(number, "invalid JSON", f"it is not JSON ({cause}). Write one object a line.", characters)
+    return Fault(number, "invalid JSON", f"it is not JSON ({cause}). Put each object on its own line.", characters)
 
 
 def json_lines(text: Text) -> Iterator[Row | Fault]:
@@ -90,7 +90,7 @@ class _Scanner:
                 [EVERY_ITEM, *path] if is_array and path and path[0] != EVERY_ITEM else path, field
             )
             if is_array and self._peek():
-                raise self._error("more follows the end of its array. Write one array, or one object a line.")
+                raise self._error("more follows the end of the array. Write one array, or one object on each line.")
 
     def _rows_at(self, path: list[str], field: str | None) -> Iterator[Row | Fault]:
         start = self._peek()
@@ -181,7 +181,7 @@ class _Scanner:
         return bool(more)
 
     def _not_json(self, cause: str) -> InputError:
-        return self._error(f"it is not JSON ({cause.removesuffix(' at')}). Mend it, or fetch it again.")
+        return self._error(f"it is not JSON ({cause.removesuffix(' at')}). Correct it, or download it again.")
 
     def _error(self, message: str) -> InputError:
         return InputError(f"{self._text.path}, line {self._line}: {message}")

@@ -47,7 +47,7 @@ class Row(NamedTuple):
 
 
 class Filtered(NamedTuple):
-    """A row that is no document by design, such as a redirect. It is listed, but does not count as dropped."""
+    """A row that is left out by design, such as a redirect. It is listed, but does not count as dropped."""
 
     number: int
     reason: str
@@ -56,7 +56,7 @@ class Filtered(NamedTuple):
 
 
 def matching_name(wanted: str, names: Iterable[str]) -> str | None:
-    """Return the very name, or else one spelt otherwise, as `Text B` is for `text_b`. Raises `AmbiguousName`."""
+    """Return the exact name, or else a variant such as `Text B` for `text_b`. Raises `AmbiguousName`."""
     key = folded(wanted)
     alike = [name for name in names if folded(name) == key]
     if len(alike) > 1 and alike.count(wanted) != 1:

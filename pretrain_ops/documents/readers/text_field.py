@@ -30,7 +30,7 @@ def text_of(row: Row, fields: Sequence[str], keeps_returns: bool = False) -> byt
     except UnicodeEncodeError as error:
         half = ord(error.object[error.start])
         return Fault(
-            row.number, "invalid UTF-8", f"\\u{half:x} in its text is half of a character. Mend it.", len(value)
+            row.number, "invalid UTF-8", f"\\u{half:x} in its text is half of a surrogate pair. Remove it.", len(value)
         )
     if len(text) > limits.DOCUMENT_BYTES:
         limit = limits.mebibytes(limits.DOCUMENT_BYTES)
@@ -66,7 +66,7 @@ def _as_text(row: Row, field: str, value: Any) -> str | Fault:
 
 def _describe_missing(row: Row, field: str) -> str:
     if not isinstance(row.values, dict):
-        return f"it has no field {field!r}. It is no object. {FIELD_ADVICE}"
+        return f"it is not a JSON object, so it has no field {field!r}. {FIELD_ADVICE}"
     advice = FIELD_ADVICE + _suggest_path(row.values) + suggest_rows_field(row.values)
     return f"it has no field {field!r}. Its fields are {listed(row.values)}. {advice}"
 

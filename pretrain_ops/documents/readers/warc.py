@@ -49,7 +49,7 @@ class Warc(Reader):
 
 
 def _records(stream: Stream) -> Iterator[tuple[int, Any, dict[str, str], bytes | None]]:
-    """Yield each record with its headers and, unless it is too large, its block. FastWARC misses a cut by itself."""
+    """Yield each record with its headers and, unless it is too large, its block. FastWARC misses truncation."""
     from fastwarc.warc import ArchiveIterator
 
     file: Any = stream  # It has the `read` and `tell` that FastWARC uses.
@@ -83,7 +83,7 @@ def _conversion(number: int, block: bytes, values: dict[str, Any]) -> Row | Faul
 
 
 def _response(number: int, record: Any, block: bytes, values: dict[str, Any]) -> Row | Filtered:
-    """What a server sent is no fault of the file, so a response without a usable page is filtered."""
+    """Return a response's page. One without a usable page is filtered, since the file itself is not damaged."""
 
     def filtered(reason: str) -> Filtered:
         return Filtered(number, reason, id=values["id"])

@@ -55,7 +55,7 @@ def decoded(content: bytes, charset: str | None = None, is_truncated: bool = Fal
 
 
 def _encodings(content: bytes, charset: str | None) -> Iterator[str | None]:
-    """UTF-8 comes early because a wrong label is common, and other text is hardly ever valid UTF-8 by chance."""
+    """Yield the encodings to try. UTF-8 comes first, as labels are often wrong and it rarely fits by chance."""
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         yield "utf-16le" if content.startswith(codecs.BOM_UTF16_LE) else "utf-16be"
         return

@@ -41,7 +41,7 @@ class WikiExtractor(Reader):
 
 
 def _pages(text: Text) -> Iterator[Row | Fault]:
-    """Each row has the tag's attributes and `text`."""
+    """Yield a row for each `<doc>`, with the tag's attributes and `text`."""
     opening, start, body, size = b"", 0, list[bytes](), 0
     for number, run in text.lines(limits.DOCUMENT_BYTES, "Divide it."):
         for index, part in enumerate(_TAG.split(run)):
@@ -63,7 +63,7 @@ def _pages(text: Text) -> Iterator[Row | Fault]:
             elif part.strip():
                 first_written = number + part.count(b"\n", 0, len(part) - len(part.lstrip()))
                 yield Fault(
-                    first_written, "text outside <doc>", "it is outside any <doc>. Remove it.", _characters(part)
+                    first_written, "text outside <doc>", "this text is outside any <doc>. Remove it.", _characters(part)
                 )
             number += is_tag or part.count(b"\n")
     if opening:

@@ -49,7 +49,7 @@ def as_articles(file: Recognised, rows: Iterator[Row | Fault]) -> Iterator[Row |
 
 
 def _may_divide(settings: TextSettings) -> bool:
-    """A spec that says how to divide text is followed."""
+    """Tell whether the spec leaves it to us how text is divided into documents."""
     return settings.format == settings.documents == AUTO and not settings.separator
 
 
@@ -67,7 +67,7 @@ def _lines(text: Text) -> _Lines:
 
 
 def _articles(file: Recognised, lines: _Lines) -> Iterator[Row | Fault]:
-    """The legend of a table may look like a title too, but it has no blank line on both sides."""
+    """Start an article at each title between blank lines. A table's legend looks like a title but lacks those."""
     held: list[tuple[int, str]] = []
     fault, size = None, 0
     for line in lines:

@@ -40,7 +40,7 @@ class _Seen(NamedTuple):
 
 
 class Accounts:
-    """It is shown a piece's blocks in order. Blocks may be tiny, so most of its work waits until it has all."""
+    """Collects the verdicts of a piece's blocks, in order. Blocks may be tiny, so most work waits for `finish`."""
 
     def __init__(self, piece: Piece) -> None:
         self._piece, self._start = piece, 0

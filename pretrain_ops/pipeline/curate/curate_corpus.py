@@ -40,7 +40,7 @@ _Sources = Mapping[str, tuple[Spec, list[CorpusFile]]]
 
 
 def curate_corpus(spec: Spec) -> CuratedCorpus:
-    """If no file and no step has changed, the last result stands. Otherwise only what changed is done again."""
+    """Curate the corpus. The last result is reused if nothing has changed, and otherwise only changes are redone."""
     output = Output(spec.output)
     own = [PlacedStep(step, name) for name, source in spec.corpus.sources.items() for step in expanded(source.curate)]
     placed = [*own, *(PlacedStep(step, None) for step in expanded(spec.curate))]
@@ -70,7 +70,7 @@ def curate_corpus(spec: Spec) -> CuratedCorpus:
 
 
 def _remove_purged_downloads(curated: CuratedCorpus, output: Output) -> None:
-    """A download cannot be blanked, so one with a purged document stays only until it has been read."""
+    """Remove the downloads that have a purged document, now that they are read. A download cannot be blanked."""
     if purged := load_purged(output):
         for source in curated.sources.values():
             blanked = {block.path.partition(SEPARATOR)[0] for block in source.uncurated if block.has_purged}

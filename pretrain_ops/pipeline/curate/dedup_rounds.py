@@ -31,7 +31,7 @@ from pretrain_ops.store.sections import has_sections, read_section, write_sectio
 from pretrain_ops.store.stored import Stored
 
 KEYS_IN_A_GROUP = 1 << 22
-"""This bounds the memory of a job. There are as many partitions as groups, so it holds for those too."""
+"""This bounds the memory of a group's job, and of a partition's too, since there are as many of each."""
 _LEAST_BANDS = 8
 _PAIRS, _IDS, _FIRST_PARTITION = range(3)
 
@@ -143,7 +143,7 @@ class PartitionJob(_RoundJob):
 
 
 class ClusterJob(_RoundJob):
-    """It holds a row only for each document that is in a pair."""
+    """Joins all pairs into clusters. It holds a row only for each document that is in a pair."""
 
     piece_edges: list[int]
     group_edges: list[int]
@@ -200,7 +200,7 @@ class ClusterJob(_RoundJob):
 def plan_rounds(
     step: Deduplicator, pieces: Sequence[Piece], output: Output, key: str
 ) -> tuple[Duplicates, list[Work[Any]]]:
-    """The pieces have consecutive numbers, and `key` hashes all that decides the result."""
+    """Return where the result goes, and its jobs. The pieces are consecutive, and `key` hashes all inputs."""
     duplicates = Duplicates(location=output.in_store("duplicates", key, "found"), first_piece=pieces[0].number)
     if has_sections(duplicates.location):
         return duplicates, []

@@ -12,7 +12,7 @@ from pretrain_ops.store.funnel import Example
 SHOWN_CHARACTERS = 400
 
 Placed = tuple[int, Candidate]
-"""A candidate, after its step's place in the funnel."""
+"""The position of a step in the funnel, and one of its candidates."""
 
 
 def nearest(candidates: Sequence[Placed]) -> list[Placed]:
@@ -42,7 +42,7 @@ def _in_piece(piece: Piece, chosen: Sequence[Placed]) -> Iterator[tuple[Placed, 
 
 
 def _shown(batch: Batch, piece: Piece, index: int) -> str:
-    """The text is cut only afterwards, since half of an address would no longer be recognised."""
+    """Return a document's text for the report. It is masked whole, since half an address is not recognised."""
     for at, step in enumerate(piece.steps):
         if isinstance(step, Transform) and (at < index or step.hides_text):
             batch = step.rewrite(batch)

@@ -16,7 +16,7 @@ from pretrain_ops.store.stored import Stored
 
 
 class Done(Stored):
-    """A job's real result is in the store, since a launcher could not hold those of a large corpus."""
+    """An empty result. The real one is in the store, since a launcher could not hold those of a large corpus."""
 
 
 class CuratedPiece(Stored):

@@ -81,7 +81,7 @@ class MeasuredBlock:
         return _decode(stored)
 
     def find(self, key: str) -> bytes | None:
-        """Return what is stored for this block under a key. What is damaged is only work to do again."""
+        """Return what is stored for this block under a key, or None if that is missing or damaged."""
         try:
             stored = files.read_bytes(self._path(key))
         except FileNotFoundError:
@@ -98,7 +98,7 @@ class MeasuredBlock:
         return cached_path(self._output, name)
 
 
-def holds_text_or(name: str, location: str) -> bool:
+def has_measure_or_text(name: str, location: str) -> bool:
     """Tell whether a stored file has the measure with this name, or one that is text, as a user's own step may."""
     try:
         measures = _decode(files.read_bytes(location)[_CHECKSUM_BYTES:])

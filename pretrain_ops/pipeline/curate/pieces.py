@@ -47,7 +47,7 @@ class Piece(Stored):
         return self.model_copy(update={"steps": self.steps[: index + 1], "duplicates": earlier})
 
     def measured_blocks(self) -> Iterator[MeasuredBlock]:
-        """Yield them one at a time, since each holds its text once it has read that."""
+        """Yield the blocks one at a time, since each keeps its text in memory once it has read it."""
         chain = Chain(self.steps)
         return (MeasuredBlock(block, chain, self.output) for block in self.blocks)
 

@@ -24,14 +24,14 @@ class Shaping(Stored):
     """What reading leaves until after curation: holding documents out, and the lines that a recipe wants."""
 
     key: str
-    """A hash of what the other fields decide here."""
+    """A hash of everything in the other fields that affects the blocks."""
     recipe: AnyRecipe
     text: TextReader
     shard_bytes: int
     text_folder: str
 
     def curated_blocks(self, measured: MeasuredBlock, chain: Chain, verdicts: Verdicts) -> list[Block]:
-        """A block that keeps its documents as they are is not copied, and no block is written twice."""
+        """Store a block's kept documents. An unchanged block is not copied, and no block is written twice."""
         block, kept = measured.block, verdicts.kept
         if not kept.any():
             return []
@@ -45,7 +45,7 @@ class Shaping(Stored):
         if not (blocks and all(files.exists(stored_block(self.text_folder, str(each.stored))) for each in blocks)):
             blocks = list(self._write(block, _documents(measured, len(chain.steps), kept, changed)))
             measured.keep(key, msgspec.msgpack.encode(blocks))
-        # What is stored holds for the same documents in any place.
+        # The stored blocks name no file or line, so they serve for the same documents anywhere.
         details = key_of([block.details, key])[:16]
         return [
             replace(each, path=block.path, first_line=each.first_line + block.first_line, details=details)

@@ -7,10 +7,12 @@ import numpy as np
 
 from pretrain_ops.batching import batched_by_size
 from pretrain_ops.curation.blocklist import Blocklist
+from pretrain_ops.documents.block_keys import are_listed
 from pretrain_ops.documents.purged import Purged, load_purged
 from pretrain_ops.pipeline.curate.measures import Chain, MeasuredBlock
 from pretrain_ops.pipeline.curate.planning import PlacedStep, places_of
 from pretrain_ops.pipeline.curate.result import CuratedCorpus, matches_path
+from pretrain_ops.progress import plural
 from pretrain_ops.sharding.blocks import Block
 from pretrain_ops.spec import Spec
 from pretrain_ops.storage import files
@@ -25,7 +27,7 @@ BLOCKS_AT_ONCE = 256
 
 
 class _Matches(Stored):
-    """It is stored so that a build in which nothing has changed need not read every block's measures."""
+    """The blocklists' matches, which are stored so that an unchanged build need not read every block's measures."""
 
     key: str
     by_list: dict[str, set[int]]
@@ -41,10 +43,10 @@ def warn_of_unmatched_lines(spec: Spec, steps: Sequence[PlacedStep], curated: Cu
         lines, known = lists[path].lines(), matched | purged.matched_keys
         if unmatched := [line for line, keys in lines.items() if keys.isdisjoint(known)]:
             logger.warning(
-                "%s of the %s line(s) in %s match no document of the corpus, and so take nothing down: %s. "
+                "%s of the %s in %s match no document of the corpus, so nothing is dropped for them: %s. "
                 "`pretrain-ops trace OUTPUT --text PHRASE` gives a document's id.",
                 f"{len(unmatched):,}",
-                f"{len(lines):,}",
+                plural(len(lines), "line"),
                 path,
                 ", ".join(map(repr, unmatched[:MOST_NAMED])) + " and more" * (len(unmatched) > MOST_NAMED),
             )
@@ -65,12 +67,12 @@ def _matches(spec: Spec, steps: Sequence[PlacedStep], curated: CuratedCorpus, pa
 
 
 def _found_keys(blocks: Sequence[Block], chain: Chain, index: int, output: Output) -> Iterator[int]:
-    """A step measures every document of a block, even one that an earlier step drops."""
+    """Yield the listed keys that some document has, even a document that an earlier step has dropped."""
     listed = np.frombuffer(chain.steps[index].input("path"), "<u8")
 
     def found_in(block: Block) -> set[int]:
         keys = MeasuredBlock(block, chain, output).measures(index)["keys"]
-        return set(keys[listed.take(np.searchsorted(listed, keys), mode="clip") == keys].tolist())
+        return set(keys[are_listed(keys, listed)].tolist())
 
     for some in batched_by_size(blocks, lambda _: 1, BLOCKS_AT_ONCE):
         yield from set[int]().union(*files.concurrently(found_in, some, output.path))

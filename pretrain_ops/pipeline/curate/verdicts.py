@@ -31,7 +31,7 @@ class Verdicts(NamedTuple):
 
 
 def judge(block: MeasuredBlock, steps: Sequence[Step], duplicates: Mapping[int, Mask]) -> Verdicts:
-    """`duplicates` has the documents that each deduplicator drops, by the step's index."""
+    """Apply each step's rules in turn. `duplicates` has the documents that each deduplicator drops, by its index."""
     kept, verdicts = np.ones(block.block.documents, bool), []
     for index, step in enumerate(steps):
         if isinstance(step, Deduplicator):

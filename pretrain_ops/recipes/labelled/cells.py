@@ -17,7 +17,7 @@ _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 
 
 class BadRow(Exception):
-    """Its arguments are a `Fault`'s reason and message."""
+    """A row cannot be used. The arguments are a `Fault`'s reason and message."""
 
 
 def row_from(
@@ -28,7 +28,7 @@ def row_from(
     if not text:
         return None
     if not text_b and settings.layout == "pair":
-        raise BadRow("no text_b", "it has no text_b, and the layout is pair. Add one.")
+        raise BadRow("no text_b", "it has no text_b, which `layout: pair` needs. Add one.")
     labels = _labels(cells.get("label"), settings)
     if labels is None and needs_labels:
         raise BadRow(
@@ -50,7 +50,7 @@ def text_length(cells: dict[str, Any]) -> int:
 
 
 def _labels(value: Any, settings: LabelledSettings) -> list[str] | None:
-    """A table cannot tell an empty cell from a missing one, so only an empty list says that no class applies."""
+    """Return a row's labels. An empty cell means unlabelled, and only an empty list means that no class applies."""
     if isinstance(value, str) and settings.is_multi_label:
         value = _labels_in(value.strip(), settings.label_separators)
     if value == [] and settings.is_multi_label:
@@ -60,7 +60,7 @@ def _labels(value: Any, settings: LabelledSettings) -> list[str] | None:
     if len(names) < len(given) and _FLAGS.issuperset(names):
         raise BadRow("flags for labels", f"its labels {listed(given)} look like flags. List the classes that apply.")
     if len(names) > 1 and not settings.is_multi_label:
-        message = f"it has the labels {listed(names)}. Leave one, or set recipe.label_type to multi_label."
+        message = f"it has the labels {listed(names)}. Keep only one, or set recipe.label_type to multi_label."
         raise BadRow("several labels", message)
     return names or None
 
@@ -73,7 +73,7 @@ def _labels_in(cell: str, separators: str) -> list[Any]:
     except (ValueError, SyntaxError, TypeError, RecursionError):
         labels = None
     if labels is None or re.search(r"""['"]\s+['"]""", cell):  # Python would join ['a' 'b'] into one name.
-        raise BadRow("unreadable labels", f'its labels {cell!r:.60} are no list. Write a|b, or ["a", "b"].')
+        raise BadRow("unreadable labels", f'its labels {cell!r:.60} are not a list. Write a|b, or ["a", "b"].')
     return labels
 
 
@@ -90,7 +90,7 @@ def _text(value: Any, role: str) -> str:
     try:
         size = len(text.encode())
     except UnicodeEncodeError:
-        raise BadRow("invalid UTF-8", f"its {role} is not valid UTF-8. Mend it.") from None
+        raise BadRow("invalid UTF-8", f"its {role} is not valid UTF-8. Correct it.") from None
     if size > limits.LINE_BYTES:
         limit = limits.mebibytes(limits.LINE_BYTES)
         raise BadRow("too long", f"its {role} is longer than the limit of {limit}. Shorten it.")
@@ -98,7 +98,7 @@ def _text(value: Any, role: str) -> str:
 
 
 def _name(value: Any, role: str) -> str | None:
-    """1.0 is 1, since a column of numbers with a gap in it is often saved as floats."""
+    """Normalise a label, id or domain. 1.0 becomes 1, since a column with a gap is often saved as floats."""
     name = unicodedata.normalize("NFC", _text(value, role))
     whole = _WHOLE_NUMBER.fullmatch(name)
     return whole[1] if whole else name or None

@@ -30,7 +30,7 @@ class LabelledRowChecker:
         return f"record {first + min(faults)[0]} {min(faults)[1]}" if faults else None
 
     def _count(self, columns: Columns) -> None:
-        """Markers are left out, or short texts could never have too many unknown tokens."""
+        """Count tokens without [CLS] and [SEP], or short texts could never have too many unknown tokens."""
         markers = [self._special_ids[name] for name in ("[CLS]", "[SEP]") if name in self._special_ids]
         for side in self._settings.sides:
             ids = columns[f"input_ids{side}"]
@@ -45,7 +45,7 @@ class LabelledRowChecker:
                 yield f"has NaN or infinity in {name}", np.logical_not(np.isfinite(values).all(axis=1))
         if settings.layout == "student":
             yield "has neither a label nor a teacher", columns["label_ratio"] + columns["distillation_ratio"] <= 0
-            yield "has label_probs that are no probabilities", unsound_probabilities(columns["label_probs"], settings)
+            yield "has label_probs that are not probabilities", unsound_probabilities(columns["label_probs"], settings)
             return
         for side in settings.sides:
             ids, mask = columns[f"input_ids{side}"], columns[f"input_mask{side}"]

@@ -30,13 +30,13 @@ def label_places(rows: Iterable[PlacedRow]) -> dict[str, str]:
 def settle_names(noun: str, places: Mapping[str, str], known: Sequence[str] | None, source: str) -> list[str]:
     """Order the labels or domains by their ids. `places` has each one's first use; `source` gave `known`."""
     if known is None:
-        _refuse_slips(noun, places)
+        _refuse_typos(noun, places)
         return _in_order(places)
     listed = set(known)
     if unknown := [name for name in places if name not in listed]:
         raise InputError(
             f"{places[unknown[0]]}: unknown {noun} {unknown[0]!r:.80}; {source} has {_shown(known)}. "
-            f"Mend the row, or set recipe.{noun}s to {_shown([*known, *unknown])}."
+            f"Correct the row, or set recipe.{noun}s to {_shown([*known, *unknown])}."
         )
     return list(known)
 
@@ -90,18 +90,20 @@ def _shown(names: Sequence[str]) -> str:
     return text if len(text) < 400 else f"{text[:300]} ... {text[-80:]}"
 
 
-def _refuse_slips(noun: str, places: Mapping[str, str]) -> None:
+def _refuse_typos(noun: str, places: Mapping[str, str]) -> None:
     """Stop at a mistyped name, which would become a class of its own."""
     spellings: dict[str, str] = {}
-    way_out = f"If it is meant, list all {noun}s in recipe.{noun}s."
+    way_out = f"If it is intended, list all {noun}s in recipe.{noun}s."
     for name, place in places.items():
         plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
         if (other := spellings.setdefault(plain, name)) != name:
-            raise InputError(f"{place}: the {noun} {name!r} is {other!r} in {places[other]}. Spell it so. {way_out}")
+            raise InputError(
+                f"{place}: the {noun} {name!r} is spelled {other!r} in {places[other]}. Use one spelling. {way_out}"
+            )
         if name.casefold() in _LIKE_A_GAP:
-            raise InputError(f"{place}: the {noun} {name!r} looks like a missing value. Mend the row. {way_out}")
+            raise InputError(f"{place}: the {noun} {name!r} looks like a missing value. Correct the row. {way_out}")
         parts = [part.strip() for part in re.split("[,;|]", name)]
         if noun == "label" and len(parts) > 1 and all(part in places for part in parts):
             raise InputError(
-                f"{place}: the label {name!r} looks like several. Set recipe.label_type to multi_label. {way_out}"
+                f"{place}: {name!r} looks like several labels. Set recipe.label_type to multi_label. {way_out}"
             )

@@ -36,7 +36,7 @@ _OPTIONAL = ("text_b", "id", "domain")
 _LEADING_LABEL = re.compile(r"\s*__label__(\S+)")
 _MISSPELT_LABEL = re.compile(r"\s*_+label_", re.IGNORECASE)
 _LIKENESS = 0.8
-"""How like the name that was meant a slip must be. `lable` is just this like `label`."""
+"""The least similarity at which a column's name counts as a typo. `lable` and `label` have just this much."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class RowReader(CorpusReader):
         for role in ("text_b", "label"):
             if self.column(role) == self.column("text"):
                 raise InputError(
-                    f"corpus.columns: text and {role} are both {self.column(role)!r}. Name another for one."
+                    f"corpus.columns: text and {role} are both {self.column(role)!r}. Give each its own column."
                 )
 
     def members(self, path: str, longest: int, notes: Notes) -> Iterator[Member]:
@@ -69,14 +69,14 @@ class RowReader(CorpusReader):
             yield from placed_rows(sorted(documents, key=itemgetter(0)))
 
     def column(self, role: str) -> str | None:
-        """With `{text: text_b}`, that column is not the second text as well."""
+        """Return a role's column. With `{text: text_b}`, that column is not the second text as well."""
         named = self.corpus.columns or {}
         is_taken = role in _OPTIONAL and any(column == role != other for other, column in named.items())
         column = named.get(role, role)
         return None if is_taken and column == role else column
 
     def _required(self) -> list[str]:
-        """A column that the spec names is meant to be there."""
+        """Return the columns that a file must have, which include all that the spec names."""
         roles = {"text", *(role for role in _OPTIONAL if self.column(role) != role)}
         roles |= {"label"} if self.needs_labels else set()
         roles |= {"text_b"} if self.settings.layout == "pair" else set()
@@ -84,7 +84,7 @@ class RowReader(CorpusReader):
 
     def _documents(self, found: Recognised, notes: Notes) -> Iterator[Document]:
         roles = [role for role in ROLES if role != "domain" or self.settings.layout == "student"]
-        # A benchmark often withholds its test labels. Such rows are filtered out, and are no faults.
+        # A benchmark often withholds its test labels. Such rows are filtered out, and are not errors.
         is_test = is_named_for_test(found.stream.path)
         rules = replace(self, needs_labels=False) if is_test else self
         columns = _Columns(found, {role: name for role in roles if (name := self.column(role))}, rules._required())
@@ -146,7 +146,7 @@ class _Columns:
         if isinstance(row, Fault):
             raise BadRow(row.reason, row.message)
         if not isinstance(row.values, dict):
-            raise BadRow("not an object", "it is not a JSON object. Write one object a line.")
+            raise BadRow("not an object", "it is not a JSON object. Put each object on its own line.")
         if self._found.format == PLAIN:
             return row.values
         try:
@@ -159,7 +159,7 @@ class _Columns:
                 message = f"it has no field {column!r}. Its fields are {listed(names)}. {COLUMN_ADVICE}"
                 raise BadRow(f"no field {column!r}", message)
         if names not in self._judged:
-            self._judge_spare(names, [role for role in self._by_role if role not in cells], row.number)
+            self._check_unused_columns(names, [role for role in self._by_role if role not in cells], row.number)
             self._judged.add(names)
         return cells
 
@@ -173,16 +173,16 @@ class _Columns:
         except AmbiguousName:
             return 0
 
-    def _judge_spare(self, names: tuple[str, ...], lacking: list[str], number: int) -> None:
-        """A column that is not required may be there under another name, and would be lost without a word."""
+    def _check_unused_columns(self, names: tuple[str, ...], lacking: list[str], number: int) -> None:
+        """Warn of an optional column that seems to have another name, since it would silently be ignored."""
         spare = {folded(name): name for name in names if name and folded(name) not in self._meant}
         for role in lacking if spare else ():
             column = self._by_role[role]
             alike = [spare[key] for key in difflib.get_close_matches(folded(column), spare, cutoff=_LIKENESS)]
             if alike and role == "label":
                 raise InputError(
-                    f"{self._found.place(number)}: it has no {column!r}, but {alike[0]!r}. Rename that, or name it in "
-                    f"corpus.columns.label. If these rows are unlabelled, add an empty column {column!r}."
+                    f"{self._found.place(number)}: it has no {column!r}, but has {alike[0]!r}. Rename that column, or "
+                    f"name it in corpus.columns.label. If these rows are unlabelled, add an empty column {column!r}."
                 )
             if alike or role == "label":
                 self._found.notes.warn(

@@ -105,7 +105,7 @@ class LabelledRecipe(LabelledSettings, TrainsTokenizer, PreparesCorpus, Distils,
         from pretrain_ops.recipes.labelled.reader import RowReader
 
         if text.format == "raw":
-            raise InputError("corpus.format: labelled reads rows, which raw text has not. Set it to auto.")
+            raise InputError("corpus.format: the labelled recipe reads rows, so it cannot be raw. Set it to auto.")
         return RowReader(text, self, needs_labels=not self.teacher)
 
     def reading_settings(self) -> Any:

@@ -107,7 +107,7 @@ class RowIndex:
                 first, again = (self[int(own[at])] for at in repeat)
                 raise InputError(
                     f"{again.place}: duplicate id {again.row.id!r:.80}, which {first.place} has too. Give each row an "
-                    "id of its own, or do without ids: `corpus.columns: {id: null}`."
+                    "id of its own, or set `corpus.columns: {id: null}` to ignore the ids."
                 )
 
     def integer_ids(self) -> Array | None:
@@ -127,5 +127,5 @@ class RowIndex:
         ids = np.array(scope.integers, np.int64)
         if repeat := first_repeat(ids):
             first, again = (self[scope.rows[at]].place for at in repeat)
-            raise InputError(f"{again}: its id is the number {ids[repeat[0]]}, as in {first}. {_AS_TEXT}")
+            raise InputError(f"{again}: its id is the number {ids[repeat[0]]}, and so is that of {first}. {_AS_TEXT}")
         return ids

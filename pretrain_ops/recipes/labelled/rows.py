@@ -24,12 +24,12 @@ class LabelledRow(msgspec.Struct, array_like=True, gc=False):
 
     @property
     def text_key(self) -> str:
-        """Blanks do not count."""
+        """A hash of the row's texts, in which white space does not count."""
         return key_of([self.text.split(), self.text_b.split()])[:16]
 
     @property
     def export_id(self) -> str:
-        """A row that has no id goes by its text, never by its position."""
+        """The row's id, or else a hash of its text. It is never the row's position."""
         return self.id or f"text:{self.text_key}"
 
 

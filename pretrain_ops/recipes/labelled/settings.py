@@ -23,7 +23,7 @@ _LAYOUT_OF = {
 
 def _as_name(value: Any) -> Any:
     if isinstance(value, bool):
-        raise ValueError(f"YAML reads yes, no, on, off, true and false as switches ({value}); put the name in quotes")
+        raise ValueError(f"YAML reads yes, no, on, off, true and false as booleans ({value}); put the name in quotes")
     if isinstance(value, float) and value.is_integer():  # A row's 1.0 is read as 1 too.
         value = int(value)
     return unicodedata.normalize("NFC", str(value).strip()) if isinstance(value, str | int | float) else value
@@ -171,5 +171,5 @@ class LabelledSettings(WordPieceSettings):
         if self.dupe_factor > 1 and not self.masked_lm_prob:
             raise key_error("dupe_factor", "would write equal copies, since masked_lm_prob is 0. Remove it.")
         if self.class_weights and self.is_multi_label:
-            raise key_error("class_weights", "needs one class a row, but label_type is multi_label. Remove it.")
+            raise key_error("class_weights", "needs one class for each row, but label_type is multi_label. Remove it.")
         return self

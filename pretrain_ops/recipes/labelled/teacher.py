@@ -12,6 +12,7 @@ from pretrain_ops.containers import container_for
 from pretrain_ops.containers.errors import DamagedRecord, UnreadableRecord
 from pretrain_ops.documents.readers.row import listed
 from pretrain_ops.errors import InputError
+from pretrain_ops.progress import plural
 from pretrain_ops.recipes.labelled.export_format import (
     EXPORT_FORMAT,
     NO_LABEL,
@@ -42,7 +43,7 @@ def _ids_in(record: Record, name: str) -> list[str]:
 
 
 class Export:
-    """Its numbers are kept in a temporary file, since the vectors of many rows outgrow memory."""
+    """A teacher's exported outputs. They are kept in a temporary file, since many rows' vectors outgrow memory."""
 
     def __init__(self, path: str, settings: LabelledSettings, rows: RowIndex) -> None:
         self._path, self._settings, self._rows = path, settings, rows
@@ -103,22 +104,22 @@ class Export:
         return records
 
     def _judge_order(self, compared: int) -> None:
-        """Only labels show that records which are joined by position are in the rows' order."""
-        said = f"{self._path} is joined by position, for want of ids"
+        """Refuse or warn of a join by position, as far as labels cannot confirm the records' order."""
+        said = f"{self._path} has no ids, so it is joined by position"
         if not compared:
             raise InputError(
-                f"{said}, but no row has a label in both that could show their order to be right. {_AGAIN}"
+                f"{said}. No row has a label in both it and the corpus, so the order cannot be checked. {_AGAIN}"
             )
         if unchecked := len(self._rows) - compared:
             self.warnings.append(
-                f"{said}. The labels of {compared:,} row(s) agree, but nothing shows that the {unchecked:,} unlabelled "
-                f"row(s) got their own outputs. {_AGAIN}"
+                f"{said}. The labels of {plural(compared, 'row')} agree, but the order of "
+                f"{plural(unchecked, 'unlabelled row')} cannot be checked. {_AGAIN}"
             )
 
     def _refuse(self, faulty: Array, records: Array, fault: str) -> None:
         if faulty.any():
             first, others = int(faulty.argmax()), int(faulty.sum()) - 1
-            more = f" So it is with {others:,} more row(s)." if others else ""
+            more = f" The same is true of {plural(others, 'more row')}." if others else ""
             raise InputError(
                 f"{self._rows[first].place}: its teacher output, record {records[first]} of {self._path}, "
                 f"{fault}.{more} {_AGAIN}"
@@ -175,7 +176,7 @@ class Export:
                 cause = "recipe.feature_size" if feature.name == "feature" else f"the labels {listed(settings.classes)}"
                 raise InputError(
                     f"{self._path}: record 0 has a {feature.name!r} of length {lengths[feature.name]}, and by {cause} "
-                    f"it should be {feature.length}.{self._whose(0)} Make the recipe's settings the teacher's."
+                    f"it should be {feature.length}.{self._whose(0)} Give the recipe the teacher's settings."
                 )
         others = [name for name in lengths if all(name != feature.name for feature in needed)]
         sizes = {name: 1 if first.dtypes[name] == "bytes" else lengths[name] or 1 for name in others}

@@ -1,4 +1,4 @@
-"""What only all rows together tell: the label map, whether ids are distinct integers, and the teacher's outputs."""
+"""The work that needs all rows at once: the label map, checking the ids, and joining the teacher's outputs."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -93,8 +93,8 @@ def _of_student(settings: LabelledSettings, rows: Sequence[PlacedRow], corpus: W
     domains = _settled("domain", places, settings.domains, corpus.kept.get("domains"))
     if domains and (lacking := next((each for each in rows if not each.row.domain), None)):
         raise InputError(
-            f"{lacking.place}: it has no domain, but the records are to have one of {domains[:20]}. Add it, or do "
-            "without domains: `corpus.columns: {domain: null}`."
+            f"{lacking.place}: it has no domain, but each row needs one of {domains[:20]}. Add it, or set "
+            "`corpus.columns: {domain: null}` to ignore the domains."
         )
     has_text_b = any(each.row.text_b for each in rows) if settings.has_text_b is None else settings.has_text_b
     return {"domains": domains, "has_text_b": has_text_b}
@@ -103,7 +103,7 @@ def _of_student(settings: LabelledSettings, rows: Sequence[PlacedRow], corpus: W
 def _warnings(rows: RowIndex, settings: LabelledSettings) -> Iterator[str]:
     examples = rows.examples
     if any(each.row.id for each in examples) and (lacking := next((e for e in examples if not e.row.id), None)):
-        yield f"{lacking.place}: it has no id, though other rows have, so no record's qas_id can be its id. Add one."
+        yield f"{lacking.place}: it has no id, though other rows do, so qas_id holds row numbers. Add one."
     labelled, classes = len(rows.where(lambda each: each.row.labels)), len(names.label_places(examples))
     are_named = settings.labels or any(each.class_names for each in examples)
     if classes > max(labelled / 2, FEW_CLASSES) and not are_named:

@@ -20,7 +20,7 @@ from pretrain_ops.tokenization.wordpiece_vocabulary import WordPieceVocabulary
 
 
 def label_ids(rows: Sequence[LabelledRow], settings: LabelledSettings) -> Array:
-    """An unlabelled row has zeros."""
+    """Return each row's label id, or its flags with `multi_label`. An unlabelled row gets zeros."""
     ids = {label: index for index, label in enumerate(settings.classes)}
     if not settings.is_multi_label:
         return np.array([[ids[row.labels[0]] if row.labels else 0] for row in rows], np.int32)
@@ -103,7 +103,7 @@ class ShardWriter:
             yield columns
 
     def _of_rows(self, rows: Sequence[LabelledRow]) -> Columns:
-        """The attachment replaces `qas_id`, and what a teacher gives."""
+        """Return the rows' own features. The attachment then replaces `qas_id` and a teacher's outputs."""
         settings, count = self._settings, len(rows)
         columns = {"label_ids": label_ids(rows, settings)}
         if settings.layout == "pair":

@@ -78,7 +78,7 @@ class MlmRecipe(NoisedRecipe):
         return {**{token: each for token, each in tokenizer.special_tokens.items() if each not in ids.values()}, **ids}
 
     def byte_bpe_tokens(self) -> SpecialTokens:
-        """They lie where RoBERTa's do, so that its default config fits."""
+        """Give a trained tokenizer's special tokens RoBERTa's ids, so that its default config fits."""
         start, end = self.bos_token and special_or(self.bos_token, "<s>"), special_or(self.eos_token, "</s>")
         first = [start or "<s>", special_or(self.pad_token, "<pad>"), end, "<unk>"]
         return SpecialTokens.of(first, [special_or(self.mask_token, "<mask>")], start, end)

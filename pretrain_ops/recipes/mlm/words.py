@@ -13,7 +13,7 @@ _PART_OF_A_CHARACTER = "\N{REPLACEMENT CHARACTER}"
 
 
 class WordStarts:
-    """This spells each token once, when it first occurs."""
+    """Finds where words start in rows of ids. Each token is decoded once, when it first occurs."""
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer

@@ -46,7 +46,7 @@ class SpanCorruptionRecipe(NoisedRecipe):
 
     @property
     def lengths(self) -> Lengths:
-        """Those of a full record."""
+        """The lengths of a full record."""
         return Lengths.of_input(self.input_length, self.noise_density, self.mean_span_length)
 
     def implied_settings(self, tokenizer: Tokenizer, corpus: Mapping[str, Any]) -> dict[str, Any]:
@@ -69,13 +69,13 @@ class SpanCorruptionRecipe(NoisedRecipe):
         return {**super().check_tokenizer(tokenizer), **ids}
 
     def _noise_tokens(self, tokenizer: Tokenizer) -> list[str]:
-        """mT5's sentinels are pieces that start with a blank."""
+        """Return the tokenizer's sentinels in order. Those of mT5 start with a space."""
         prefix = WORD_START * (tokenizer.token_id(SENTINEL.format(0)) is None)
         spellings = (prefix + SENTINEL.format(number) for number in itertools.count())
         return list(itertools.takewhile(lambda token: tokenizer.token_id(token) is not None, spellings))
 
     def byte_bpe_tokens(self) -> SpecialTokens:
-        """They lie where T5's do, so that its default config fits."""
+        """Give a trained tokenizer's special tokens T5's ids, so that its default config fits."""
         start, end = special_or(self.bos_token, None), special_or(self.eos_token, "</s>")
         sentinels = map(SENTINEL.format, reversed(range(max(USUAL_SENTINELS, self.lengths.spans))))
         return SpecialTokens.of([special_or(self.pad_token, "<pad>"), end, "<unk>", start], sentinels, start, end)

@@ -12,7 +12,7 @@ from typing import Any
 from pretrain_ops.recipes.tapas.interaction import Interaction, Malformed
 from pretrain_ops.store.keys import key_of
 
-_FORM = 'Write one object a line: {"id": "...", "header": [...], "rows": [[...], ...], "texts": [...]}'
+_FORM = 'Write one object on each line: {"id": "...", "header": [...], "rows": [[...], ...], "texts": [...]}'
 _KEYS, _REQUIRED_KEYS = ("id", "header", "rows", "texts"), ("header", "rows")
 _SPELLINGS = {None: "", True: "true", False: "false"}
 
@@ -22,9 +22,9 @@ _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambd
 
 def parse_line(line: str) -> Interaction:
     if line.lstrip().startswith("["):
-        raise Malformed(f"it starts a JSON array, whose items `jq -c '.[]'` puts on lines. {_FORM}")
+        raise Malformed(f"it starts a JSON array. Convert the file with `jq -c '.[]'`. {_FORM}")
     if line.strip() == "{":
-        raise Malformed(f"it starts an indented object, which `jq -c .` puts on one line. {_FORM}")
+        raise Malformed(f"it starts an indented object. Convert the file with `jq -c .`. {_FORM}")
     try:
         content = _DECODER.decode(line)
     except json.JSONDecodeError as error:
@@ -44,7 +44,7 @@ def parse_line(line: str) -> Interaction:
             "".join(chain([interaction_id], header, *rows, texts)).encode()
         except UnicodeEncodeError as error:
             half = ord(error.object[error.start])
-            raise Malformed(f"\\u{half:x} is half of a character. Mend or remove it") from error
+            raise Malformed(f"\\u{half:x} is half of a surrogate pair. Remove it") from error
     if content.get("id") is None:  # The id seeds a table's records and picks its split, so each needs its own.
         interaction_id = f"table:{key_of([header, rows, texts])[:16]}"
     return Interaction(interaction_id, "", header, rows, texts)

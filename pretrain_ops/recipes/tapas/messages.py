@@ -90,7 +90,7 @@ def parse_binary(record: bytes) -> Interaction:
         # In proto2 a string is not checked, and the library gives bytes for one that it cannot decode.
         "".join(chain(interaction[:2], interaction.header, *interaction.rows, interaction.texts))
     except (DecodeError, UnicodeDecodeError, TypeError) as error:
-        raise Malformed("it is not an Interaction whose strings are UTF-8. Name files of interactions") from error
+        raise Malformed("it is not an Interaction whose strings are UTF-8. List only files of interactions") from error
     return interaction
 
 

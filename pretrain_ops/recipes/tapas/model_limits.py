@@ -52,7 +52,7 @@ def config_problems(path: str, settings: TapasSettings, folder: str) -> Iterator
         if highest[name] >= size:
             key = LIMITING_SETTINGS.get(name)
             yield (
-                f"{flag} has a type_vocab_size that allows {name} up to {size - 1}, but the records' reach "
+                f"{flag} has a type_vocab_size that allows {name} up to {size - 1}, but the records reach "
                 f"{highest[name]}: set it to {needed}"
                 + (f", or build with recipe.{key} at {size - 1} or less" if key and size > 1 else "")
             )

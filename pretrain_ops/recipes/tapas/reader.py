@@ -29,7 +29,7 @@ class _Format(NamedTuple):
     unit: str
     split: Callable[[IO[bytes]], Iterator[bytes]]
     parse: Callable[[bytes], Interaction | None]
-    """It gives None for a blank line."""
+    """A function that parses a line or a record, and gives None for a blank line."""
 
 
 def _lines(file: IO[bytes]) -> Iterator[bytes]:
@@ -68,7 +68,9 @@ def _frames(file: IO[bytes]) -> Iterator[bytes]:
                 raise Malformed(f"its {size:,} bytes are above the limit of {_LIMIT}. Divide the table")
             yield b"".join([header, *read_rest(file.read, size)])
     except UnreadableRecord as error:
-        raise Malformed(f"{error}. The file is damaged or is no TFRecord; fetch or write it again") from error
+        raise Malformed(
+            f"{error}. The file is damaged or is not a TFRecord file. Download or write it again"
+        ) from error
 
 
 def _parse_frame(frame: bytes) -> Interaction:
@@ -93,7 +95,7 @@ class InteractionReader(CorpusReader):
         is_records = is_header(files.read_bytes(path, 0, HEADER_BYTES))
         for stream in read_members(path, notes.skip, unpack=not is_records):
             if stream.file and re.search(r"\.gz(-\d+-of-\d+)?\Z", stream.name):
-                raise damaged(stream.path, "gzip", "it does not start as one does")
+                raise damaged(stream.path, "gzip", "it lacks the format's signature")
             parsed = _parsed(stream.as_file(), _format_of(stream.path), stream.path, 1)
             documents = (Document(content, number) for number, (content, _) in enumerate(parsed, 1))
             yield Member(stream.path, documents, functools.partial(bool, stream.file))
@@ -127,6 +129,6 @@ def _format_of(path: str) -> _Format:
     if (name := _NAME.search(path)) and (kind := _FORMATS.get(name[1].lower())):
         return kind
     raise InputError(
-        f"{path}: its name does not tell its format. Tables are read from .txtpb, .tfrecord and .jsonl files, "
-        "plain or compressed. Rename it, or leave it out of corpus.paths."
+        f"{path}: the format cannot be told from the file's name. Tables are read from .txtpb, .tfrecord "
+        "and .jsonl files, plain or compressed. Rename it, or leave it out of corpus.paths."
     )

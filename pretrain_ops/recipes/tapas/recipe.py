@@ -122,7 +122,7 @@ class TapasRecipe(TapasSettings, DescribesTokens, HasOriginalScript):
         from pretrain_ops.recipes.tapas.sampling import sample_split
 
         split = prepared.splits[part.split]
-        # Each part's tally comes with the shard's sample, which must count once.
+        # Each part's tally includes the shard's sample, which must be counted only once.
         for name, value in Tally.total([split.tally, tally] if part.split == "train" else [split.tally]):
             setattr(tally, name, value)
         origins.add_documents([1] * sum(map(len, prepared.documents)))

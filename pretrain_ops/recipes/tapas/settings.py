@@ -67,7 +67,7 @@ class TapasSettings(WordPieceSettings):
             raise key_error(
                 "max_question_length",
                 f"{self.max_question_length} is below min_question_length ({self.min_question_length}). "
-                "Raise it, or lower that.",
+                "Raise it, or lower min_question_length.",
             )
         least = self.min_question_length + MARKERS + LEAST_TABLE_PIECES
         if self.max_seq_length < least:

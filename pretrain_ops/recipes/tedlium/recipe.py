@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from pretrain_ops.documents.corpus_reader import Piece
+from pretrain_ops.progress import plural
 from pretrain_ops.recipes.base import OwnTokenizer, Part, RowChecker, SpecialIds
 from pretrain_ops.recipes.media import TEXT, MediaRecipe, Node, node, shape, tensor
 from pretrain_ops.recipes.tedlium.checks import SegmentChecker
@@ -62,7 +63,7 @@ class TedliumRecipe(TedliumSettings, MediaRecipe):
     def input_warnings(self, tally: Tally) -> list[str]:
         if not (count := tally.counts.get(OVERRUNS)):
             return []
-        return [f"{count:,} segment(s) end after their audio does. They are cut short, as by TFDS; check their times."]
+        return [f"{plural(count, 'segment')} ran past the end of the audio, and got cut as in TFDS. Check the times."]
 
     def view(self, record: Record, vocab_size: int) -> View:
         speech, [gender] = record["speech"], record["gender"]

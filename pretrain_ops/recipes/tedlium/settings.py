@@ -9,7 +9,7 @@ from pretrain_ops.settings import Settings
 SAMPLE_RATE = 16_000
 SAMPLES_IN_MS = SAMPLE_RATE // 1000
 OVERRUNS = "segments_cut_short"
-"""A name among the tally's counts."""
+"""The name under which the tally counts the segments that end after their audio."""
 
 
 class TedliumSettings(Settings):
@@ -19,4 +19,4 @@ class TedliumSettings(Settings):
         "int64", description="Samples as TFDS stores them, or as little-endian bytes in about a third of the space."
     )
 
-    advice = {"release": "the release is told from the corpus, so remove it"}  # noqa: RUF012
+    advice = {"release": "the release is detected from the corpus, so remove it"}  # noqa: RUF012

@@ -13,6 +13,7 @@ import xxhash
 
 from pretrain_ops.documents.document import Document
 from pretrain_ops.errors import InputError
+from pretrain_ops.progress import plural
 from pretrain_ops.recipes.media import Unusable
 from pretrain_ops.recipes.tedlium.layout import home_of, may_belong_to, release_of, split_of, without_repeats
 from pretrain_ops.recipes.tedlium.transcripts import Line, lines_of, parse
@@ -31,7 +32,7 @@ def is_transcript(path: str) -> bool:
 
 
 class TalkReader(ItemReader):
-    """A transcript's block is a run of lines on one recording. It tells that one's name, and a hash of each id."""
+    """Reads talks. A transcript's block is a run of lines on one recording, with its name and a hash of each id."""
 
     suffixes = (".stm", *AUDIO_SUFFIXES)
 
@@ -81,10 +82,12 @@ class TalkReader(ItemReader):
             _refuse_repeated_ids([run for talk in talks if talk.split == split for run in talk.blocks if run.media])
         if unused := sorted(recordings.keys() - {name for _, name in lines}):
             logger.warning(
-                "No transcript names %d audio file(s), such as %s.", len(unused), recordings[unused[0]][0].path
+                "Skipped %s that no transcript names, such as %s.",
+                plural(len(unused), "audio file"),
+                recordings[unused[0]][0].path,
             )
         release = release_of(path for path, _ in lines)
-        logger.info("Found %s talk(s)%s", f"{len(talks):,}", f" of TED-LIUM release {release}" if release else "")
+        logger.info("Found %s%s", plural(len(talks), "talk"), f" of TED-LIUM release {release}" if release else "")
         return talks
 
 
@@ -106,14 +109,12 @@ def _nearest(recordings: Sequence[Block], transcript: str) -> list[Block]:
         suffix = next((at for at, each in enumerate(AUDIO_SUFFIXES) if recording.path.lower().endswith(each)), 0)
         return home_of(recording.path) != home_of(transcript), -shared, suffix
 
-    if not (
-        ranked := sorted((each for each in recordings if may_belong_to(each.path, split_of(transcript))), key=distance)
-    ):
-        return []
-    if rival := next(
-        (each for each in ranked if distance(each) == distance(ranked[0]) and each.digest != ranked[0].digest), None
-    ):
-        raise InputError(f"{transcript} may mean {ranked[0].path} or {rival.path}. Leave one out of corpus.paths.")
+    ranked = sorted((each for each in recordings if may_belong_to(each.path, split_of(transcript))), key=distance)
+    rivals = (each for each in ranked if distance(each) == distance(ranked[0]) and each.digest != ranked[0].digest)
+    if rival := next(rivals, None):
+        raise InputError(
+            f"The audio for {transcript} may be {ranked[0].path} or {rival.path}. Leave one out of corpus.paths."
+        )
     return ranked[:1]
 
 
@@ -129,7 +130,7 @@ def _refuse_repeated_ids(runs: Sequence[Block]) -> None:
         at = int(np.searchsorted(starts, index, side="right")) - 1
         places.append(f"{runs[at].path}:{runs[at].first_line + index - starts[at]}")
     raise InputError(
-        f"{len(repeated):,} id(s) are repeated within a split: {places[0]} and {places[1]} have the same speaker, "
-        "start, end and label. Mend or remove one. If the corpus has a release twice, as an archive and unpacked, "
+        f"A split has {plural(len(repeated), 'repeated id')}: {places[0]} and {places[1]} have the same speaker, "
+        "start, end and label. Correct or remove one. If the corpus has a release twice, as an archive and unpacked, "
         "name only one in corpus.paths."
     )

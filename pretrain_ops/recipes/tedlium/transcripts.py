@@ -1,5 +1,6 @@
 """The lines of an `.stm` file: `file channel speaker start end <label> text`."""
 
+import codecs
 import math
 import re
 from collections.abc import Iterator
@@ -12,7 +13,6 @@ NO_GENDER = -1
 
 _GENDER_IDS = {"": NO_GENDER, "<NA": NO_GENDER, "F": 1, "M": 2} | {name: at for at, name in enumerate(GENDERS)}
 _LINE = re.compile(r"\S+\s+(\S+)\s+(\S+)\s+(\S+)\s+(\S+)(?:\s+(<\S*))?(?:\s(.*))?", re.DOTALL | re.ASCII)
-_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 
 class Segment(NamedTuple):
@@ -42,7 +42,7 @@ def lines_of(transcript: bytes, first_line: int = 1) -> Iterator[Line]:
     """Yield the lines that are neither blank nor comments."""
     offset = 0
     for number, line in enumerate(transcript.splitlines(keepends=True), first_line):
-        content = line.removeprefix(_BYTE_ORDER_MARK).strip()
+        content = line.removeprefix(codecs.BOM_UTF8).strip()
         if content and not content.startswith(b";;"):
             yield Line(number, offset, content)
         offset += len(line)
