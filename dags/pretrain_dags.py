@@ -1,4 +1,4 @@
-"""Registers an Airflow DAG for each sound spec in $PRETRAIN_OPS_SPECS, or else in `specs/` beside this file."""
+"""Registers an Airflow DAG for each valid spec in $PRETRAIN_OPS_SPECS, or else in `specs/` beside this file."""
 
 from pathlib import Path
 

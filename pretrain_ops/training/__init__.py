@@ -13,7 +13,7 @@ from pretrain_ops.spec.training import BuiltinTraining, CommandTraining, Trainer
 from pretrain_ops.spec.transformers import TransformersTraining, vertex_job_of
 from pretrain_ops.training import builtin, huggingface
 from pretrain_ops.training.batch_division import check_batch_divides
-from pretrain_ops.training.command import check_command, check_experiment, check_weights
+from pretrain_ops.training.command_checks import check_command, check_experiment, check_weights
 from pretrain_ops.training.job import TrainingData
 from pretrain_ops.training.run_plan import RunPlan
 

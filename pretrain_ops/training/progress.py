@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 INTERVAL_SECONDS = 10.0
 
 
-class Progress:
+class TrainingProgress:
     def __init__(self, steps_done: int, steps: int) -> None:
         self._first_step = steps_done + 1
         self._steps = steps

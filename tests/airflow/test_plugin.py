@@ -20,7 +20,7 @@ from pretrain_ops.progress import Progress
 from pretrain_ops.store import status
 from pretrain_ops.store.output import Output
 from pretrain_ops.tracing.queries import trace_step, trace_text
-from pretrain_ops.training.progress import Progress as TrainingProgress
+from pretrain_ops.training.progress import TrainingProgress
 from pretrain_ops.ui import explorer
 from pretrain_ops.ui.serve import app_for
 from tests.airflow.airflow_home import REPOSITORY, AirflowHome, free_port, kill_trees, wait_until
@@ -328,8 +328,8 @@ def test_the_bar_goes_when_its_process_is_killed_and_names_what_compiles(page, s
     program = """if True:
         import sys
         from pretrain_ops.store import output, status
-        from pretrain_ops.training.progress import Progress
-        with status.showing_status(output.Output(sys.argv[1]), "training"), Progress(0, 400) as progress:
+        from pretrain_ops.training.progress import TrainingProgress
+        with status.showing_status(output.Output(sys.argv[1]), "training"), TrainingProgress(0, 400) as progress:
             input()
             progress.update(step=84, loss=1, tokens=1)
             input()

@@ -11,7 +11,7 @@ from tests.kernel_cache import SHARED_KERNELS
 
 pytestmark = pytest.mark.long
 
-TEST_TOOLS = ["gcp-storage-emulator", "hypothesis", "psutil", "pytest", "pytest-timeout"]
+TEST_TOOLS = ["gcp-storage-emulator", "google-cloud-storage", "hypothesis", "psutil", "pytest", "pytest-timeout"]
 CORE_TESTS = [
     "tests/spec",
 ]

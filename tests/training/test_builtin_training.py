@@ -97,14 +97,14 @@ def test_a_run_leaves_two_checkpoints_and_a_line_for_each_step(unbroken):
 
 @pytest.mark.system
 def test_sigterm_saves_and_the_retry_ends_as_an_unbroken_run_does(data, unbroken, tmp_path, monkeypatch, request):
-    update = progress.Progress.update
+    update = progress.TrainingProgress.update
 
     def update_and_terminate(self, step, *figures):
         if step == 7:
             signal.raise_signal(signal.SIGTERM)
         return update(self, step, *figures)
 
-    monkeypatch.setattr(progress.Progress, "update", update_and_terminate)
+    monkeypatch.setattr(progress.TrainingProgress, "update", update_and_terminate)
     previous = signal.signal(signal.SIGTERM, signal.SIG_IGN)
     request.addfinalizer(lambda: signal.signal(signal.SIGTERM, previous))
 
@@ -290,6 +290,6 @@ def test_progress_is_logged_while_a_step_runs(monkeypatch):
     lines, logged = [], threading.Event()
     monkeypatch.setattr(progress, "INTERVAL_SECONDS", 0.01)
     monkeypatch.setattr(progress.logger, "info", lambda _, line: (lines.append(line), logged.set()))
-    with progress.Progress(steps_done=4, steps=9):
+    with progress.TrainingProgress(steps_done=4, steps=9):
         logged.wait()
     assert lines[0] == "step 5/9: compiling and running"

@@ -22,7 +22,8 @@ from pretrain_ops.store.manifest import Manifest
 from pretrain_ops.store.output import Build, Output
 from pretrain_ops.training import plan_run
 from pretrain_ops.training.checkpoints import Checkpoint, Checkpoints, ModelDescription
-from pretrain_ops.training.command import MODEL_DIR, check_experiment, prepare_command
+from pretrain_ops.training.command import prepare_command
+from pretrain_ops.training.command_checks import MODEL_DIR, check_experiment
 from pretrain_ops.training.job import TrainingData, TrainingResult
 
 logger = logging.getLogger(__name__)

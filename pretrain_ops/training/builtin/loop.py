@@ -20,7 +20,7 @@ from pretrain_ops.training.builtin.schedule import learning_rate_at
 from pretrain_ops.training.checkpoints import Checkpoint
 from pretrain_ops.training.job import joined_scores
 from pretrain_ops.training.metrics import Metrics
-from pretrain_ops.training.progress import Progress
+from pretrain_ops.training.progress import TrainingProgress
 from pretrain_ops.training.readings import note_divergence
 from pretrain_ops.training.stopping import catching_sigterm, stopped_at
 
@@ -73,7 +73,7 @@ class _Run:
     def _take_steps(self) -> None:
         settings, steps = self._settings, self._plan.steps
         stream = iter(self._batches)
-        with catching_sigterm() as terminated, Progress(self._steps_done, steps) as progress:
+        with catching_sigterm() as terminated, TrainingProgress(self._steps_done, steps) as progress:
             if not self._steps_done and self._held_out:
                 self._metrics.add(0, {}, self._evaluate(progress))
             for step in range(self._steps_done + 1, steps + 1):
@@ -107,7 +107,7 @@ class _Run:
         elif not self._loss_scale.shrink():
             raise self._diverged(f"The gradient of step {step} is not finite", step, learning_rate)
 
-    def _evaluate(self, progress: Progress) -> dict[str, float]:
+    def _evaluate(self, progress: TrainingProgress) -> dict[str, float]:
         with progress.paused(), _reading_records():
             return joined_scores({source: self._learner.evaluate(each) for source, each in self._held_out.items()})
 

@@ -15,7 +15,7 @@ from pretrain_ops.errors import PretrainOpsError
 from pretrain_ops.store.keys import key_of
 from pretrain_ops.training.checkpoints import Checkpoint
 from pretrain_ops.training.metrics import Metrics
-from pretrain_ops.training.progress import Progress
+from pretrain_ops.training.progress import TrainingProgress
 from pretrain_ops.training.readings import note_divergence
 from pretrain_ops.training.stopping import stopped_at
 
@@ -35,7 +35,7 @@ class Recorder(transformers.TrainerCallback):
         self._loss, self._scores = math.nan, dict[str, float]()
         self._metrics = Metrics(plan.model_dir, plan.steps_done) if trainer.args.process_index == 0 else None
         self._tokenizer_files = plan.tokenizer_files() if self._metrics else None
-        self._progress, self._stack = Progress(plan.steps_done, plan.steps), contextlib.ExitStack()
+        self._progress, self._stack = TrainingProgress(plan.steps_done, plan.steps), contextlib.ExitStack()
         self._storer = ThreadPoolExecutor(1, "checkpoints")
         self._stored: Future[None] = self._storer.submit(lambda: None)
         # A checkpoint would bring back its own learning rate and decay, whatever the spec now says.
