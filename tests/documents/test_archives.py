@@ -180,7 +180,7 @@ def test_wrapping_past_the_limit_is_refused(read):
         content = gzip.compress(content)
 
     assert read("a", content).documents == ["a"]
-    with pytest.raises(InputError, match="more than the limit of 6 times"):
+    with pytest.raises(InputError, match="more than the limit of 6 nested"):
         read("a", gzip.compress(content))
 
 

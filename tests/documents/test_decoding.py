@@ -47,7 +47,7 @@ def test_a_legacy_encoding_is_refused_until_it_is_named(read, encoding, text):
 
 def test_a_byte_that_the_named_encoding_lacks_is_refused_or_dropped(read):
     content = b"caf\xe9\n\nb\n\x81\n\nc\n"
-    with pytest.raises(InputError, match="line 4: it is not valid cp1252"):
+    with pytest.raises(InputError, match="line 4: the text is not valid cp1252"):
         read("a.txt", content, encoding="cp1252")
 
     reading = read("a.txt", content, encoding="cp1252", on_error="skip")
@@ -55,7 +55,7 @@ def test_a_byte_that_the_named_encoding_lacks_is_refused_or_dropped(read):
 
 
 def test_utf16_that_is_cut_in_a_character_is_refused(read):
-    with pytest.raises(InputError, match="line 61: it is not valid utf-16"):
+    with pytest.raises(InputError, match="line 61: the text is not valid utf-16"):
         read("a.txt", f"{LINES}a".encode("utf-16")[:-1])
 
 
@@ -63,7 +63,7 @@ def test_nothing_in_a_file_outweighs_the_setting(read):
     assert read("a.txt", "café\n", encoding="cp1252").documents == ["cafÃ©"]
     with pytest.raises(InputError, match=r"line 1: read as cp1252, .*corpus\.encoding"):
         read("a.txt", "One line.\n".encode("utf-16"), encoding="cp1252")
-    with pytest.raises(InputError, match="line 3: it is not valid ascii"):
+    with pytest.raises(InputError, match="line 3: the text is not valid ascii"):
         read("a.txt", LINES, encoding="ascii")
 
 
