@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Sequence
 
 from pretrain_ops.progress import Progress
@@ -9,7 +10,7 @@ from pretrain_ops.recipes.base import Recipe
 from pretrain_ops.recipes.protocols import side_files_of
 from pretrain_ops.recipes.tokenizer_files import tokenizer_file_names
 from pretrain_ops.report.summary import REPORT_NAME, SUMMARY_NAME
-from pretrain_ops.retention.ownership import OwnedFolder, Owner
+from pretrain_ops.retention.ownership import SECONDS_KEPT, OwnedFolder, Owner
 from pretrain_ops.storage import files, store_for
 from pretrain_ops.store.companions import with_companion
 from pretrain_ops.store.dropped import dropped_names
@@ -28,6 +29,7 @@ RUN_FOLDERS = (
         is_written_during_gc=True,
     ),
 )
+_CLAIMS = OwnedFolder("store/claims", ["{key}.json"], is_written_during_gc=True)
 _BUILD_FOLDERS = ("builds", "store/history", "store/pins", "store/unfinished")
 _PARTIAL = re.compile(r"(?:.*/)?\.[0-9a-f]{16}\.partial")
 
@@ -53,16 +55,18 @@ class Removal:
 
 
 def half_written_files(output: Output, stages: Sequence[Owner]) -> list[str]:
-    """Return what killed runs were writing. Call this only while no build is running. An object store has none."""
+    """Return what killed runs were writing. Call this only while no build is running. An object store has none.
+
+    Some folders are also written while `gc` runs, as by a training. A file there must have expired first.
+    """
     if not store_for(output.path).leaves_partial_files:
         return []
-    owned = (*RUN_FOLDERS, *(folder for stage in stages for folder in stage.stores))
-    paths = {*_BUILD_FOLDERS, *(folder.path for folder in owned if not folder.is_written_during_gc)}
-    folders = [files.join(output.path, path) for path in paths]
-    found = (
-        *(files.join(folder, name) for folder in folders for name, _ in files.walk(folder)),
-        *(files.join(folder, name) for folder in (output.path, output.in_store()) for name in os.listdir(folder)),
-    )
+    owned = (*RUN_FOLDERS, _CLAIMS, *(folder for stage in stages for folder in stage.stores))
+    found = [files.join(folder, name) for folder in (output.path, output.in_store()) for name in os.listdir(folder)]
+    in_use, cutoff = {folder.path for folder in owned if folder.is_written_during_gc}, time.time() - SECONDS_KEPT
+    for path in {*_BUILD_FOLDERS, *(folder.path for folder in owned)}:
+        folder = files.join(output.path, path)
+        found += (files.join(folder, name) for name, at in files.walk(folder) if path not in in_use or at < cutoff)
     return [location for location in found if _PARTIAL.fullmatch(location)]
 
 

@@ -1,3 +1,4 @@
+import os
 import shutil
 import sys
 import time
@@ -79,6 +80,22 @@ def test_nothing_that_we_did_not_write_is_removed(project):
     assert all(path.exists() for path in theirs)
     assert not leftover.exists()
     assert [path.name for path in Path(old["path"]).rglob("*.*")] == ["notes.txt"]
+
+
+def test_what_killed_runs_left_is_removed_once_nothing_can_be_using_it(project):
+    project.configure(curate=["dedup_exact"])
+    project.build()
+    [result] = project.output.glob("store/duplicates/*/found")
+    in_use = project.output / f"store/tokenizers/.{'1' * 16}.partial"
+    expired = [project.output / f"store/{folder}/.{'0' * 16}.partial" for folder in ("claims", "tokenizers")]
+    left = [result.with_name("found-0-group-0"), *expired]
+    for path in (in_use, *left):
+        path.touch()
+    for path in expired:
+        os.utime(path, (time.time() - SECONDS_KEPT - 1,) * 2)
+
+    gc(project)
+    assert [path.exists() for path in (result, in_use, *left)] == [True, True, False, False, False]
 
 
 def test_a_build_that_broke_off_is_kept_until_the_command_publishes_another(project, monkeypatch):

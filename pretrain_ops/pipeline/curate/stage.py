@@ -53,11 +53,13 @@ class Curate(BuildStage["CuratedCorpus"]):
         if not found or not self.is_needed(needs.spec):
             return found
         used = _used_names(needs)
-        return [file for file in found if used and not used & {files.base_name(file.location), _folder_name(file)}]
+        return [file for file in found if used and not _is_used(file, used)]
 
 
-def _folder_name(file: OwnedFile) -> str:
-    return files.base_name(files.parent(file.location))
+def _is_used(file: OwnedFile, used: set[str]) -> bool:
+    """Dedup's last round removes the `found-*` files of the earlier rounds, unless it is killed first."""
+    name, folder = files.base_name(file.location), files.base_name(files.parent(file.location))
+    return name in used or (folder in used and not name.startswith("found-"))
 
 
 def _used_names(needs: Needs) -> set[str]:
