@@ -2,18 +2,21 @@
 
 import functools
 import json
-import random
 import shlex
 import subprocess
+import sys
 import time
 
-import psutil
 import pytest
 
-from tests.airflow.airflow_home import is_alive, wait_until
 from tests.project import PROGRAM, contents
 
 MANY_FILES = ("corpus.shard_mb=0.02", "recipe.num_passes=6")
+STEPS = (
+    *("Reading", "Measuring", "matching", "matching across groups", "clustering", "Curating", "prepare_tokenizer"),
+    *("split_corpus", "held-out", "Writing", "Joining", "Shuffling", "validate_records", "keep"),
+)
+"""The killed builds must have at least these."""
 
 
 def command(project, *overrides):
@@ -26,66 +29,49 @@ def finished(output):
     return {path: (path.stat().st_ino, path.stat().st_mtime_ns) for path in paths}
 
 
-def kill(project, chance, seed, file_count):
-    """At a random place among the stages of a build, and a random moment after it."""
-    output = project.output
-    files_before, builds_before = len(finished(output)), set(output.glob("builds/*"))
-    written = chance.randint(1, file_count)
-    has_come = chance.choice(
-        [
-            lambda: any(output.glob("store/running/*")),
-            *[lambda: len(finished(output)) - files_before >= written] * 3,
-            lambda: len(finished(output)) - files_before >= file_count,
-            lambda: set(output.glob("builds/*")) - builds_before,
-        ]
-    )
-    with psutil.Popen(command(project, *MANY_FILES, f"recipe.seed={seed}"), stdout=subprocess.DEVNULL) as build:
-        while is_alive(build) and not has_come():
-            time.sleep(0.002)
-        time.sleep(chance.random() * 0.02)
-        workers = build.children()
-        build.kill()
-    wait_until(lambda: not any(map(is_alive, workers)))
-    return build.returncode == -9
-
-
-@pytest.mark.parametrize("kills", [2, pytest.param(20, marks=pytest.mark.long)])
-def test_after_sigkill_at_any_moment_nothing_finished_is_lost(project, kills):
-    chance, seed = random.Random(kills), 0
-    project.configure(keep=1)
-    while kills:
-        seed += 100
-        unbroken = project.build(*MANY_FILES, f"recipe.seed={seed}", "output=unbroken")
-        kills -= kill(project, chance, seed, len(contents(unbroken)))
-
-        if (project.output / "LATEST").exists():
-            assert project.run("validate", project.output).status == 0
-        survivors = finished(project.output)
-        resumed = project.build(*MANY_FILES, f"recipe.seed={seed}", "keep=null")
-        assert survivors.items() <= finished(project.output).items()
-        assert contents(resumed) == contents(unbroken)
-        assert not list(project.output.rglob("*.partial"))
-        assert project.on_spec("gc").status == 0
-
-
-def run_on_a_small_disk(arguments, output, size):
-    """A real file system where the kernel lets a user mount one. Else each file's size is limited."""
-    place, copy, build = shlex.quote(str(output)), shlex.quote(f"{output}-copy"), shlex.join(arguments)
-    output.mkdir()
+def run_on_a_small_disk(arguments, folder, size, otherwise):
+    """Mount a real file system at the folder, where the kernel lets a user. Otherwise run a shell command first."""
+    place, copy, program = shlex.quote(str(folder)), shlex.quote(f"{folder}-copy"), shlex.join(arguments)
+    folder.mkdir()
     mount = f"mount -t tmpfs -o size={size} none {place}"
     run = functools.partial(subprocess.run, check=False, capture_output=True, text=True)
     if run(["sh", "-c", f"unshare -rm {mount}"]).returncode:
-        return run(["sh", "-c", f"ulimit -f 32; {build}"])
-    result = run(["unshare", "-rm", "sh", "-c", f"{mount} && {build}; status=$?; cp -a {place} {copy}; exit $status"])
-    output.with_name(f"{output.name}-copy").replace(output)
+        return run(["sh", "-c", f"{otherwise}; {program}"])
+    result = run(["unshare", "-rm", "sh", "-c", f"{mount} && {program}; status=$?; cp -a {place} {copy}; exit $status"])
+    folder.with_name(f"{folder.name}-copy").replace(folder)
     return result
+
+
+def kill_builds(folder, count, *projects):
+    """Run `tests/kills`, in a process that has no test's libraries to fork. Return its report and its kills by step."""
+    arguments = [sys.executable, "-m", "tests.kills", str(folder), str(count), *projects]
+    result = run_on_a_small_disk(arguments, folder / "disk", 16 << 20, otherwise="true")
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout, json.loads((folder / "kills.json").read_text())
+
+
+def test_a_few_kills_lose_nothing(tmp_path):
+    _, kills = kill_builds(tmp_path, 8, "xlnet")
+    assert sum(kills.values()) >= 8
+
+
+@pytest.mark.long
+def test_a_thousand_kills_over_every_step_lose_nothing(tmp_path, capsys):
+    report, kills = kill_builds(tmp_path, 1000)
+    with capsys.disabled():
+        print(f"\n{report}", file=sys.stderr)  # The output of a worker of xdist is lost, but not its errors.
+
+    assert sum(kills.values()) >= 1000
+    assert not [step for step, count in kills.items() if not count]
+    assert not [step for step in STEPS if not any(step in name for name in kills)]
 
 
 def test_a_full_disk_is_named_and_loses_nothing(project):
     unbroken = project.build(*MANY_FILES, "output=unbroken")
     size = sum(map(len, contents(unbroken).values())) // 2
 
-    result = run_on_a_small_disk(command(project, *MANY_FILES, "validation.check_disk=false"), project.output, size)
+    build = command(project, *MANY_FILES, "validation.check_disk=false")
+    result = run_on_a_small_disk(build, project.output, size, otherwise="ulimit -f 32")
 
     assert result.returncode == 1
     assert "Free some space and run again" in result.stderr
