@@ -17,7 +17,8 @@ from numba import types
 from numba.core import cgutils, codegen, cpu, registry
 from numba.extending import intrinsic, typeof_impl
 
-from pretrain_ops._compat.numba_declarations import Array, Helper, Intrinsic
+from pretrain_ops._compat.numba_declarations import Array, Helper, Intrinsic, Lanes
+from pretrain_ops._compat.numba_lanes import LANES_TYPE
 
 ENTRY = "entry"
 _LONG = ir.IntType(64)
@@ -79,7 +80,7 @@ def _type_of_intrinsic(declared: Intrinsic, context: Any) -> Any:
 def _intrinsic_type(declared: Intrinsic) -> Any:
     signature = inspect.signature(declared.function)
     parameters = list(signature.parameters.values())[1:]
-    result = types.void if signature.return_annotation is None else types.int64
+    result = {None: types.void, Lanes: LANES_TYPE}.get(signature.return_annotation, types.int64)
 
     def generate(context: Any, builder: Any, typed: Any, values: Any) -> Any:
         value = declared.function(_Emitter(context, builder, list(zip(values, typed.args, strict=True))), *values)
@@ -108,13 +109,19 @@ class _Emitter:
             array_type = types.Array(numba.from_dtype(array.dtype), 1, "C", readonly=True)
             array = context.make_constant_array(builder, array_type, array)
         else:
-            array_type = next(type_ for value, type_ in self._typed_arguments if value is array)
+            array_type = self._type_of(array)
         facts = context.make_array(array_type)(context, builder, array)
         if checked and numba.config.BOUNDSCHECK:
             items = context.get_abi_sizeof(pointee) // context.get_abi_sizeof(facts.data.type.pointee)
             for index in (at, builder.add(at, at.type(items - 1))):
                 cgutils.do_boundscheck(context, builder, index, facts.nitems)
         return builder.bitcast(builder.gep(facts.data, [at]), pointee.as_pointer())
+
+    def item_type(self, array: Any) -> Any:
+        return self._context.get_data_type(self._type_of(array).dtype)
+
+    def _type_of(self, argument: Any) -> Any:
+        return next(type_ for value, type_ in self._typed_arguments if value is argument)
 
     def call_llvm(self, name: str, result_type: Any, *arguments: Any) -> Any:
         shape = ir.FunctionType(result_type, [each.type for each in arguments])

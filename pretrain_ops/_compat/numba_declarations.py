@@ -1,7 +1,20 @@
 """What `numba_compiler` is told about a kernel. Declaring these imports nothing of Numba."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Annotated, Any, NamedTuple, Protocol
+
+from llvmlite import ir
+
+LANES = 8
+LANES_IN_LLVM = ir.VectorType(ir.IntType(32), LANES)
+Lanes = Annotated[Any, "lanes"]
+"""Eight int32s in a SIMD register. See `kernels/lanes.py`."""
+
+
+def broadcast(builder: Any, value: Any) -> Any:
+    """Emit lanes that each hold the low half of an int64."""
+    first = builder.insert_element(LANES_IN_LLVM(None), builder.trunc(value, ir.IntType(32)), ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, LANES_IN_LLVM(None))
 
 
 class Array(NamedTuple):
@@ -38,6 +51,9 @@ class Emitter(Protocol):
 
         The array is an argument of the intrinsic, or a flat NumPy array, which goes into the machine code.
         """
+
+    def item_type(self, array: Any) -> Any:
+        """Return the LLVM type of the items of an array that is an argument of the intrinsic."""
 
     def call_llvm(self, name: str, result_type: Any, *arguments: Any) -> Any: ...
 

@@ -49,7 +49,7 @@ def inline(function: Function) -> Function:
 def intrinsic(function: Callable[..., Any]) -> Any:
     """Declare a helper that is written in LLVM's instructions.
 
-    The function takes an `Emitter` and an LLVM value for each argument, and returns an int64 or None. An argument
-    that is annotated `int` is converted to an int64 first, and any other is passed as it is.
+    The function takes an `Emitter` and an LLVM value for each argument, and returns an int64, or what its annotation
+    says: `Lanes` or None. An argument that is annotated `int` is converted to an int64 first.
     """
     return Intrinsic(function)

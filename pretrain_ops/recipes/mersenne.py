@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from pretrain_ops.kernels import UInt32s, helper, inline
 from pretrain_ops.kernels.bits import leading_zeros
+from pretrain_ops.kernels.lanes import LANES, load, store
 
 WORDS, _LAG = 624, 397
 _PLACE, _OUTPUTS = WORDS, WORDS + 1
@@ -32,28 +33,26 @@ def _with_outputs(words_and_place: UInt32s) -> UInt32s:
 
 
 @inline
-def _twisted(word: int, following: int, lagged: int) -> int:
-    mixed = word & 0x80000000 | following & 0x7FFFFFFF
-    return lagged ^ mixed >> 1 ^ (0x9908B0DF if mixed & 1 else 0)
-
-
-@inline
-def _tempered(word: Any) -> Any:
-    word = np.uint32(word ^ word >> 11)
-    word = np.uint32(word ^ word << 7 & 0x9D2C5680)
-    word = np.uint32(word ^ word << 15 & 0xEFC60000)
-    return np.uint32(word ^ word >> 18)
+def _tempered(words: Any) -> Any:
+    """It takes lanes in a kernel, and an array of uint32 in Python."""
+    words = words ^ words >> 11
+    words ^= words << 7 & 0x9D2C5680
+    words ^= words << 15 & 0xEFC60000
+    return words ^ words >> 18
 
 
 @helper
 def _refill(state: UInt32s) -> None:
-    for at in range(WORDS - _LAG):
-        state[at] = _twisted(state[at], state[at + 1], state[at + _LAG])
-    for at in range(WORDS - _LAG, WORDS - 1):
-        state[at] = _twisted(state[at], state[at + 1], state[at + _LAG - WORDS])
-    state[WORDS - 1] = _twisted(state[WORDS - 1], state[0], state[_LAG - 1])
-    for at in range(WORDS):
-        state[_OUTPUTS + at] = _tempered(state[at])
+    for at in range(0, WORDS, LANES):
+        following = load(state, at + 1)
+        mixed = load(state, at) & 0x80000000 | following & 0x7FFFFFFF
+        lagged = load(state, at + _LAG if at < WORDS - _LAG else at + _LAG - WORDS)
+        words = lagged ^ mixed >> 1 ^ (following & 1 == 1) & 0x9908B0DF
+        store(state, at, words)
+        if not at:  # Reads that run past the last word must go on with the first, so those are copied behind it.
+            store(state, WORDS, words)
+    for at in range(0, WORDS, LANES):
+        store(state, _OUTPUTS + at, _tempered(load(state, at)))
     state[_PLACE] = 0
 
 
@@ -66,8 +65,9 @@ def _output_at(state: UInt32s, place: int) -> int:
 def _output(state: UInt32s) -> int:
     if state[_PLACE] >= WORDS:
         _refill(state)
-    state[_PLACE] += 1
-    return _output_at(state, state[_PLACE] - 1)
+    place = state[_PLACE] + 0
+    state[_PLACE] = place + 1
+    return _output_at(state, place)
 
 
 @inline
@@ -96,28 +96,32 @@ def python_below(state: UInt32s, bound: int) -> int:
 @inline
 def python_shuffle(state: UInt32s, items: NDArray[Any]) -> None:
     """Shuffle a flat array of any type in place, as Python's `shuffle` does."""
-    python_shuffle_first(state, items, len(items))
+    python_shuffle_first(state, items, len(items), len(items))
 
 
 @helper
-def python_shuffle_first(state: UInt32s, items: NDArray[Any], wanted: int) -> None:
-    """Make the same draws, but put only the first `wanted` items right, which halves the moves."""
-    last = len(items) - 1
+def python_shuffle_first(state: UInt32s, items: NDArray[Any], size: int, wanted: int) -> None:
+    """Make the draws of a shuffle of `items[:size]`, but put only the first `wanted` right, which halves the moves.
+
+    Unless all are wanted, the array must have room for twice `size`. No branch depends on whether a draw is refused,
+    since the processor would mispredict that a third of the time.
+    """
+    last = size - 1
     while last > 0:
         if state[_PLACE] >= WORDS:
             _refill(state)
         # Until the state is used up or the bound loses a bit, nothing but `last` passes from one draw to the next.
         at, spare_bits = state[_PLACE] + 0, leading_zeros(last + 1) - 32
-        lowest, is_wanted = (1 << 31 - spare_bits) - 1, last < wanted
-        lowest = lowest if is_wanted else max(lowest, wanted)
-        while last >= lowest and at < WORDS:
+        lowest = (1 << 31 - spare_bits) - 1
+        while last >= max(lowest, wanted) and at < WORDS:
             drawn, here, at = np.uint64(_output_at(state, at) >> spare_bits), np.uint64(last), at + 1
-            # A refused draw swaps an item with itself. A branch here would be mispredicted a third of the time.
-            other, item = min(drawn, here), items[here]
-            if is_wanted:
-                items[here] = items[other]
-            items[other] = item
+            items[drawn] = items[here]  # A refused draw lies beyond `last`, where nothing is wanted.
             last += np.int64(here < drawn) - 1  # type: ignore[assignment]
+        while 0 < last < wanted and at < WORDS:
+            drawn, here = np.uint64(_output_at(state, at) >> leading_zeros(last + 1) - 32), np.uint64(last)
+            other = min(drawn, here)  # A refused draw swaps an item with itself.
+            items[here], items[other] = items[other], items[here]
+            last, at = last + np.int64(here < drawn) - 1, at + 1  # type: ignore[assignment]
         state[_PLACE] = at
 
 

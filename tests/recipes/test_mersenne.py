@@ -43,7 +43,7 @@ def test_draws_continue_those_of_a_used_random_state(seed):
 
 @kernel
 def shuffle(state: UInt32s, items: Int64s, wanted: int):
-    python_shuffle_first(state, items, wanted)
+    python_shuffle_first(state, items, len(items) // 2, wanted)
 
 
 @pytest.mark.parametrize("wanted", [0, 1, 3, 20, 127, 5000])
@@ -52,8 +52,8 @@ def test_shuffles_equal_those_of_random(seed, wanted):
     generator = random.Random(seed)
     state = from_python(generator)
     for size in (0, 1, 2, 3, 4, 5, 127, 128, 129, 5000):
-        ours, theirs = np.arange(size), list(range(size))
+        ours, theirs = np.arange(2 * size), list(range(size))
         shuffle(state, ours, wanted)
         generator.shuffle(theirs)
-        assert ours[:wanted].tolist() == theirs[:wanted]
+        assert ours[:size][:wanted].tolist() == theirs[:wanted]
     assert state.tolist() == from_python(generator).tolist()

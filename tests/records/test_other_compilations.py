@@ -26,4 +26,4 @@ def test_the_encoder_and_the_decoder_pass_their_tests(tmp_path, settings):
         text=True,
     )
     assert child.returncode == 0, child.stdout + child.stderr
-    assert list(tmp_path.rglob("*_decode_rows-*")), "the kernels came from another cache"
+    assert list(tmp_path.rglob("*_decode_messages-*")), "the kernels came from another cache"

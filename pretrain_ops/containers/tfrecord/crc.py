@@ -24,21 +24,32 @@ _BYTE_TABLE = _byte_table()
 
 
 def _shift_tables() -> Any:
-    """Return what each byte of a sum becomes when a lane of zeros is added to it."""
-    tables = np.arange(256, dtype=np.int64) << np.arange(0, 32, 8)[:, None]
-    for _ in range(_LANE_BYTES):
-        tables = _BYTE_TABLE[tables & 0xFF] ^ (tables >> 8)
-    return tables.astype(np.uint32)
+    """Return what each byte of a sum becomes when one, two or three lanes of zeros are added to it."""
+    tables = [np.arange(256, dtype=np.int64) << np.arange(0, 32, 8)[:, None]]
+    for _ in range(3 * _LANE_BYTES):
+        tables.append(_BYTE_TABLE[tables[-1] & 0xFF] ^ (tables[-1] >> 8))
+    return np.array(tables[_LANE_BYTES::_LANE_BYTES], np.uint32)
 
 
 _SHIFT_TABLES = _shift_tables()
 
 
+def _sums_before_zeros() -> Any:
+    """Return, for 0 to 7 bytes of zeros, the sum that becomes the initial one when they are added to it."""
+    sums = [0xFFFFFFFF]
+    for _ in range(8 * 7):
+        sums.append((sums[-1] ^ _POLYNOMIAL) << 1 | 1 if sums[-1] >> 31 else sums[-1] << 1)
+    return np.array(sums[::8], np.int64)
+
+
+_BEFORE_ZEROS = _sums_before_zeros()
+
+
 @inline
-def _shifted(crc: int) -> int:
+def _shifted(crc: int, lanes: int) -> int:
     shifted = 0
     for byte in range(4):
-        shifted ^= _SHIFT_TABLES[byte, crc >> 8 * byte & 0xFF]
+        shifted ^= _SHIFT_TABLES[lanes - 1, byte, crc >> 8 * byte & 0xFF]
     return shifted
 
 
@@ -57,21 +68,35 @@ def _add_word(code: Emitter, crc: int, word: int) -> Any:
     return code.call_helper(_add_word_by_table, crc, word)
 
 
+@inline
+def _masked(crc: int) -> int:
+    crc ^= 0xFFFFFFFF
+    return (((crc >> 15) | (crc << 17)) + _MASK_OFFSET) & 0xFFFFFFFF
+
+
+@inline
+def length_crc(length: int) -> int:
+    """Return the masked CRC of the eight bytes that start a frame."""
+    return _masked(_add_word(0xFFFFFFFF, length))
+
+
 @helper
 def masked_crc(data: Bytes | Buffer, start: int, end: int) -> int:
-    crc = 0xFFFFFFFF
+    crc, odd = 0xFFFFFFFF, (end - start) & 7
+    if end - start > 8 and odd:  # Zeros in front make a whole word of the odd bytes, without a loop.
+        crc = _add_word(_BEFORE_ZEROS[8 - odd], load_8(data, start) << 64 - 8 * odd)
+        start += odd
     while start + 3 * _LANE_BYTES <= end:  # The processor can work on three sums in the time of one.
-        first, second, third = crc, 0, 0
+        first = second = third = 0
         for at in range(start, start + _LANE_BYTES, 8):
             first = _add_word(first, load_8(data, at))
             second = _add_word(second, load_8(data, at + _LANE_BYTES))
             third = _add_word(third, load_8(data, at + 2 * _LANE_BYTES))
-        crc = _shifted(_shifted(first) ^ second) ^ third
+        crc = _shifted(crc, 3) ^ _shifted(first, 2) ^ _shifted(second, 1) ^ third
         start += 3 * _LANE_BYTES
     while start + 8 <= end:
         crc = _add_word(crc, load_8(data, start))
         start += 8
-    for at in range(start, end):
-        crc = _BYTE_TABLE[(crc ^ data[at]) & 0xFF] ^ (crc >> 8)
-    crc ^= 0xFFFFFFFF
-    return (((crc >> 15) | (crc << 17)) + _MASK_OFFSET) & 0xFFFFFFFF
+    while start < end:
+        crc, start = _BYTE_TABLE[(crc ^ data[start]) & 0xFF] ^ (crc >> 8), start + 1
+    return _masked(crc)

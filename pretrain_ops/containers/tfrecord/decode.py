@@ -4,34 +4,43 @@ The bytes may be anything at all, so every read is bounded by a length that was 
 """
 
 from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import numpy as np
 
 from pretrain_ops.containers.errors import DamagedRecord
 from pretrain_ops.containers.tfrecord import wire
-from pretrain_ops.containers.tfrecord.crc import masked_crc
-from pretrain_ops.containers.tfrecord.frames import LARGEST_PAYLOAD
-from pretrain_ops.containers.tfrecord.vectors import keep_varint_ends
+from pretrain_ops.containers.tfrecord.crc import length_crc, masked_crc
+from pretrain_ops.containers.tfrecord.frames import LARGEST_PAYLOAD, is_header
+from pretrain_ops.containers.tfrecord.offsets import find_ends
+from pretrain_ops.containers.tfrecord.varints import scratch_for, unpack_integers
 from pretrain_ops.containers.tfrecord.wide import unpack_wide
-from pretrain_ops.containers.tfrecord.wire import FIELD_1, FIELD_2, FOOTER_BYTES, HEADER_BYTES, Layout, largest_frame
-from pretrain_ops.kernels import Bytes, Int32s, Int32Table, Int64s, Int64Table, helper, inline, kernel
+from pretrain_ops.containers.tfrecord.wire import (
+    DATA_CHECKSUM,
+    FIELD_1,
+    FIELD_2,
+    FOOTER_BYTES,
+    HEADER_BYTES,
+    LENGTH_CHECKSUM,
+    MALFORMED,
+    MISSING_FEATURE,
+    NO_FAULT,
+    OUT_OF_RANGE,
+    OVERSIZED,
+    UNKNOWN_FEATURE,
+    WRONG_LENGTH,
+    WRONG_TYPE,
+    Layout,
+    largest_frame,
+)
+from pretrain_ops.kernels import Bytes, Int32s, Int32Table, Int64s, Int64Table, inline, kernel
+from pretrain_ops.kernels.bits import trailing_zeros
 from pretrain_ops.records.schema import Rows, Schema
-from pretrain_ops.records.unaligned import load_4, load_8
+from pretrain_ops.records.unaligned import copy_items, load_4, load_8
 
 READ_BYTES = 1 << 18  # With the rows that it fills, this stays in the processor's cache.
 
-(
-    NO_FAULT,
-    LENGTH_CHECKSUM,
-    DATA_CHECKSUM,
-    OVERSIZED,
-    MALFORMED,
-    UNKNOWN_FEATURE,
-    MISSING_FEATURE,
-    WRONG_TYPE,
-    WRONG_LENGTH,
-    OUT_OF_RANGE,
-) = range(10)
+Decoded = TypeVar("Decoded")
 
 FAULTS = {
     LENGTH_CHECKSUM: "the CRC of its length is wrong",
@@ -48,30 +57,49 @@ FAULTS = {
 
 
 def read_rows(read: Callable[[int], bytes], schema: Schema) -> Iterator[Rows]:
-    """Yield a file's records as tables, each valid until the next is asked for."""
+    """Yield a file's records as tables."""
     layout = Layout.of(schema)
-    width = layout.width
-    # Generous, for bytes values, and so that a record with a wrong length or an extra feature is reported as that.
+
+    def decode(block: bytes, starts: Int64s, ends: Int64s) -> Rows:
+        return Rows(_table_of(np.frombuffer(block, np.uint8), starts, ends, starts, layout, schema), block)
+
+    # The limit is generous, so that a record with a wrong length or an extra feature is reported as that.
     largest = LARGEST_PAYLOAD if any(each.is_text for each in schema) else largest_frame(schema) + (1 << 24)
-    rows = np.empty((READ_BYTES // sum(feature.length for feature in schema) + 1, width), np.int32)
-    pending, records, offset = b"", 0, 0
-    while block := read(bytes_to_read(pending)):
+    return read_frames(read, decode, largest)
+
+
+def read_frames(
+    read: Callable[[int], bytes], decode: Callable[[bytes, Int64s, Int64s], Decoded], largest: int = LARGEST_PAYLOAD
+) -> Iterator[Decoded]:
+    """Read a file in blocks, and yield what `decode` makes of each block's messages, given their starts and ends.
+
+    The records before a damaged one are yielded before it is reported.
+    """
+    pending, records, offset, lacking = b"", 0, 0, 0
+    while block := read(max(READ_BYTES, lacking)):
         pending += block
-        # A value takes a byte or more, so `rows` can hold every record that ends in this block.
-        count, used, fault, feature, found = _decode_rows(np.frombuffer(pending, np.uint8), *layout, largest, rows)
-        if count:
-            yield Rows(rows[:count], pending)
-        records, offset, pending = records + count, offset + used, pending[used:]
+        data, edges = np.frombuffer(pending, np.uint8), np.empty(len(pending) // HEADER_BYTES + 2, np.int64)
+        edges[0], headers = 0, find_ends(data, edges[1:])
+        whole = headers - int(edges[headers] > len(data))
+        count, fault = _check_frames(data, edges[:whole], edges[1:])
+        starts, ends = edges[:count] + HEADER_BYTES, edges[1 : count + 1] - FOOTER_BYTES
+        try:
+            if count:
+                yield decode(pending, starts, ends)
+        except DamagedRecord as error:
+            if error.index:
+                yield decode(pending, starts[: error.index], ends[: error.index])
+            raise DamagedRecord(records + error.index, offset + edges[error.index], error.fault) from error
+        used = int(edges[count])
+        records, offset, pending, lacking = records + count, offset + used, pending[used:], 0
+        size = int.from_bytes(pending[:8], "little")
+        if len(pending) >= HEADER_BYTES and not fault:
+            fault = LENGTH_CHECKSUM if not is_header(pending[:HEADER_BYTES]) else OVERSIZED * (size > largest)
+            lacking = HEADER_BYTES + size + FOOTER_BYTES - len(pending)  # A large frame is read in one go.
         if fault:
-            raise DamagedRecord(records, offset, FAULTS[fault].format(feature=schema[feature], found=found))
+            raise DamagedRecord(records, offset, FAULTS[fault].format(found=size))
     if pending:
         raise DamagedRecord(records, offset, "the file is cut off in the middle of it")
-
-
-def bytes_to_read(pending: bytes) -> int:
-    """`pending` is the start of a frame, whose header is sound if it is whole. A large frame is read in one go."""
-    lacking = HEADER_BYTES + int.from_bytes(pending[:8], "little") + FOOTER_BYTES - len(pending)
-    return max(READ_BYTES, lacking if len(pending) >= HEADER_BYTES else 0)
 
 
 def check_frames(data: Bytes, starts: Int64s, ends: Int64s) -> None:
@@ -83,191 +111,93 @@ def check_frames(data: Bytes, starts: Int64s, ends: Int64s) -> None:
 
 def decode_rows(data: Bytes, starts: Int64s, ends: Int64s, layout: Layout, schema: Schema) -> Rows:
     """Return the records whose messages lie at these places in `data`. A fault's index counts among those records."""
-    rows = np.empty((len(starts), layout.width), np.int32)
-    count, fault, feature, found = _decode_messages(data, starts, ends, *layout, rows)
+    sizes = ends - starts
+    table = _table_of(data, starts, ends, np.cumsum(sizes) - sizes, layout, schema)
+    if all(feature.dtype != "bytes" for feature in schema):
+        return Rows(table)
+    return Rows(table, b"".join(data.data[start:end] for start, end in zip(starts, ends, strict=True)))
+
+
+def _table_of(data: Bytes, starts: Int64s, ends: Int64s, in_blob: Int64s, layout: Layout, schema: Schema) -> Int32Table:
+    """`in_blob` says where each message will start in the table's blob."""
+    width = layout.width
+    # A value takes a byte or more. So a message that is shorter is the last to be tried, and memory stays bounded.
+    rows = min(len(starts), int((ends - starts).sum()) // sum(feature.length for feature in schema) + 1)
+    table, scratch = np.empty(rows * width, np.int32), scratch_for(width)
+    previous = np.zeros((len(schema), 3), np.int64)
+    count, fault, feature, found = _decode_messages(data, starts, ends, in_blob, *layout, table, scratch, previous)
     if fault:
         raise DamagedRecord(count, starts[count], FAULTS[fault].format(feature=schema[feature], found=found))
-    if all(feature.dtype != "bytes" for feature in schema):
-        return Rows(rows)
-    return Rows(rows, b"".join(data.data[start:end] for start, end in zip(starts, ends, strict=True)))
+    return table.reshape(rows, width)
 
 
 @inline
 def field_at(data: Bytes, at: int, end: int, tag: int) -> tuple[int, int]:
     """Return where the content of the field at `at` starts and ends, or (-1, -1) for another tag or an overrun."""
-    if at < 0 or at >= end or data[at] != tag:
+    if at < 0 or at + 2 > end or data[np.uint64(at)] != tag:
         return -1, -1
-    size = 0
-    for shift in range(0, 35, 7):
-        at += 1
-        if at >= end:
-            break
-        size |= (data[at] & 0x7F) << shift
-        if data[at] < 0x80:
-            return (at + 1, at + 1 + size) if at + 1 + size <= end else (-1, -1)
-    return -1, -1
+    size, shift, at = data[np.uint64(at + 1)] + 0, 7, at + 2
+    while size >> shift:  # The last byte's continuation bit is set.
+        if at == end or shift == 35:
+            return -1, -1
+        size += data[np.uint64(at)] - 1 << shift
+        shift, at = shift + 7, at + 1
+    return (at, at + size) if at + size <= end else (-1, -1)
 
 
 @inline
-def _find_name(name: Bytes, names: Bytes, features: Int64Table) -> int:
-    for feature in range(len(features)):
-        start = features[feature, wire.NAME_START]
-        if features[feature, wire.NAME_END] - start == len(name):
-            other, differences = names[start:], 0
-            for at in range(len(name)):
-                differences |= name[at] ^ other[at]
-            if not differences:
-                return feature
-    return -1
-
-
-@helper
-def _unpack_carefully(packed: Bytes, least: int, limit: int, out: Int32s) -> tuple[int, int]:
-    """Unpack values of any size, or say what is wrong with the list."""
-    count = 0
-    for byte in packed:
-        count += byte < 0x80
-    if count != len(out):
-        return WRONG_LENGTH, count
-    index = value = shift = 0
-    for byte in packed:
-        if shift > 63:
-            return MALFORMED, 0
-        value |= np.int64(byte & 0x7F) << shift  # type: ignore[assignment]
-        shift += 7
-        if byte < 0x80:
-            if not least <= value < limit:
-                return OUT_OF_RANGE, value
-            out[index] = value
-            index, value, shift = index + 1, 0, 0
-    return (MALFORMED if shift else NO_FAULT), 0
-
-
-@inline
-def _unpack_bytes(packed: Bytes, limit: int, out: Int32s) -> bool:
-    """Tell whether each byte is a value below the limit. Numba widens every result, so the casts make this fast."""
-    highest = np.uint8(0)
-    for at in range(len(packed)):
-        out[at] = packed[at]
-        highest = max(highest, packed[at])
-    return bool(highest < min(limit, 0x80))
-
-
-@inline
-def _unpack_short(led: Bytes, limit: int, out: Int32s) -> bool:
-    """Tell whether the list has the right number of small values, below the limit. `led` starts 3 bytes before it.
-
-    The lengths of token ids are not predictable. So, without branching, keep the four bytes that end with each last
-    byte, and then work out all the values at once. The byte before the list ends its length, as a last byte would.
-    """
-    packed, count = led[3:], np.int32(0)
-    for at in range(len(packed)):
-        count = np.int32(count + (packed[at] < 0x80))
-    if count != len(out) or packed[-1] >= 0x80:
+def are_equal(data: Bytes, start: int, end: int, other: Bytes, other_start: int, other_end: int) -> bool:
+    if end - start != other_end - other_start:
         return False
-    index = done = 0
-    while index + 8 <= len(out) and done + 16 <= len(led):
-        index, done = index + keep_varint_ends(led, done, out, index), done + 8
-    for at in range(done, len(packed)):
-        out[np.uint64(index)] = load_4(led, at)
-        index += packed[np.uint64(at)] < 0x80
-    highest = too_long = np.int32(0)
-    for at in range(len(out)):
-        word = out[at]
-        value = np.int32(word >> 10 & 0x1FC000 | word >> 9 & 0x3F80 | word >> 8 & 0x7F)
-        value = value if word & 0x808000 == 0x808000 else np.int32(value >> 7)
-        out[at] = value = value if word & 0x800000 else np.int32(word >> 24)
-        highest, too_long = max(highest, value), np.int32(too_long | (word & 0x808080 == 0x808080))
-    return bool(highest < limit and not too_long)
+    if end - start >= 8:  # The last word may overlap the one before it.
+        while start < end - 8 and load_8(data, start) == load_8(other, other_start):
+            start, other_start = start + 8, other_start + 8
+        return start >= end - 8 and load_8(data, end - 8) == load_8(other, other_end - 8)
+    while start < end and data[np.uint64(start)] == other[np.uint64(other_start)]:
+        start, other_start = start + 1, other_start + 1
+    return start == end
 
 
 @inline
-def unpack_integers(led: Bytes, least: int, limit: int, out: Int32s) -> tuple[int, int]:
-    """Fill `out`, and return a fault and the number that goes with it. `led` starts 3 bytes before the list."""
-    packed = led[3:]
-    if least <= 0 and (
-        _unpack_bytes(packed, limit, out) if len(packed) == len(out) else _unpack_short(led, limit, out)
-    ):
-        return NO_FAULT, 0
-    return _unpack_carefully(packed, least, limit, out)
+def _parse_entry(
+    data: Bytes, at: int, end: int, names: Bytes, features: Int64Table, feature: int, seen: int
+) -> tuple[int, int, int, int]:
+    """Return a fault, the entry's feature, and where its values start and end. `feature` is the likeliest."""
+    entry, at = field_at(data, at, end, FIELD_1)
+    name, name_end = field_at(data, entry, at, FIELD_1)
+    value, value_end = field_at(data, name_end, at, FIELD_2)
+    if value < 0 or value_end != at:
+        return MALFORMED, 0, 0, 0
+    for _ in range(len(features)):
+        facts = features[np.uint64(feature)]
+        if are_equal(data, name, name_end, names, facts[wire.NAME_START], facts[wire.NAME_END]):
+            if seen >> feature & 1:
+                break
+            values, values_end = field_at(data, value, at, facts[wire.LIST_TAG])
+            packed, packed_end = field_at(data, values, values_end, FIELD_1)
+            return WRONG_LENGTH if values == at else WRONG_TYPE if packed_end != at else NO_FAULT, feature, packed, at
+        feature = feature + 1 if feature + 1 < len(features) else 0
+    return UNKNOWN_FEATURE, 0, 0, 0
 
 
 @inline
-def _unpack_floats(packed: Bytes, out: Int32s) -> tuple[int, int]:
-    if len(packed) != 4 * len(out):
-        return (MALFORMED if len(packed) % 4 else WRONG_LENGTH), len(packed) // 4
-    for index in range(len(out)):
-        out[index] = load_4(packed, 4 * index)
+def _decode_values(
+    data: Bytes, start: int, end: int, to_blob: int, facts: Int64s, table: Int32s, row: int, scratch: Int32s
+) -> tuple[int, int]:
+    """Return a fault and its number. Adding `to_blob` to a place in `data` gives its place in the blob."""
+    first, last = row + facts[wire.FIRST_COLUMN], row + facts[wire.END_COLUMN]
+    if facts[wire.IS_WIDE]:
+        found = unpack_wide(data[start:end], table[first:last])
+        return NO_FAULT if 2 * found == last - first else MALFORMED if found < 0 else WRONG_LENGTH, found
+    if facts[wire.LIST_TAG] == wire.INT64_LIST:
+        return unpack_integers(data, start, end, facts[wire.LEAST], facts[wire.LIMIT], table, first, last, scratch)
+    if facts[wire.LIST_TAG] == wire.BYTES_LIST:
+        table[first], table[first + 1] = start + to_blob, end + to_blob
+    elif end - start == 4 * (last - first):
+        copy_items(data, start, end, table, first)
+    else:
+        return MALFORMED if end - start & 3 else WRONG_LENGTH, end - start >> 2
     return NO_FAULT, 0
-
-
-@helper
-def _decode_example(
-    payload: Bytes, offset: int, names: Bytes, features: Int64Table, row: Int32s
-) -> tuple[int, int, int]:
-    """Return a fault, its feature and its number. `offset` is where the payload starts in the blob."""
-    at, end = field_at(payload, 0, len(payload), FIELD_1)
-    if end != len(payload):
-        return MALFORMED, 0, 0
-    seen = 0
-    while at < end:
-        entry, at = field_at(payload, at, end, FIELD_1)
-        name, name_end = field_at(payload, entry, at, FIELD_1)
-        value, value_end = field_at(payload, name_end, at, FIELD_2)
-        if value < 0 or value_end != at:
-            return MALFORMED, 0, 0
-        feature = _find_name(payload[name:name_end], names, features)
-        if feature < 0 or seen >> feature & 1:
-            return UNKNOWN_FEATURE, 0, 0
-        seen |= 1 << feature
-        facts = features[feature]
-        values, values_end = field_at(payload, value, at, facts[wire.LIST_TAG])
-        if values == at:
-            return WRONG_LENGTH, feature, 0
-        packed, packed_end = field_at(payload, values, values_end, FIELD_1)
-        if packed_end != at:
-            return WRONG_TYPE, feature, 0
-        out = row[facts[wire.FIRST_COLUMN] : facts[wire.END_COLUMN]]
-        fault, found = NO_FAULT, 0
-        if facts[wire.IS_WIDE]:
-            found = unpack_wide(payload[packed:at], out)
-            fault = NO_FAULT if 2 * found == len(out) else MALFORMED if found < 0 else WRONG_LENGTH
-        elif facts[wire.LIST_TAG] == wire.INT64_LIST:
-            fault, found = unpack_integers(payload[packed - 3 : at], facts[wire.LEAST], facts[wire.LIMIT], out)
-        elif facts[wire.LIST_TAG] == wire.FLOAT_LIST:
-            fault, found = _unpack_floats(payload[packed:at], out)
-        else:
-            out[0], out[1] = offset + packed, offset + at
-        if fault:
-            return fault, feature, found
-    for feature in range(len(features)):
-        if not seen >> feature & 1:
-            return MISSING_FEATURE, feature, 0
-    return NO_FAULT, 0, 0
-
-
-@kernel
-def _decode_rows(
-    data: Bytes, names: Bytes, features: Int64Table, largest: int, rows: Int32Table
-) -> tuple[int, int, int, int, int]:
-    """Decode the whole records that `data` starts with. Return their count and size, then any fault as above."""
-    count = at = 0
-    while count < len(rows) and at + HEADER_BYTES <= len(data):
-        if masked_crc(data, at, at + 8) != load_4(data, at + 8):
-            return count, at, LENGTH_CHECKSUM, 0, 0
-        size = load_8(data, at)
-        if not 0 <= size <= largest:
-            return count, at, OVERSIZED, 0, size
-        start, end = at + HEADER_BYTES, at + HEADER_BYTES + size
-        if end + FOOTER_BYTES > len(data):
-            break
-        if masked_crc(data, start, end) != load_4(data, end):
-            return count, at, DATA_CHECKSUM, 0, 0
-        fault, feature, found = _decode_example(data[start:end], start, names, features, rows[count])
-        if fault:
-            return count, at, fault, feature, found
-        count, at = count + 1, end + FOOTER_BYTES
-    return count, at, NO_FAULT, 0, 0
 
 
 @kernel
@@ -276,7 +206,7 @@ def _check_frames(data: Bytes, starts: Int64s, ends: Int64s) -> tuple[int, int]:
     for count in range(len(starts)):
         at = starts[count]
         start, end = at + HEADER_BYTES, ends[count] - FOOTER_BYTES
-        if masked_crc(data, at, at + 8) != load_4(data, at + 8) or load_8(data, at) != end - start:
+        if load_8(data, at) != end - start or length_crc(end - start) != load_4(data, at + 8):
             return count, LENGTH_CHECKSUM
         if masked_crc(data, start, end) != load_4(data, end):
             return count, DATA_CHECKSUM
@@ -285,14 +215,42 @@ def _check_frames(data: Bytes, starts: Int64s, ends: Int64s) -> tuple[int, int]:
 
 @kernel
 def _decode_messages(
-    data: Bytes, starts: Int64s, ends: Int64s, names: Bytes, features: Int64Table, rows: Int32Table
+    data: Bytes,
+    starts: Int64s,
+    ends: Int64s,
+    in_blob: Int64s,
+    names: Bytes,
+    features: Int64Table,
+    table: Int32s,
+    scratch: Int32s,
+    previous: Int64Table,
 ) -> tuple[int, int, int, int]:
-    """Return how many messages were decoded, and then any fault. The blob is taken to be the messages, joined."""
-    joined = 0
+    """Return how many messages were decoded into the flat `table`, and then any fault, its feature and its number.
+
+    Most entries start with the same tags, sizes and name as in the record before, and then need no parsing. So
+    `previous` says, for each feature, where the entry that was last parsed starts, its values start, and it ends.
+    """
     for count in range(len(starts)):
-        message = data[starts[count] : ends[count]]
-        fault, feature, found = _decode_example(message, joined, names, features, rows[count])
-        if fault:
-            return count, fault, feature, found
-        joined += len(message)
+        end, to_blob, row = ends[count], in_blob[count] - starts[count], count * features[-1, wire.END_COLUMN]
+        at, entries_end = field_at(data, starts[count], end, FIELD_1)
+        if entries_end != end:
+            return count, MALFORMED, 0, 0
+        seen = feature = 0
+        while at < end:
+            known = previous[np.uint64(feature)]
+            values, stop = at + known[1] - known[0], at + known[2] - known[0]
+            if seen >> feature & 1 or not (at < stop <= end and are_equal(data, at, values, data, known[0], known[1])):
+                fault, feature, values, stop = _parse_entry(data, at, end, names, features, feature, seen)
+                if fault:
+                    return count, fault, feature, 0
+                known = previous[np.uint64(feature)]
+                known[0], known[1], known[2] = at, values, stop
+            fault, found = _decode_values(
+                data, values, stop, to_blob, features[np.uint64(feature)], table, row, scratch
+            )
+            if fault:
+                return count, fault, feature, found
+            at, seen, feature = stop, seen | 1 << feature, feature + 1 if feature + 1 < len(features) else 0
+        if trailing_zeros(~seen) < len(features):
+            return count, MISSING_FEATURE, trailing_zeros(~seen), 0
     return len(starts), NO_FAULT, 0, 0

@@ -1,15 +1,25 @@
-"""Encode tables as framed `tf.train.Example` bytes, many records a call."""
+"""Encode tables as framed `tf.train.Example` bytes, many records a call.
+
+Each feature has a slot in a scratch buffer. Its values are packed there, and its tags and sizes are put in front of
+them, from the inside out. Those stay for the next record if its values take as many bytes, as most do.
+"""
 
 import numpy as np
 
 from pretrain_ops.containers.tfrecord import wire
-from pretrain_ops.containers.tfrecord.crc import masked_crc
-from pretrain_ops.containers.tfrecord.vectors import join_varints
-from pretrain_ops.containers.tfrecord.wide import pack_wide, wide_size
+from pretrain_ops.containers.tfrecord.crc import length_crc, masked_crc
+from pretrain_ops.containers.tfrecord.varints import LONGEST_VARINT, SPARE, pack_integers, put_varint
+from pretrain_ops.containers.tfrecord.wide import pack_wide
 from pretrain_ops.containers.tfrecord.wire import FIELD_1, FIELD_2, FOOTER_BYTES, HEADER_BYTES, Layout, largest_frame
-from pretrain_ops.kernels import Buffer, Bytes, Int32s, Int32Table, Int64s, Int64Table, inline, kernel
+from pretrain_ops.kernels import Buffer, Bytes, Int32s, Int32Table, Int64Table, helper, inline, kernel
+from pretrain_ops.kernels.bits import leading_zeros
 from pretrain_ops.records.schema import Schema
-from pretrain_ops.records.unaligned import store_4
+from pretrain_ops.records.unaligned import copy_items, store_4
+
+ENTRY_FRAMING = 5 * 6
+"""A feature has five tags and sizes, of up to six bytes each."""
+# A slot says where a feature's entry starts in the scratch buffer, where its values start, and where both end.
+_START, _VALUES, _END = range(3)
 
 
 class Encoder:
@@ -18,11 +28,16 @@ class Encoder:
         self._largest_frame = largest_frame(schema)
         features = self._layout.features
         self._bytes_columns = features[features[:, wire.LIST_TAG] == wire.BYTES_LIST, wire.FIRST_COLUMN]
-        self._scratch = np.empty(len(schema), np.int64), np.empty(self._layout.width, np.int32)
+        fronts = ENTRY_FRAMING + features[:, wire.NAME_END] - features[:, wire.NAME_START]
+        backs = LONGEST_VARINT * (features[:, wire.END_COLUMN] - features[:, wire.FIRST_COLUMN]) + SPARE
+        ends = np.cumsum(fronts + backs)
+        self._slots = np.zeros((len(schema), 3), np.int64)
+        self._slots[:, _VALUES] = ends - backs
+        self._scratch = np.empty(ends[-1], np.uint8)
         self._buffer = np.empty(0, np.uint8)
 
     def encode(self, table: Int32Table, blob: bytes = b"") -> memoryview:
-        """Takes the parts of a `schema.Rows`. The result is valid until the next call."""
+        """Take the parts of a `schema.Rows`. The result is valid until the next call."""
         if table.shape[1] != self._layout.width:
             raise ValueError(f"rows have {table.shape[1]} columns, the schema {self._layout.width}")
         room = len(table) * self._largest_frame
@@ -33,149 +48,84 @@ class Encoder:
             room += int((ends - starts).sum())
         if len(self._buffer) < room:
             self._buffer = np.empty(room, np.uint8)
-        size = _encode_rows(table, np.frombuffer(blob, np.uint8), *self._layout, *self._scratch, self._buffer)
+        values, data = table.reshape(-1), np.frombuffer(blob, np.uint8)
+        size = _encode_rows(values, data, *self._layout, self._slots, self._scratch, self._buffer)
         return self._buffer.data[:size]
 
 
 @inline
-def _varint_size(value: int) -> int:
-    return 1 + (value >= 1 << 7) + (value >= 1 << 14) + (value >= 1 << 21) + (value >= 1 << 28)
+def _prepend_field(out: Buffer, start: int, end: int, tag: int) -> int:
+    """Make `out[start:end]` a field by writing its tag and size in front of it, and return where those start."""
+    front = start - _front_size(end - start)
+    out[np.uint64(front)] = tag
+    put_varint(out, front + 1, end - start)
+    return front
 
 
 @inline
-def field_size(content: int) -> int:
-    return 1 + _varint_size(content) + content
+def _front_size(content: int) -> int:
+    return (77 - leading_zeros(content | 1)) * 37 >> 8  # type: ignore[no-any-return]  # 37 / 256 stands for 1 / 7.
+
+
+@helper
+def prepend_entry(out: Buffer, start: int, end: int, list_tag: int, names: Bytes, name: int, name_end: int) -> int:
+    """Make the packed values in `out[start:end]` an entry of an Example's features, and return where it starts."""
+    if start < end or list_tag == wire.BYTES_LIST:
+        start = _prepend_field(out, start, end, FIELD_1)
+    value = _prepend_field(out, _prepend_field(out, start, end, list_tag), end, FIELD_2)
+    start = value - (name_end - name)
+    copy_items(names, name, name_end, out, start)
+    return _prepend_field(out, _prepend_field(out, start, value, FIELD_1), end, FIELD_1)
 
 
 @inline
-def _entry_size(name: int, packed: int) -> int:
-    return field_size(name) + field_size(field_size(field_size(packed)))
+def open_frame(out: Buffer, at: int, entries: int) -> int:
+    """Start a frame whose entries take this many bytes, and return where they go."""
+    size = _front_size(entries) + entries
+    store_4(out, at, size)
+    store_4(out, at + 4, 0)
+    store_4(out, at + 8, length_crc(size))
+    out[np.uint64(at + HEADER_BYTES)] = FIELD_1
+    return put_varint(out, at + HEADER_BYTES + 1, entries)
 
 
 @inline
-def _put_varint(out: Buffer, at: int, value: int) -> int:
-    while value >= 0x80:
-        out[np.uint64(at)] = value & 0x7F | 0x80
-        value >>= 7
-        at += 1
-    out[np.uint64(at)] = value
-    return at + 1
-
-
-@inline
-def open_field(out: Buffer, at: int, tag: int, content: int) -> int:
-    out[np.uint64(at)] = tag
-    return _put_varint(out, at + 1, content)
-
-
-@inline
-def _widened(value: int, limit: int) -> int:
-    return value & 0xFFFFFFFF if limit > 1 << 31 else value + 0
-
-
-@inline
-def prepare_integers(values: Int32s, limit: int, words: Int32s) -> int:
-    """Returns the packed size. Numba widens every result, so the casts double the speed.
-
-    If the values take one to three bytes, each word gets a value's bytes, and their number as its top byte.
-    Otherwise the first word is 0.
-    """
-    bits = np.int32(0)
-    for index in range(len(values)):
-        bits = np.int32(bits | values[index])
-    words[0] = 0
-    if 0 <= bits < 1 << 7:
-        return len(values)
-    size = np.int32(0)
-    if not 0 <= bits < 1 << 21:
-        for index in range(len(values)):
-            wide = _widened(values[index], limit)
-            size = np.int32(size + (_varint_size(wide) if wide >= 0 else 10))
-        return int(size)
-    for index in range(len(values)):
-        value = values[index]
-        word = np.int32(value & 0x7F | value << 1 & 0x7F00 | value << 2 & 0x7F0000)
-        word = np.int32(word | (0x03008080 if value >= 1 << 14 else 0x02000080 if value >= 1 << 7 else 0x01000000))
-        words[index] = word
-        size = np.int32(size + (word >> 24))
-    return int(size)
-
-
-@inline
-def pack_integers(values: Int32s, limit: int, words: Int32s, size: int, out: Buffer) -> None:
-    at = 0
-    if size == len(values):
-        for index in range(len(values)):
-            out[index] = values[index]
-    elif words[0]:
-        # Token ids have no predictable length, so write spare bytes without branching and step over those in use.
-        # The spare ones land on what is written next; the frame's footer leaves room for the last.
-        done = 0
-        while done + 4 <= len(words) and at + 16 <= size:
-            done, at = done + 4, at + join_varints(words, done, out, at)
-        for word in words[done:]:
-            store_4(out, at, word)
-            at += word >> 24
-    else:
-        for index in range(len(values)):
-            wide = _widened(values[index], limit)
-            if wide < 0:  # All 64 bits are written, and the last byte holds the highest.
-                for shift in range(0, 63, 7):
-                    out[at + shift // 7] = wide >> shift & 0x7F | 0x80
-                at, wide = at + 9, 1
-            at = _put_varint(out, at, wide)
-
-
-@inline
-def _copy(source: Bytes, out: Buffer) -> None:
-    for index in range(len(source)):
-        out[index] = source[index]
+def close_frame(out: Buffer, start: int, at: int) -> int:
+    """End the frame from `start`, whose entries end at `at`, and return where the next goes."""
+    store_4(out, at, masked_crc(out, start + HEADER_BYTES, at))
+    return at + FOOTER_BYTES
 
 
 @kernel
 def _encode_rows(
-    table: Int32Table, blob: Bytes, names: Bytes, features: Int64Table, sizes: Int64s, words: Int32s, out: Buffer
+    table: Int32s, blob: Bytes, names: Bytes, features: Int64Table, slots: Int64Table, scratch: Buffer, out: Buffer
 ) -> int:
-    at = 0
-    for row_index in range(len(table)):
-        row, entries = table[row_index], 0
-        for index, feature in enumerate(features):
-            start, end = feature[wire.FIRST_COLUMN], feature[wire.END_COLUMN]
-            if feature[wire.IS_WIDE]:
-                sizes[index] = wide_size(row[start:end])
-            elif feature[wire.LIST_TAG] == wire.INT64_LIST:
-                sizes[index] = prepare_integers(row[start:end], feature[wire.LIMIT], words[start:end])
-            elif feature[wire.LIST_TAG] == wire.FLOAT_LIST:
-                sizes[index] = 4 * (end - start)
+    """`table` has the rows one after another. Bytes values, which have any size, go straight from `blob` to `out`."""
+    frame = 0
+    for row in range(0, len(table), features[-1, wire.END_COLUMN]):
+        entries = 0
+        for index in range(len(features)):
+            first, last = row + features[index, wire.FIRST_COLUMN], row + features[index, wire.END_COLUMN]
+            tag, start = features[index, wire.LIST_TAG], slots[index, _VALUES]
+            if features[index, wire.IS_WIDE]:
+                end = pack_wide(table, first, last, scratch, start)
+            elif tag == wire.INT64_LIST:
+                end = pack_integers(table, first, last, features[index, wire.LIMIT], scratch, start)
+            elif tag == wire.FLOAT_LIST:
+                end = start + copy_items(table, first, last, scratch, start)
             else:
-                sizes[index] = row[start + 1] - row[start]
-            entries += field_size(_entry_size(feature[wire.NAME_END] - feature[wire.NAME_START], sizes[index]))
-
-        store_4(out, at, field_size(entries))
-        store_4(out, at + 4, 0)
-        store_4(out, at + 8, masked_crc(out, at, at + 8))
-        payload = at + HEADER_BYTES
-        at = open_field(out, payload, FIELD_1, entries)
-        for index, feature in enumerate(features):
-            name, size = names[feature[wire.NAME_START] : feature[wire.NAME_END]], sizes[index]
-            at = open_field(out, at, FIELD_1, _entry_size(len(name), size))
-            at = open_field(out, at, FIELD_1, len(name))
-            _copy(name, out[at:])
-            at = open_field(out, at + len(name), FIELD_2, field_size(field_size(size)))
-            at = open_field(out, at, feature[wire.LIST_TAG], field_size(size))
-            at = open_field(out, at, FIELD_1, size)
-            start, end = feature[wire.FIRST_COLUMN], feature[wire.END_COLUMN]
-            values = row[start:end]
-            if feature[wire.IS_WIDE]:
-                pack_wide(values, out[at:])
-            elif feature[wire.LIST_TAG] == wire.INT64_LIST:
-                pack_integers(values, feature[wire.LIMIT], words[start:end], size, out[at:])
-            elif feature[wire.LIST_TAG] == wire.FLOAT_LIST:
-                for place in range(len(values)):
-                    store_4(out, at + 4 * place, values[place])
-            else:
-                _copy(blob[values[0] : values[1]], out[at:])
-            at += size
-        store_4(out, at, masked_crc(out, payload, at))
-        at += FOOTER_BYTES
-    return at
+                end = start + table[first + 1] - table[first]
+            if end != slots[index, _END]:
+                name, name_end = features[index, wire.NAME_START], features[index, wire.NAME_END]
+                slots[index, _START] = prepend_entry(scratch, start, end, tag, names, name, name_end)
+                slots[index, _END] = end
+            entries += end - slots[index, _START]
+        at = open_frame(out, frame, entries)
+        for index in range(len(features)):
+            is_bytes = features[index, wire.LIST_TAG] == wire.BYTES_LIST
+            at += copy_items(scratch, slots[index, _START], slots[index, _VALUES if is_bytes else _END], out, at)
+            if is_bytes:
+                first = row + features[index, wire.FIRST_COLUMN]
+                at += copy_items(blob, table[first], table[first + 1], out, at)
+        frame = close_frame(out, frame, at)
+    return frame

@@ -11,7 +11,7 @@ import numpy as np
 from pretrain_ops.cache import cache_folder
 from pretrain_ops.containers.base import StoredFile
 from pretrain_ops.containers.errors import UnreadableRecord
-from pretrain_ops.containers.tfrecord.crc import masked_crc
+from pretrain_ops.containers.tfrecord.crc import length_crc
 from pretrain_ops.containers.tfrecord.wire import FOOTER_BYTES, HEADER_BYTES
 from pretrain_ops.errors import InputError, PretrainOpsError
 from pretrain_ops.kernels import Bytes, Int64s, kernel
@@ -92,7 +92,7 @@ def find_ends(data: Bytes, ends: Int64s) -> int:
     count = at = 0
     while count < len(ends) and at + HEADER_BYTES <= len(data):
         size = load_8(data, at)
-        if masked_crc(data, at, at + 8) != load_4(data, at + 8) or not 0 <= size < 1 << 31:
+        if length_crc(size) != load_4(data, at + 8) or not 0 <= size < 1 << 31:
             break
         at += _FRAMING + size
         ends[count] = at

@@ -11,14 +11,14 @@ from pretrain_ops.containers.errors import DamagedRecord, UnreadableRecord
 from pretrain_ops.containers.tfrecord.crc import masked_crc
 from pretrain_ops.containers.tfrecord.frames import read_rest, size_in
 from pretrain_ops.containers.tfrecord.shorts import pack_shorts, unpack_shorts
-from pretrain_ops.containers.tfrecord.wide import pack_wide, unpack_wide, wide_size
+from pretrain_ops.containers.tfrecord.varints import LONGEST_VARINT
+from pretrain_ops.containers.tfrecord.wide import pack_wide, unpack_wide
 from pretrain_ops.containers.tfrecord.wire import FIELD_1, FIELD_2, FOOTER_BYTES, HEADER_BYTES, LIST_TAGS
 from pretrain_ops.kernels import Buffer, Bytes, Int32s, kernel
 from pretrain_ops.records.protobuf import fields
 from pretrain_ops.records.schema import ANY_LENGTH, Feature, RaggedRecord, Schema
 
 _MALFORMED = "it is not a tf.train.Example"
-_LONGEST_VARINT = 10
 
 Parts = list[bytes | memoryview]
 """A message before it is joined, so that nesting it copies nothing."""
@@ -46,7 +46,7 @@ def _listed(values: Any, feature: Feature) -> Parts:
 def pack_varints(values: ArrayLike) -> memoryview:
     if (array := np.asarray(values)).dtype == np.int16:
         return pack_shorts(array)
-    out = np.empty(_LONGEST_VARINT * len(array), np.uint8)
+    out = np.empty(LONGEST_VARINT * len(array), np.uint8)
     return out.data[: _pack_wide(array.astype(np.int64, order="C", casting="safe").view(np.int32), out)]
 
 
@@ -153,8 +153,7 @@ def _crc_of_all(content: Bytes) -> int:
 
 @kernel
 def _pack_wide(halves: Int32s, out: Buffer) -> int:
-    pack_wide(halves, out)
-    return wide_size(halves)
+    return pack_wide(halves, 0, len(halves), out, 0)
 
 
 @kernel

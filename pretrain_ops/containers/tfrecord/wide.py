@@ -2,41 +2,23 @@
 
 import numpy as np
 
-from pretrain_ops.kernels import Buffer, Bytes, Int32s, helper, inline
+from pretrain_ops.containers.tfrecord.varints import put_varint
+from pretrain_ops.kernels import Buffer, Bytes, Int32s, helper
 
 _LAST_SHIFT = 63  # Of a tenth byte, which holds only the highest bit.
 
 
-@inline
-def _value_and_size(halves: Int32s, at: int) -> tuple[int, int]:
-    value, size = int(np.int64(halves[at + 1]) << 32 | halves[at] & 0xFFFFFFFF), 1
-    while 7 * size <= _LAST_SHIFT and value >> 7 * size:
-        size += 1
-    return value, size
-
-
 @helper
-def wide_size(halves: Int32s) -> int:
-    total = 0
-    for at in range(0, len(halves), 2):
-        total += _value_and_size(halves, at)[1]
-    return total
-
-
-@helper
-def pack_wide(halves: Int32s, out: Buffer) -> None:
-    end = 0
-    for at in range(0, len(halves), 2):
-        value, size = _value_and_size(halves, at)
-        for byte in range(size):
-            out[end + byte] = value >> 7 * byte & 0x7F | 0x80
-        end += size
-        out[end - 1] &= 1 if value < 0 else 0x7F
+def pack_wide(halves: Int32s, start: int, end: int, out: Buffer, at: int) -> int:
+    """Write the values in `halves[start:end]` at `at`, and return where they end."""
+    for index in range(start, end, 2):
+        at = put_varint(out, at, halves[index + 1] << 32 | halves[index] & 0xFFFFFFFF)
+    return at
 
 
 @helper
 def unpack_wide(packed: Bytes, halves: Int32s) -> int:
-    """Returns how many values there are, of which `halves` gets those that it has room for; -1 if it is malformed."""
+    """Fill `halves` as far as it goes, and return the number of values in the list, or -1 if it is malformed."""
     count = value = shift = 0
     for byte in packed:
         if shift > _LAST_SHIFT:

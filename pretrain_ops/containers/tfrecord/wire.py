@@ -24,6 +24,10 @@ LIST_TAGS = {"bytes": BYTES_LIST, "float32": FLOAT_LIST, "int64": INT64_LIST}
 # The columns of `Layout.features`.
 NAME_START, NAME_END, FIRST_COLUMN, END_COLUMN, LIST_TAG, LEAST, LIMIT, IS_WIDE = range(8)
 
+# What the decoder can find wrong with a record.
+NO_FAULT, LENGTH_CHECKSUM, DATA_CHECKSUM, OVERSIZED, MALFORMED = range(5)
+UNKNOWN_FEATURE, MISSING_FEATURE, WRONG_TYPE, WRONG_LENGTH, OUT_OF_RANGE = range(5, 10)
+
 
 class Layout(NamedTuple):
     names: NDArray[np.uint8]

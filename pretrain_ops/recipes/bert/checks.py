@@ -4,7 +4,8 @@ from collections import Counter
 
 import numpy as np
 
-from pretrain_ops.kernels import Int32s, Int32Table, helper, inline, kernel
+from pretrain_ops.kernels import Int32s, Int32Table, inline, kernel
+from pretrain_ops.kernels.lanes import LANES, count_from, load, load_before, repeated, set_lanes, total
 from pretrain_ops.recipes.base import SpecialIds
 from pretrain_ops.recipes.bert.examples import ONE
 from pretrain_ops.recipes.bert.settings import MARKERS, SHORTEST, BertSettings
@@ -49,57 +50,74 @@ class BertRowChecker:
 
 
 @inline
-def _count(values: Int32s, wanted: int) -> int:
-    """Numba widens every result, so the casts double the speed."""
-    count, narrow = np.int32(0), np.int32(wanted)
-    for at in range(len(values)):
-        count = np.int32(count + (values[at] == narrow))
-    return count + 0  # type: ignore[return-value]
+def _count(row: Int32s, start: int, end: int, wanted: int) -> int:
+    """Count a value other than 0 in `row[start:end]`."""
+    counts = repeated(0)
+    while start + LANES < end:
+        counts, start = counts - (load(row, start) == wanted), start + LANES
+    return total(counts - (load_before(row, start, end) == wanted))  # type: ignore[no-any-return]
 
 
 @inline
-def _is_all(values: Int32s, wanted: int) -> bool:
-    return _count(values, wanted) == len(values)
+def _check_sequence(row: Int32s, length: int, size: int, b_start: int, unknown_id: int) -> tuple[int, int]:
+    """Check the ids, the mask and the segments. Return a fault, and the number of unknown tokens."""
+    beyond = outside_b = unknown = repeated(0)
+    positions = count_from(0)
+    for at in range(0, length, LANES):
+        ids, is_token = load_before(row, at, length), positions < size
+        beyond |= (is_token ^ -1) & (ids | load_before(row, length + at, 2 * length))
+        outside_b |= is_token & (positions > b_start - 1) & (load_before(row, 2 * length + at, 3 * length) ^ 1)
+        unknown -= is_token & (ids == unknown_id)
+        positions += LANES
+    if size < SHORTEST or set_lanes(beyond != 0):
+        return _LENGTH, 0
+    if not 3 <= b_start <= size - 2 or set_lanes(outside_b != 0):
+        return _SEGMENTS, 0
+    return _SOUND, total(unknown)
 
 
-@helper
-def _check_sequence(ids: Int32s, input_mask: Int32s, segments: Int32s, cls: int, sep: int) -> tuple[int, int, int]:
-    """Returns a fault, the sequence's size, and where B starts."""
-    size = _count(input_mask, 1)
-    b_start = size - _count(segments, 1)
-    if size < SHORTEST or not _is_all(input_mask[size:], 0) or not _is_all(ids[size:], 0):
-        return _LENGTH, size, b_start
-    if not 3 <= b_start <= size - 2 or not _is_all(segments[b_start:size], 1):
-        return _SEGMENTS, size, b_start
-    return _SOUND if ids[0] == cls and ids[b_start - 1] == sep and ids[size - 1] == sep else _MARKERS, size, b_start
+@inline
+def _check_predictions(
+    row: Int32s, start: int, most: int, masked: int, size: int, b_start: int, unknown_id: int
+) -> tuple[int, int]:
+    """Check the positions, ids and weights from `start` on. Return a fault, and the number of unknown ids."""
+    beyond = misplaced = unknown = repeated(0)
+    for at in range(start, start + most, LANES):
+        positions, originals = load_before(row, at, start + most), load_before(row, at + most, start + 2 * most)
+        is_used = count_from(at - start) < masked
+        beyond |= (is_used ^ -1) & (positions | originals | load_before(row, at + 2 * most, start + 3 * most))
+        previous = load_before(row, at - 1, start + most) & (count_from(at - start) > 0)
+        is_in_place = (previous < positions) & (positions < size - 1) & (positions != b_start - 1)
+        misplaced |= is_used & (is_in_place ^ -1)
+        unknown -= is_used & (originals == unknown_id)
+    return _WEIGHTS if set_lanes(beyond != 0) else _POSITIONS if set_lanes(misplaced) else _SOUND, total(unknown)
 
 
 @kernel
 def _check_rows(
     rows: Int32Table, quotas: Int32s, may_fall_short: bool, cls: int, sep: int, unknown_id: int
 ) -> tuple[int, int, int, int]:
-    """Returns how many records are sound, the fault of the one after them, and their tokens and unknown tokens."""
+    """Return how many records are sound, the fault of the one after them, and their tokens and unknown tokens."""
     length = len(quotas) - 1
-    most = (rows.shape[1] - 1) // 3 - length
+    most, positions = (rows.shape[1] - 1) // 3 - length, 3 * length
     tokens = unknown = 0
     for index in range(len(rows)):
         row = rows[index]
-        ids, rest = row[:length], row[3 * length : -1]
-        positions, originals, weights = rest[:most], rest[most : 2 * most], rest[2 * most :]
-        fault, size, b_start = _check_sequence(ids, row[length : 2 * length], row[2 * length : 3 * length], cls, sep)
+        size = _count(row, length, 2 * length, 1)
+        b_start = size - _count(row, 2 * length, 3 * length, 1)
+        fault, unknown_shown = _check_sequence(row, length, size, b_start, unknown_id)
+        if fault == _SOUND and (row[0] != cls or row[b_start - 1] != sep or row[size - 1] != sep):
+            fault = _MARKERS
         if fault != _SOUND:
             return index, fault, tokens, unknown
-        masked = _count(weights, ONE)
-        if not (_is_all(weights[masked:], 0) and _is_all(positions[masked:], 0) and _is_all(originals[masked:], 0)):
-            return index, _WEIGHTS, tokens, unknown
-        if masked > quotas[size] or (masked < quotas[size] and not may_fall_short):
-            return index, _MASK_COUNT, tokens, unknown
-        previous = 0
-        for at in range(masked):
-            if not previous < positions[at] < size - 1 or positions[at] == b_start - 1:
-                return index, _POSITIONS, tokens, unknown
-            previous = positions[at]
-            # The text's own tokens count, and not what masking put in their places.
-            unknown += int(originals[at] == unknown_id) - int(ids[previous] == unknown_id)
-        tokens, unknown = tokens + size - MARKERS, unknown + _count(ids[:size], unknown_id)
+        masked = _count(row, positions + 2 * most, positions + 3 * most, ONE)
+        fault, unknown_masked = _check_predictions(row, positions, most, masked, size, b_start, unknown_id)
+        if fault != _WEIGHTS and (masked > quotas[size] or (masked < quotas[size] and not may_fall_short)):
+            fault = _MASK_COUNT
+        if fault != _SOUND:
+            return index, fault, tokens, unknown
+        tokens, unknown = tokens + size - MARKERS, unknown + unknown_shown + unknown_masked
+        if unknown_shown:  # The text's own tokens count, and not what masking put in their places.
+            for at in range(positions, positions + masked):
+                unknown -= row[row[at]] == unknown_id
     return len(rows), _SOUND, tokens, unknown

@@ -1,7 +1,11 @@
-"""Examples in about 40 bytes each, since all of a shard's must wait for the last shuffle; and their rows.
+"""Examples in a compact form, since all of a shard's must wait for the last shuffle; and their rows.
 
-An example is a run of varints: where A starts among the tokens, its size, the same for B, the label, and the number
-of masked positions. Then for each of those, from the left, `gap * 4 + fate`, followed by an id if one replaces it.
+An example is a run of 64-bit words, about eight at a length of 128:
+
+- One says where A and B start among the shard's tokens.
+- One holds their sizes, the label, and the number of exceptions.
+- A bitmap has a bit for each position in the record, which is set if that position is to be predicted.
+- An exception is a predicted position that does not show [MASK], with `KEPT` or the id that it shows.
 """
 
 from collections.abc import Iterator
@@ -9,162 +13,139 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pretrain_ops.kernels import Buffer, Flags, Int32s, Int32Table, Int64s, helper, inline, kernel
+from pretrain_ops.kernels import Flags, Int32s, Int32Table, Int64s, inline, kernel
 from pretrain_ops.kernels.bits import trailing_zeros
 from pretrain_ops.recipes.base import SpecialIds
 from pretrain_ops.recipes.bert.settings import MARKERS, BertSettings
 from pretrain_ops.recipes.origins import Origins
-from pretrain_ops.records.unaligned import prefetch
+from pretrain_ops.records.byte_masks import without_lowest
+from pretrain_ops.records.unaligned import copy_items, prefetch
 
-# A masked position's fate is one of these, or the id that replaces its token.
-MASKED, KEPT = -2, -1
+KEPT = -1
 ONE = int(np.float32(1).view(np.int32))
 """A weight of 1.0, as a table holds it."""
 TABLE_BYTES = 1 << 18  # With its encoded form, a table stays in the processor's cache.
-_AHEAD, _TOKENS_IN_CACHE_LINE = 4, 16
 
-Masks = tuple[Int32s, Int32s]
-"""The masked positions' fates, and words of 32 bits that say which positions those are."""
+_SIZES, _BITMAP = 1, 2
+_B_SIZE, _LABEL, _EXCEPTIONS = 20, 40, 41  # These are places of bits in the word of sizes.
+_SIZE_BITS, _LOW_HALF = (1 << _B_SIZE) - 1, 0xFFFFFFFF
+_AHEAD, _TOKENS_IN_CACHE_LINE = 8, 16
 
 
 class Examples(NamedTuple):
-    packed: Buffer
+    packed: Int64s
     starts: Int64s
     """Where each is in `packed`, in the order of writing."""
     is_written: Flags
     """For each of the shard's tokens, whether any example holds it."""
 
 
-def largest_example(predictions: int) -> int:
-    return 36 + 8 * predictions
+def largest_example(settings: BertSettings) -> int:
+    """Return the most words that one example takes."""
+    return _BITMAP + settings.max_seq_length // 64 + 1 + settings.predictions
 
 
 def tables(
     examples: Examples, tokens: Int32s, settings: BertSettings, special_ids: SpecialIds, origins: Origins
 ) -> Iterator[Int32Table]:
-    """Each is valid until the next is asked for."""
+    """Yield the examples' rows. Each table is valid until the next is asked for."""
     length = settings.max_seq_length
     width = 3 * length + 3 * settings.predictions + 1
     table = np.empty((TABLE_BYTES // (4 * width) + 1, width), np.int32)
     markers = special_ids["[CLS]"], special_ids["[SEP]"], special_ids["[MASK]"]
+    zeros_and_ones = np.repeat(np.array([0, 1], np.int32), [width, length])
     held = np.empty((len(examples.starts), 4), np.int32)
     for first in range(0, len(examples.starts), len(table)):
         starts = examples.starts[first : first + len(table)]
-        _fill_rows(examples.packed, starts, tokens, length, *markers, table, held[first:])
+        _fill_rows(examples.packed, starts, tokens, zeros_and_ones, *markers, table, held[first:])
         yield table[: len(starts)]
     origins.add_records(held, spans_per_record=2)
 
 
 @inline
-def _put(out: Buffer, at: int, value: int) -> int:
-    while value >= 0x80:
-        out[np.uint64(at)] = value & 0x7F | 0x80
-        value, at = value >> 7, at + 1
-    out[np.uint64(at)] = value
-    return at + 1
+def begin_example(out: Int64s, at: int, a_start: int, a_size: int, b_start: int, b_size: int, label: int) -> int:
+    """Write an example in which nothing is predicted yet, and return where it ends."""
+    out[at], out[at + _SIZES] = a_start | b_start << 32, a_size | b_size << _B_SIZE | label << _LABEL
+    end = at + _BITMAP + (a_size + b_size + MARKERS + 63 >> 6)
+    for word in range(at + _BITMAP, end):
+        out[np.uint64(word)] = 0
+    return end
 
 
 @inline
-def _get(packed: Buffer, at: int) -> tuple[int, int]:
-    value = shift = 0
-    while True:
-        byte = packed[np.uint64(at)]
-        value, shift, at = value | (byte & 0x7F) << shift, shift + 7, at + 1
-        if byte < 0x80:
-            return value, at
+def predict(out: Int64s, example: int, position: int) -> None:
+    out[np.uint64(example + _BITMAP + (position >> 6))] |= 1 << (position & 63)
 
 
 @inline
-def set_fate(masks: Masks, position: int, fate: int) -> None:
-    fates, bits = masks
-    fates[np.uint64(position)] = fate
-    bits[np.uint64(position >> 5)] |= 1 << (position & 31)
-
-
-@helper
-def pack(pair: tuple[int, int, int, int, int], masks: Masks, positions: Int32s, out: Buffer, at: int) -> int:
-    """Append an example, and clear its masks. `positions` is scratch."""
-    fates, bits = masks
-    count = previous = 0
-    for index in range(len(bits)):
-        left, bits[index] = bits[index] & 0xFFFFFFFF, 0
-        while left:
-            positions[np.uint64(count)] = 32 * index + trailing_zeros(left)
-            count, left = count + 1, left & left - 1
-    for value in pair:
-        at = _put(out, at, value)
-    at = _put(out, at, count)
-    for position in positions[:count]:
-        fate = fates[np.uint64(position)]
-        at = _put(out, at, (position - previous) * 4 + min(fate, 0) - MASKED)
-        if fate >= 0:
-            at = _put(out, at, fate)
-        previous = position
-    return at
+def add_exception(out: Int64s, example: int, end: int, position: int, shown: int) -> int:
+    """Append an exception to the example, and return its new end."""
+    out[np.uint64(example + _SIZES)] += 1 << _EXCEPTIONS
+    out[np.uint64(end)] = position | shown << 32
+    return end + 1
 
 
 @inline
-def _copy(source: Int32s, out: Int32s) -> None:
-    for at in range(len(source)):
-        out[at] = source[at]
+def _spans(packed: Int64s, at: int) -> tuple[int, int, int, int]:
+    starts, sizes = packed[np.uint64(at)], packed[np.uint64(at + _SIZES)]
+    a_start, b_start = starts & _LOW_HALF, starts >> 32
+    return a_start, a_start + (sizes & _SIZE_BITS), b_start, b_start + (sizes >> _B_SIZE & _SIZE_BITS)
 
 
 @inline
-def _fill(out: Int32s, value: int) -> None:
-    for at in range(len(out)):
-        out[at] = value
-
-
-@inline
-def _prefetch_tokens(packed: Buffer, at: int, tokens: Int32s) -> None:
-    for _ in range(2):
-        start, at = _get(packed, at)
-        size, at = _get(packed, at)
-        for token in range(start, start + size, _TOKENS_IN_CACHE_LINE):
-            prefetch(tokens, token)
+def _prefetch_tokens(packed: Int64s, at: int, tokens: Int32s, length: int) -> None:
+    """The loop has the same length for every example, so that the processor can predict its end."""
+    a_start, a_end, b_start, b_end = _spans(packed, at)
+    for offset in range(0, length + 2 * _TOKENS_IN_CACHE_LINE, _TOKENS_IN_CACHE_LINE):
+        past_a = a_start + offset - (a_end | _TOKENS_IN_CACHE_LINE - 1) - 1
+        prefetch(tokens, a_start + offset if past_a < 0 else min(b_start + (past_a & -_TOKENS_IN_CACHE_LINE), b_end))
 
 
 @kernel
 def _fill_rows(
-    packed: Buffer,
+    packed: Int64s,
     starts: Int64s,
     tokens: Int32s,
-    length: int,
+    zeros_and_ones: Int32s,
     cls: int,
     sep: int,
     mask: int,
     rows: Int32Table,
     held: Int32Table,
 ) -> None:
-    """`held` gets the starts and ends of each record's two spans of `tokens`."""
-    predictions = (rows.shape[1] - 1) // 3 - length
-    for index, at in enumerate(starts):
+    """`held` gets the starts and ends of each record's two spans of `tokens`.
+
+    `zeros_and_ones` has a row of zeros and a sequence of ones, since a copy is quicker than a loop.
+    """
+    width = rows.shape[1]
+    length = len(zeros_and_ones) - width
+    predictions = (width - 1) // 3 - length
+    for index in range(len(starts)):
         if index + _AHEAD < len(starts):  # Shuffled examples lie far apart, and so do their tokens.
-            _prefetch_tokens(packed, starts[index + _AHEAD // 2], tokens)
+            _prefetch_tokens(packed, starts[index + _AHEAD // 2], tokens, length)
             prefetch(packed, starts[index + _AHEAD])
-        a_start, at = _get(packed, at)
-        a_size, at = _get(packed, at)
-        b_start, at = _get(packed, at)
-        b_size, at = _get(packed, at)
-        label, at = _get(packed, at)
-        count, at = _get(packed, at)
-        spans = held[index]
-        spans[0], spans[1], spans[2], spans[3] = a_start, a_start + a_size, b_start, b_start + b_size
-        row, size = rows[index], a_size + b_size + MARKERS
-        _copy(tokens[a_start : a_start + a_size], row[1:])
-        _copy(tokens[b_start : b_start + b_size], row[a_size + 2 :])
-        _fill(row[size:], 0)
-        _fill(row[length : length + size], 1)
-        _fill(row[2 * length + a_size + 2 : 2 * length + size], 1)
-        row[0], row[a_size + 1], row[size - 1], row[-1] = cls, sep, sep, label
-        position, predicted = 0, row[3 * length :]
-        positions, originals, weights = predicted, predicted[predictions:], predicted[2 * predictions :]
-        for column in range(count):
-            value, at = _get(packed, at)
-            position, fate = position + (value >> 2), (value & 3) + MASKED
-            original = row[np.uint64(position)]
-            positions[column], originals[column], weights[column] = position, original, ONE
-            shown = mask if fate == MASKED else original
-            if fate >= 0:
-                shown, at = _get(packed, at)
-            row[np.uint64(position)] = shown
+            prefetch(packed, starts[index + _AHEAD] + 8)
+        at, row = starts[index], rows[index]
+        a_start, a_end, b_start, b_end = _spans(packed, at)
+        held[index, 0], held[index, 1], held[index, 2], held[index, 3] = a_start, a_end, b_start, b_end
+        b_position = a_end - a_start + 2
+        size, sizes = b_position + b_end - b_start + 1, packed[at + _SIZES]
+        copy_items(zeros_and_ones, 0, width, row, 0)
+        copy_items(zeros_and_ones, width, width + size, row, length)
+        copy_items(zeros_and_ones, width, width + size - b_position, row, 2 * length + b_position)
+        copy_items(tokens, a_start, a_end, row, 1)
+        copy_items(tokens, b_start, b_end, row, b_position)
+        row[0], row[b_position - 1], row[size - 1], row[width - 1] = cls, sep, sep, sizes >> _LABEL & 1
+
+        column, at = 3 * length, at + _BITMAP
+        for first in range(0, size, 64):
+            left, at = packed[np.uint64(at)], at + 1
+            while left:
+                position = np.uint64(first + trailing_zeros(left))
+                row[np.uint64(column)], row[np.uint64(column + predictions)] = position, row[position]
+                row[np.uint64(column + 2 * predictions)], row[position] = ONE, mask
+                column, left = column + 1, without_lowest(left)
+        for word in range(at, at + (sizes >> _EXCEPTIONS)):
+            place, shown = packed[np.uint64(word)] & _LOW_HALF, packed[np.uint64(word)] >> 32
+            original = tokens[np.uint64(place + (a_start - 1 if place < b_position else b_start - b_position))]
+            row[np.uint64(place)] = original if shown == KEPT else shown
