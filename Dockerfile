@@ -21,3 +21,5 @@ ARG AIRFLOW_UID=50000
 RUN useradd --non-unique --uid "$AIRFLOW_UID" --user-group --create-home airflow \
     && install --directory --owner airflow /opt/airflow /opt/airflow/logs /home/airflow/.cache
 USER airflow
+# This fills the cache, so that no task has to compile.
+RUN python -m pretrain_ops.kernels

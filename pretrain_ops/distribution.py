@@ -27,6 +27,7 @@ REQUIREMENTS = [
     "humanize>=4.9",
     "isal>=1.7",
     "jinja2>=3.1.6",
+    "llvmlite>=0.50,<0.51",
     "markupsafe>=2.1",
     "msgspec>=0.19",
     "numba>=0.68,<0.69",

@@ -19,6 +19,7 @@ from numba.extending import intrinsic, typeof_impl
 
 from pretrain_ops._compat.numba_declarations import Array, Helper, Intrinsic, Lanes
 from pretrain_ops._compat.numba_lanes import LANES_TYPE
+from pretrain_ops._compat.numba_pipeline import Pipeline
 
 ENTRY = "entry"
 _LONG = ir.IntType(64)
@@ -61,9 +62,8 @@ cpu.CPUContext.post_lowering = lambda *arguments: None
 
 @functools.cache
 def _dispatcher(helper: Helper) -> Any:
-    return _Dispatcher(
-        helper.function, targetoptions={"nopython": True, "forceinline": helper.always_inline, **_OPTIONS}
-    )
+    options = {"nopython": True, "forceinline": helper.always_inline, **_OPTIONS}
+    return _Dispatcher(helper.function, targetoptions=options, pipeline_class=Pipeline)
 
 
 @typeof_impl.register(Helper)  # type: ignore[untyped-decorator]

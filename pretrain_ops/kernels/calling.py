@@ -14,7 +14,7 @@ from pretrain_ops.kernels.machine_code import Request, machine_code
 from pretrain_ops.kernels.sources import source_hash
 from pretrain_ops.kernels.target import this_target
 
-_C_TYPES = {int: ctypes.c_int64, float: ctypes.c_double, bool: ctypes.c_bool}
+_C_TYPES: dict[type, Any] = {int: ctypes.c_int64, float: ctypes.c_double, bool: ctypes.c_bool}
 _OBJECT_HEADER_BYTES = object.__basicsize__
 _CONTIGUOUS, _ALIGNED, _WRITABLE = 0x1, 0x100, 0x400  # These are bits of an array's flags in NumPy's C API.
 

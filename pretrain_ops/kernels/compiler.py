@@ -5,6 +5,8 @@ import os
 import pickle
 import select
 import sys
+from io import BufferedReader
+from typing import cast
 
 from llvmlite import binding as llvm
 
@@ -29,7 +31,8 @@ def compile_kernel(request: Request) -> MachineCode:
             each.linkage = "internal"
     module.verify()
     machine = request.target.machine()
-    passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=3))
+    # Level 3 copies a loop for each condition in it, which can triple a kernel's size and its compile time.
+    passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=2))
     passes.getModulePassManager().run(module, passes)
     _refuse_runtime_calls(request.name, module)
     return MachineCode(machine.emit_object(module), ENTRY, results, is_tuple)
@@ -43,8 +46,9 @@ def _refuse_runtime_calls(name: str, module: llvm.ModuleRef) -> None:
 
 
 def main() -> None:
-    while select.select([sys.stdin], [], [], _IDLE_SECONDS)[0] and sys.stdin.buffer.peek():
-        pickle.dump(compile_kernel(pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
+    requests = cast(BufferedReader, sys.stdin.buffer)
+    while select.select([requests], [], [], _IDLE_SECONDS)[0] and requests.peek():
+        pickle.dump(compile_kernel(pickle.load(requests)), sys.stdout.buffer)
         sys.stdout.buffer.flush()
     # Freeing Numba's objects one by one would take most of a second.
     os._exit(0)

@@ -19,12 +19,14 @@ from pretrain_ops.kernels.target import Target
 logger = logging.getLogger(__name__)
 
 _CHECKSUM_BYTES = 8
-# The compiler makes little garbage, and looking for it would take a fifth of its time. Kernels use no SciPy.
+# The compiler makes little garbage, and looking for it would take a fifth of its time. Numba would spend more
+# on SciPy, which kernels do not use, and on colouring the errors of every overload that it tries.
 _COMPILER = """
 import gc, signal, sys
 gc.disable()
 signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-sys.path, sys.modules["scipy"] = sys.argv[1:], None
+sys.path = sys.argv[1:]
+sys.modules.update(scipy=None, colorama=None)
 from pretrain_ops.kernels.compiler import main
 main()
 """

@@ -7,7 +7,6 @@ import pytest
 from pretrain_ops.curation import expanded, step_class
 from pretrain_ops.curation.base import Transform
 from pretrain_ops.curation.batch import Batch
-from pretrain_ops.curation.quality import c4_lines, counting, repetition  # noqa: F401 - Collecting compiles them.
 from pretrain_ops.curation.quality.exceptions import LONGEST, exceptions
 from tests.curation.plain_filters import PIECES, check_kernels, words_in
 from tests.curation.random_texts import VOCABULARY

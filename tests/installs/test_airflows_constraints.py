@@ -15,7 +15,7 @@ pytestmark = pytest.mark.long
 
 RELEASE_DAY = "--exclude-newer=2026-09-18"
 AIRFLOW = ["apache-airflow[google,apache-beam,amazon,celery,cncf-kubernetes]==3.3.2"]
-NEWER = ["fastwarc", "numba", "resiliparse", "sentencepiece", "sentencex"]
+NEWER = ["fastwarc", "llvmlite", "numba", "resiliparse", "sentencepiece", "sentencex"]
 """Our own requirements that are newer. Airflow's constraints cannot pin them, since it does not depend on them."""
 FLOORS = ["apache-airflow-providers-apache-beam==6.2.3", "apache-beam==2.76.0", "google-cloud-storage==3.14.1"]
 TEST_TOOLS = ["gcp-storage-emulator", "hypothesis", "pip", "psutil", "pytest", "pytest-timeout", "setuptools"]

@@ -3,7 +3,7 @@
 import numpy as np
 from llvmlite import ir
 
-from pretrain_ops.kernels import Buffer, Bytes, Int32Table, helper, intrinsic, kernel
+from pretrain_ops.kernels import Buffer, Bytes, Flags, Int32Table, helper, intrinsic, kernel
 from pretrain_ops.kernels.bits import count_ones, leading_zeros, trailing_zeros
 from pretrain_ops.records.unaligned import load_8
 
@@ -33,6 +33,16 @@ def of_every_type(data: Bytes, table: Int32Table, factor: float, flag: bool):
 @kernel
 def read(data: Buffer, word: int, index: int):
     return load_8(data[8:24], word) + data[8:24][index]
+
+
+@kernel
+def move_items(data: Buffer, flags: Flags, index: int):
+    total = 0
+    for step in range(3):
+        data[index + step] = data[np.uint8(200)] + step
+        flags[-1 - step] = data[np.int32(index)] & step
+        total += data[index + step] // -7 + flags[-1 - step] / 2
+    return total
 
 
 @kernel

@@ -41,6 +41,18 @@ def test_numbers_and_arrays_of_every_kind_go_in_and_out():
     assert examples.count_bits(np.int32(0), 2) == (64, 0, 64, 80)
 
 
+def test_a_kernel_indexes_and_converts_as_numbas_own_compiler_does():
+    import numba  # Importing it while the tests are collected would slow every later fork.
+
+    def run(function, index):
+        data, flags = np.arange(255, dtype=np.uint8) + np.uint8(55), np.zeros(4, bool)
+        return function(data, flags, index), data.tolist(), flags.tolist()
+
+    reference = numba.njit(examples.move_items.function)
+    for index in (0, 7, -2, -255):
+        assert run(examples.move_items, index) == run(reference, index)
+
+
 @pytest.mark.parametrize(
     "table",
     [
