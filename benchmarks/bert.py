@@ -1,4 +1,7 @@
-"""`pretrain-ops build` for BERT, validation included, beside the peer. Exits 1 if a target is missed."""
+"""`pretrain-ops build` for BERT, validation included, beside the peer and the earlier release.
+
+Exits 1 if a target is missed.
+"""
 
 import argparse
 import statistics
@@ -7,7 +10,7 @@ import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchmarks import builds, corpora, scripts
+from benchmarks import builds, corpora, release, scripts
 from benchmarks.bert_peer import run_peer
 from benchmarks.measure import MB
 from benchmarks.tables import print_table
@@ -23,23 +26,33 @@ class Case(NamedTuple):
     vocabulary: Path
     flags: dict[str, Any]
     target: int = TARGET
+    beside_release: bool = True
 
 
 def compare(case: Case, repeats: int) -> tuple[list[object], bool]:
-    recipe, ours, peer = {"kind": "bert", **case.flags}, [], []
+    recipe, ours, peer, earlier = {"kind": "bert", **case.flags}, [], [], []
     with tempfile.TemporaryDirectory() as temporary:
         sample, corpus = Path(temporary, "sample.txt"), Path(temporary, "corpus")
         sample_size = corpora.write_sample(case.documents, sample, MB)
         size = corpora.write_copies(case.documents, corpus, 50 * MB)
         flags = {**case.flags, "input_file": sample, "vocab_file": case.vocabulary, "output_file": f"{temporary}/peer"}
         builds.build(sample, case.vocabulary, recipe)  # Compiles the kernels, if they are not cached.
+        if case.beside_release:
+            builds.build(sample, case.vocabulary, recipe, release.environment())
         for _ in range(repeats):  # In turns, so that a slow spell of the machine falls on both sides.
             peer.append(run_peer([f"--{name}={value}" for name, value in flags.items()]) / sample_size * MB)
             ours.append(builds.build(corpus, case.vocabulary, recipe))
+            if case.beside_release:
+                earlier.append(builds.build(corpus, case.vocabulary, recipe, release.environment()).cpu_seconds)
     per_mb = statistics.median(cost.cpu_seconds for cost in ours) / size * MB
     ratio, peak = statistics.median(peer) / per_mb, max(cost.peak_bytes for cost in ours)
     cells = [f"{size / MB:.0f} MB", f"{statistics.median(peer):.2f}", f"{per_mb:.3f}", f"{ratio:.0f}", case.target]
-    return [case.name, *cells, f"{peak / MB:.0f} MB"], ratio >= case.target and peak < builds.MEMORY_LIMIT
+    met, beside = ratio >= case.target and peak < builds.MEMORY_LIMIT, ["", ""]
+    if earlier:
+        earlier_per_mb = statistics.median(earlier) / size * MB
+        met &= earlier_per_mb / per_mb >= release.SPEED_UP
+        beside = [f"{earlier_per_mb:.3f}", f"{earlier_per_mb / per_mb:.2f}"]
+    return [case.name, *cells, *beside, f"{peak / MB:.0f} MB"], met
 
 
 def peak_memory(case: Case, least_bytes: int) -> tuple[int, int]:
@@ -63,9 +76,11 @@ def main() -> int:
     results = [compare(case, arguments.repeats) for case in (short, long)]
     for name in arguments.scripts:
         documents = scripts.rewrite(english, name, arguments.multilingual)
-        case = Case(f"{name}, 128", documents, arguments.multilingual, {"do_lower_case": False}, OTHER_SCRIPTS_TARGET)
+        cased = {"do_lower_case": False}
+        case = Case(f"{name}, 128", documents, arguments.multilingual, cased, OTHER_SCRIPTS_TARGET, False)
         results.append(compare(case, 1))
-    header = ["text", "size", "peer's CPU s per MB", "ours", "times the peer", "target", "largest process"]
+    header = ["text", "size", "peer's CPU s per MB", "ours", "times the peer", "target"]
+    header += [release.VERSION, f"times {release.VERSION} (target {release.SPEED_UP})", "largest process"]
     print_table(header, (cells for cells, _ in results))
 
     peaks = [peak_memory(short, size * MB) for size in (40, 200)]

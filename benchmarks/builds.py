@@ -17,10 +17,16 @@ MEMORY_GROWTH = 1.2
 """From a corpus of 40 MB to one of 200."""
 
 
-def build(corpus: Path, tokenizer: Path | None, recipe: Mapping[str, Any], **blocks: Any) -> Cost:
+def build(
+    corpus: Path,
+    tokenizer: Path | None,
+    recipe: Mapping[str, Any],
+    environment: dict[str, str] | None = None,
+    **blocks: Any,
+) -> Cost:
     """The whole process, with one worker, into an empty output beside the corpus. Its `output` is that of `--json`."""
     with tempfile.TemporaryDirectory(dir=corpus.parent) as folder:
-        return build_in(Path(folder), corpus, tokenizer, recipe, blocks)
+        return build_in(Path(folder), corpus, tokenizer, recipe, blocks, environment)
 
 
 def kept_build(corpus: Path, tokenizer: Path | str, recipe: Mapping[str, Any], folder: Path, **blocks: Any) -> Build:
@@ -30,7 +36,12 @@ def kept_build(corpus: Path, tokenizer: Path | str, recipe: Mapping[str, Any], f
 
 
 def build_in(
-    folder: Path, corpus: Path, tokenizer: Path | str | None, recipe: Mapping[str, Any], blocks: Mapping[str, Any]
+    folder: Path,
+    corpus: Path,
+    tokenizer: Path | str | None,
+    recipe: Mapping[str, Any],
+    blocks: Mapping[str, Any],
+    environment: dict[str, str] | None = None,
 ) -> Cost:
     content = {
         "name": "benchmark",
@@ -43,4 +54,4 @@ def build_in(
     }
     spec = folder / "spec.yaml"
     spec.write_text(json.dumps(content))
-    return measure([PROGRAM, "build", "--json", spec])
+    return measure([PROGRAM, "build", "--json", spec], environment)
