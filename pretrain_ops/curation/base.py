@@ -8,6 +8,7 @@ own heavy modules.
 from __future__ import annotations
 
 import functools
+import unicodedata
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from importlib import metadata
@@ -78,7 +79,7 @@ class Step(Settings):
         return _read_input(self.inputs[name])
 
     def warm_up(self) -> None:
-        """Load kernels and models, once, before workers are forked. This is not called if nothing is left to do."""
+        """Load models and tables, once, before workers are forked. This is not called if nothing is left to do."""
 
     def measure(self, batch: Batch) -> Measures:
         """Measure each document. Its measures must not depend on the other documents in the batch."""
@@ -102,6 +103,13 @@ class Step(Settings):
         code = {path: key_of_bytes(content) for path, content in self.own_code().items()}
         kept = {name: settings[name] for name in settings.keys() - set(without)}
         return key_of([kept, self.version, code, [_version_of(name, self.kind) for name in self.requirements]])
+
+
+class UsesUnicodeTables(Step):
+    """A step whose measures depend on Python's Unicode tables, so that its key holds their version."""
+
+    def key(self, without: Iterable[str] = ()) -> str:
+        return key_of([super().key(without), unicodedata.unidata_version])
 
 
 class Filter(Step):

@@ -19,11 +19,11 @@ class Batch:
     """Document `i` is `data[starts[i]:ends[i]]`, which is whole and valid UTF-8. Other bytes may lie between two."""
 
     data: NDArray[np.uint8]
-    """It may be read-only, as `kernels.Bytes` is."""
+    """The texts' bytes. They may be read-only, as `kernels.Bytes` is."""
     starts: NDArray[np.int64]
     ends: NDArray[np.int64]
     column: Callable[[str], list[bytes]]
-    """This gives each document's `id` or `metadata`."""
+    """A function that gives each document's `id` or `metadata`."""
     _shared: dict[object, Any] = field(default_factory=dict, repr=False)
 
     @classmethod

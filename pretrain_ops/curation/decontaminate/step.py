@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field, StrictBool, model_validator
 
-from pretrain_ops.curation.base import Filter, Measures, Rule
-from pretrain_ops.curation.dedup.steps import NormalisesWords
+from pretrain_ops.curation.base import Filter, Measures, Rule, UsesUnicodeTables
 from pretrain_ops.settings import Integer, Locations, Text, key_error
 
 if TYPE_CHECKING:
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
     from pretrain_ops.curation.batch import Batch
 
 
-class Decontaminate(NormalisesWords, Filter):
+class Decontaminate(UsesUnicodeTables, Filter):
     """Drops each document that shares a run of words with an item of a benchmark."""
 
     paths: Locations = Field(description="The benchmarks' files, folders or globs, in any format that a corpus has.")

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from pretrain_ops.curation.dedup.words import Hashes
-from pretrain_ops.kernels import Int64s, inline, kernel
+from pretrain_ops.kernels import Int64s, UInt64s, inline, kernel
 
 
-def first_equal(keys: Hashes) -> Int64s:
+def first_equal(keys: UInt64s) -> Int64s:
     """Return the index of the first key that equals each. The keys' low bits are evenly spread."""
     first = np.empty(len(keys), np.int64)
     _find_first(keys, np.full(2 << len(keys).bit_length(), -1, np.int64), first)
@@ -14,7 +13,7 @@ def first_equal(keys: Hashes) -> Int64s:
 
 
 @kernel
-def _find_first(keys: Hashes, table: Int64s, first: Int64s) -> None:
+def _find_first(keys: UInt64s, table: Int64s, first: Int64s) -> None:
     mask = np.uint64(len(table) - 1)
     for index in range(len(keys)):
         place = keys[index] & mask

@@ -5,11 +5,11 @@ import hashlib
 import numpy as np
 
 from pretrain_ops.curation.dedup.characters import BASE
-from pretrain_ops.curation.dedup.words import Hashed, Hashes, scrambled
-from pretrain_ops.kernels import Int64s, UInt32s, kernel
+from pretrain_ops.curation.dedup.words import Hashed, scrambled
+from pretrain_ops.kernels import Int64s, UInt32s, UInt64s, kernel
 
 
-def sign(ngrams: Hashed, bands: int, band_size: int) -> Hashes:
+def sign(ngrams: Hashed, bands: int, band_size: int) -> UInt64s:
     """Return a row of bands for each document. One without n-grams gets zeros."""
     # NumPy's generators may change between its versions, and stored signatures must not.
     drawn = np.frombuffer(hashlib.shake_128(b"minhash").digest(8 * bands * band_size), "<u4")
@@ -21,7 +21,13 @@ def sign(ngrams: Hashed, bands: int, band_size: int) -> Hashes:
 
 @kernel
 def _sign(
-    ngrams: Hashes, edges: Int64s, factors: UInt32s, terms: UInt32s, minima: UInt32s, band_size: int, signatures: Hashes
+    ngrams: UInt64s,
+    edges: Int64s,
+    factors: UInt32s,
+    terms: UInt32s,
+    minima: UInt32s,
+    band_size: int,
+    signatures: UInt64s,
 ) -> None:
     bands = len(minima) // band_size
     for document in range(len(edges) - 1):

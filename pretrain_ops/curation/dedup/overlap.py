@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pretrain_ops.curation.dedup.lookup import Lookup, distinct
-from pretrain_ops.curation.dedup.words import Hashed, Hashes, ngrams_of
-from pretrain_ops.kernels import Float64s, Int64s
+from pretrain_ops.curation.dedup.lookup import Lookup, distinct, without_runs
+from pretrain_ops.curation.dedup.words import Hashed, ngrams_of
+from pretrain_ops.kernels import Float64s, Int64s, UInt64s
 
 LONG, SHORT = 13, 5
 MOST_SHARED, LEAST_SIMILARITY = 0.5, 0.8
@@ -23,15 +23,15 @@ _FIRST_TRIED = 16
 
 
 class Samples(NamedTuple):
-    values: Hashes
+    values: UInt64s
     documents: Int64s
     weights: Float64s
     """A document cannot have leaked unless the weights of its samples that are in train add up to 1."""
 
 
-def sample(words: Hashed) -> Hashes:
+def sample(words: Hashed) -> UInt64s:
     """Return hashes of some n-grams, chosen so that any text which leaks into these documents has them too."""
-    return distinct(np.concatenate([_without_runs(_minimizers(words).values), _lowest_of_short(words).values]))
+    return distinct(np.concatenate([without_runs(_minimizers(words).values), _lowest_of_short(words).values]))
 
 
 def weighted_samples(words: Hashed) -> Samples:
@@ -44,10 +44,6 @@ def weighted_samples(words: Hashed) -> Samples:
         np.concatenate([documents[starts], lowest.documents()]),
         np.concatenate([weights, np.ones(len(lowest.values))]),
     )
-
-
-def _without_runs(values: Hashes) -> Hashes:
-    return np.concatenate([values[:1], values[1:][values[1:] != values[:-1]]])
 
 
 def _minimizers(words: Hashed) -> Hashed:
@@ -95,7 +91,7 @@ class Suspects:
         self._owners, self._places = np.divmod(pairs, len(self.ngrams))
         self._sizes = np.bincount(self._owners, minlength=len(words.sizes))
 
-    def places_of(self, ngrams: Hashes) -> tuple[Int64s, Int64s]:
+    def places_of(self, ngrams: UInt64s) -> tuple[Int64s, Int64s]:
         """Return the indices of these 13-grams that a suspect has, and their places in `ngrams`."""
         return self._lookup.find(ngrams)
 

@@ -2,33 +2,19 @@
 
 from __future__ import annotations
 
-import importlib
-import unicodedata
-from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import xxhash
 from pydantic import Field
 
-from pretrain_ops.curation.base import Deduplicator, Step
+from pretrain_ops.curation.base import Deduplicator, UsesUnicodeTables
 from pretrain_ops.settings import Integer
-from pretrain_ops.store.keys import key_of
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
     from pretrain_ops.curation.batch import Batch
-
-
-class NormalisesWords(Step):
-    """A step whose measures depend on Python's Unicode tables, so that its key holds their version."""
-
-    def key(self, without: Iterable[str] = ()) -> str:
-        return key_of([super().key(without), unicodedata.unidata_version])
-
-    def warm_up(self) -> None:
-        importlib.import_module("pretrain_ops.curation.dedup.words")
 
 
 class DedupExact(Deduplicator):
@@ -42,7 +28,7 @@ class DedupExact(Deduplicator):
         return np.fromiter(map(xxhash.xxh3_64_intdigest, batch.contents), np.uint64, len(batch)).reshape(-1, 1)
 
 
-class DedupMinhash(NormalisesWords, Deduplicator):
+class DedupMinhash(UsesUnicodeTables, Deduplicator):
     """Drops each document that shares most of its n-grams with an earlier one. The defaults are FineWeb's."""
 
     ngram: Integer = Field(5, ge=1, le=100, description="The words in an n-gram. A shorter document always stays.")
@@ -52,9 +38,6 @@ class DedupMinhash(NormalisesWords, Deduplicator):
     band_size: Integer = Field(8, ge=1, le=64, description="The hashes in a band. More of them drop less.")
 
     reason = "near_duplicate"
-
-    def warm_up(self) -> None:
-        importlib.import_module("pretrain_ops.curation.dedup.minhash")
 
     def sign(self, batch: Batch) -> NDArray[np.uint64]:
         from pretrain_ops.curation.dedup.minhash import sign

@@ -5,17 +5,14 @@ is mostly numbers keeps their digits, or else any two tables of figures would ma
 """
 
 from collections.abc import Sequence
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pretrain_ops.curation.batch import Batch
 from pretrain_ops.curation.dedup import characters
 from pretrain_ops.curation.dedup.characters import BASE, DIGIT, IGNORED, LAST_LETTER, LETTER, PAGE, UNKNOWN, WORD
-from pretrain_ops.kernels import Array, Buffer, Bytes, Flags, Int64s, inline, kernel
-
-Hashes = Annotated[NDArray[np.uint64], Array("uint64")]
+from pretrain_ops.kernels import Buffer, Bytes, Flags, Int64s, UInt64s, inline, kernel
 
 _DIGIT_BITS = 24
 _ZERO, _NINE = b"09"
@@ -25,7 +22,7 @@ _POINTS = tuple(b".,")
 class Hashed(NamedTuple):
     """Document `i` has `values[edges[i]:edges[i + 1]]`."""
 
-    values: Hashes
+    values: UInt64s
     edges: Int64s
 
     @property
@@ -36,7 +33,7 @@ class Hashed(NamedTuple):
         """Return the number of each value's document."""
         return np.repeat(np.arange(len(self.edges) - 1), self.sizes)
 
-    def of(self, document: int) -> Hashes:
+    def of(self, document: int) -> UInt64s:
         return self.values[self.edges[document] : self.edges[document + 1]]
 
     def only(self, are_wanted: Flags) -> "Hashed":
@@ -44,7 +41,7 @@ class Hashed(NamedTuple):
         return Hashed(self.values[np.repeat(are_wanted, self.sizes)], _edges(self.sizes * are_wanted))
 
     @classmethod
-    def joined(cls, documents: Sequence[Hashes]) -> "Hashed":
+    def joined(cls, documents: Sequence[UInt64s]) -> "Hashed":
         return cls(np.concatenate([np.empty(0, np.uint64), *documents]), _edges(list(map(len, documents))))
 
 
@@ -66,7 +63,7 @@ def words_of(batch: Batch) -> Hashed:
 
 def with_exact_numbers(words: Hashed) -> Hashed:
     """Return words in which different numbers always differ."""
-    values: Hashes = words.values << np.uint64(64 - _DIGIT_BITS)
+    values: UInt64s = words.values << np.uint64(64 - _DIGIT_BITS)
     values ^= words.values
     values &= np.uint64(2**64 - 2**_DIGIT_BITS)
     return Hashed(values, words.edges)
@@ -95,7 +92,14 @@ def _word(letters: np.uint64, digits: np.uint64) -> np.uint64:
 
 @kernel
 def _hash_words(
-    text: Bytes, starts: Int64s, ends: Int64s, kinds: Buffer, steps: Hashes, wanted: Flags, words: Hashes, edges: Int64s
+    text: Bytes,
+    starts: Int64s,
+    ends: Int64s,
+    kinds: Buffer,
+    steps: UInt64s,
+    wanted: Flags,
+    words: UInt64s,
+    edges: Int64s,
 ) -> None:
     count = 0
     for document in range(len(starts)):
@@ -142,7 +146,7 @@ def _hash_words(
 
 
 @kernel
-def _hash_ngrams(words: Hashes, word_edges: Int64s, n: int, ngrams: Hashes, edges: Int64s) -> None:
+def _hash_ngrams(words: UInt64s, word_edges: Int64s, n: int, ngrams: UInt64s, edges: Int64s) -> None:
     base, shift, digit_mask = np.uint64(BASE), np.uint64(_DIGIT_BITS), np.uint64((1 << _DIGIT_BITS) - 1)
     leaving = np.uint64(1)
     for _ in range(n):

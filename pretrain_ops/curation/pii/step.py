@@ -26,9 +26,6 @@ class Pii(Transform):
     ipv6_addresses: str | None = Field("2001:db8::1", description="What replaces a public IPv6 address.")
     secrets: str | None = Field("<SECRET>", description="What replaces a private key or an access token.")
 
-    def warm_up(self) -> None:
-        import pretrain_ops.curation.pii.finding  # noqa: F401
-
     def measure(self, batch: Batch) -> Measures:
         return batch.shared(_replaced, *self._replacements())[1]
 

@@ -135,7 +135,7 @@ def _clean(
     results: Int64Table,
     lines: Int64Table,
 ) -> tuple[int, int]:
-    size = count = int(np.int64(0))  # With a literal 0, Numba would compile the helpers twice.
+    size = count = 0
     for text in range(len(starts)):
         following, text_start, fault = starts[text], size, 0
         while following < ends[text]:

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import sys
-import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
-from pretrain_ops.curation.base import Filter, Measures, Rule, Step, Transform
+from pretrain_ops.curation.base import Filter, Measures, Rule, Step, Transform, UsesUnicodeTables
 from pretrain_ops.curation.fasttext.language import likeliest_languages
 from pretrain_ops.curation.fasttext.model import DISTRIBUTION
 from pretrain_ops.errors import InputError
 from pretrain_ops.settings import Integer, Number, Text, key_error
-from pretrain_ops.store.keys import key_of
 
 if TYPE_CHECKING:
     import numpy as np
@@ -40,7 +38,7 @@ _ENGLISH_WORDS, _ENGLISH_SHARE = ("the", "and", "of", "that", "with", "this", "y
 _FOREIGN, _SAMPLE_BYTES = "not in English", 256
 
 
-class EnglishFilter(Filter):
+class EnglishFilter(UsesUnicodeTables, Filter):
     """A filter with rules for English. It refuses a source in another language, nearly all of which it would drop."""
 
     any_language: bool = Field(False, description="Apply the rules to a source that is mostly not in English, too.")
@@ -51,9 +49,6 @@ class EnglishFilter(Filter):
         from pretrain_ops.curation.batch import Batch
 
         self.measure(Batch.of(["Words."]))
-
-    def key(self, without: Iterable[str] = ()) -> str:
-        return key_of([super().key(without), unicodedata.unidata_version])
 
     def _language_measures(self, batch: Batch) -> Measures:
         return {} if self.any_language else {"is_foreign": batch.shared(_is_foreign)}

@@ -172,7 +172,7 @@ def _split_texts(
     rows: Int64Table,
 ) -> bool:
     """Tell whether `rows` had room. `recent` has the hash and the rows of runs that took the slow way."""
-    count = firsts[0]  # With a literal 0, Numba would compile the helpers twice.
+    count = 0
     for text in range(len(starts)):
         for edge in range(0, _find_edges(data, starts[text], ends[text], edges), 2):
             start, end = edges[np.uint64(edge)], edges[np.uint64(edge + 1)]

@@ -13,9 +13,10 @@ from pydantic import ConfigDict, Field
 from pretrain_ops.curation.batch import Batch
 from pretrain_ops.curation.dedup import overlap
 from pretrain_ops.curation.dedup.lookup import Lookup
-from pretrain_ops.curation.dedup.words import Hashed, Hashes, with_exact_numbers, words_of
+from pretrain_ops.curation.dedup.words import Hashed, with_exact_numbers, words_of
 from pretrain_ops.documents.document import Document
 from pretrain_ops.documents.ids import id_of
+from pretrain_ops.kernels import UInt64s
 from pretrain_ops.runners.jobs import Job
 from pretrain_ops.sharding.blocks import Block
 from pretrain_ops.sharding.shard_text import documents_of
@@ -80,7 +81,7 @@ def words_in(documents: Sequence[Document]) -> Hashed:
     return with_exact_numbers(words_of(Batch.of([each.content for each in documents])))
 
 
-def suspect_key(words: Hashes) -> str:
+def suspect_key(words: UInt64s) -> str:
     return key_of_bytes(words.tobytes())
 
 
@@ -117,7 +118,7 @@ class SampleJob(_OverBlocks, Job[Hits]):
         lookup = _load_samples(self.held_out)
         return Hits(places=[lookup.find(self._sample(each))[1].tobytes() for each in self.blocks])
 
-    def _sample(self, train: TrainBlock) -> Hashes:
+    def _sample(self, train: TrainBlock) -> UInt64s:
         location = self.output.in_store("leaks", train.sample_name)
         try:
             stored = files.read_bytes(location)

@@ -13,8 +13,8 @@ from pydantic import Field
 
 from pretrain_ops.batching import batched_by_size
 from pretrain_ops.curation.dedup import overlap
-from pretrain_ops.curation.dedup.words import Hashed, Hashes
-from pretrain_ops.kernels import Flags, Int64s
+from pretrain_ops.curation.dedup.words import Hashed
+from pretrain_ops.kernels import Flags, Int64s, UInt64s
 from pretrain_ops.pipeline.split.leaks import NGRAMS_IN_TRAIN, SEARCHED, SIMILAR_TO_TRAIN, jobs
 from pretrain_ops.pipeline.split.leaks.jobs import Evidence, TrainBlock, TrainDocument
 from pretrain_ops.runners import runner_for
@@ -70,7 +70,7 @@ def find_leaks(spec: Spec, train: Sequence[TrainBlock], held_out: Sequence[Seque
         is_sought[places[is_chosen[owners]]] = True
         return {block.key for block, own in zip(train, hits, strict=True) if is_sought[own].any()}
 
-    words: list[Hashes] = []
+    words: list[UInt64s] = []
     for run, (start, end) in zip(held_out, pairwise(np.searchsorted(runs, range(len(held_out) + 1))), strict=True):
         documents = jobs.read_documents(run, output) if start < end else []
         words += map(jobs.words_in([documents[row] for row in rows[start:end]]).of, range(end - start))
