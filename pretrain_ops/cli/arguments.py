@@ -40,10 +40,10 @@ def parse_arguments(argv: list[str]) -> argparse.Namespace:
         add_command("diff", "say which documents and settings differ between two builds"),
     )
     _add_serve_flags(add_command("serve", "show an output's builds, records and loss curves in a browser"))
-    train = add_command("train", "train on the latest build; with --set, on the one built with the same --set")
-    export = add_command("export", "write a classifier's predictions, or with --weights a trained model's weights")
+    train = add_command("train", "train on the latest build, or on the experiment that the same --set built")
+    export = add_command("export", "write a classifier's predictions, or the model's weights if --weights is given")
     export.add_argument(
-        "--weights", metavar="DIR", help="write the weights for transformers to a folder, or to a gs:// or s3:// URL"
+        "--weights", metavar="DIR", help="write the model in Hugging Face's format to this folder or gs:// or s3:// URL"
     )
     collect = add_command("gc", "remove old builds, and the stored files that no other build needs")
     collect.add_argument("--unfinished", action="store_true", help="also remove the files of unfinished runs")
@@ -126,7 +126,7 @@ def _add_tracing_flags(trace: argparse.ArgumentParser, diff: argparse.ArgumentPa
 
 def _add_serve_flags(serve: argparse.ArgumentParser) -> None:
     serve.add_argument("output", help="the folder that a spec's `output` names")
-    serve.add_argument("--port", type=int, default=8090, help="by default 8090; 0 takes any free port")
+    serve.add_argument("--port", type=int, default=8090, help="the port; by default 8090, and 0 picks a free one")
     serve.add_argument("--model-dir", metavar="DIR", help="the spec's training.model_dir, if it has one")
 
 

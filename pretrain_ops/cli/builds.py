@@ -49,7 +49,7 @@ def builds(arguments: Namespace) -> Outcome:
 def pin(arguments: Namespace) -> Outcome:
     is_pinned = arguments.command == "pin"
     build_id = pin_build(spec_of(arguments), arguments.id, is_pinned).id
-    state = "pinned, so gc and keep leave it" if is_pinned else "not pinned, so gc and keep may remove it"
+    state = "pinned, so it is never removed" if is_pinned else "not pinned, so `gc` and `keep` may remove it"
     return Outcome(f"Build {build_id} is {state}.", {"build_id": build_id, "pinned": is_pinned})
 
 

@@ -24,9 +24,8 @@ def inspect(arguments: Namespace) -> Outcome:
         else feature_lines(source.name, record.index, record.features)
         for record in records
     )
-    text, encoding = "\n\n".join(map("\n".join, blocks)), sys.stdout.encoding
-    readable = text.encode(encoding, "backslashreplace").decode(encoding)
-    return Outcome(readable, {"file": source.path, "records": list(map(_as_json, records))})
+    text = "\n\n".join(map("\n".join, blocks))
+    return Outcome(text, {"file": source.path, "records": list(map(_as_json, records))})
 
 
 def _as_json(record: Inspected) -> dict[str, Any]:

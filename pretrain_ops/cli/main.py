@@ -65,8 +65,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise
         print("Stopped. Finished work is kept.", file=sys.stderr)
         return 128 + signal.SIGINT
+    text, encoding = json.dumps(outcome.json) if arguments.json else outcome.text, sys.stdout.encoding or "utf-8"
     try:
-        print(json.dumps(outcome.json) if arguments.json else outcome.text, flush=True)
+        # A corpus or a path may have characters that the terminal's encoding lacks.
+        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
     except BrokenPipeError:  # The reader has gone, as under `| head`. Python would flush again when it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return outcome.exit_status

@@ -12,7 +12,7 @@ from typing import Any
 from pretrain_ops.cli.outcome import Outcome
 from pretrain_ops.commands.trace import open_index, spelled_records
 from pretrain_ops.errors import InputError
-from pretrain_ops.progress import Progress
+from pretrain_ops.progress import Progress, plural
 from pretrain_ops.report.printable import printable
 from pretrain_ops.report.terminal import sample_lines
 from pretrain_ops.storage import files
@@ -35,7 +35,7 @@ def trace(arguments: Namespace) -> Outcome:
     for note in found.notes[:NOTES_SHOWN]:
         logger.warning("%s", printable(note))
     if len(found.notes) > NOTES_SHOWN:
-        logger.warning("The same holds for %s more files.", f"{len(found.notes) - NOTES_SHOWN:,}")
+        logger.warning("The same is true of %s.", plural(len(found.notes) - NOTES_SHOWN, "more file"))
     shows_records = not arguments.json and arguments.text is None and arguments.document is None
     lines = _trace_lines(index, found, shows_records)
     as_json = dataclasses.asdict(found) | {"documents": list(map(_as_json, found.documents))}
@@ -91,8 +91,8 @@ def _trace_lines(index: BuildIndex, found: Trace, shows_records: bool) -> Iterat
             yield f"  {'in' if found.exact else 'perhaps in'} {document.split} records {_runs(document.records)}"
         yield from (*_quoted(document.text, "|"), "")
     more = " There are more: raise --limit to see them." if found.has_more else ""
-    part = "" if found.complete else " the text that could be searched of"
-    yield f"Found {len(found.documents):,} document(s) in{part} {found.build}.{more}"
+    missed = "" if found.complete else " Some of its text could not be searched."
+    yield f"Found {plural(len(found.documents), 'document')} in {found.build}.{missed}{more}"
 
 
 def _diff_lines(found: Diff) -> Iterator[str]:
@@ -129,5 +129,4 @@ def _runs(numbers: Sequence[int]) -> str:
 
 
 def _for_terminal(lines: Iterable[str]) -> str:
-    text = "\n".join(printable(line).replace("\n", "\\n") for line in lines)
-    return text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding)
+    return "\n".join(printable(line).replace("\n", "\\n") for line in lines)

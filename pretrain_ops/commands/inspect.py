@@ -12,7 +12,8 @@ from pretrain_ops.recipes.base import Recipe, SpecialIds
 from pretrain_ops.recipes.protocols import view_of
 from pretrain_ops.records.record import Record
 from pretrain_ops.records.schema import Schema
-from pretrain_ops.report.samples import Sample, features_of, spell_out
+from pretrain_ops.report.samples import Sample, spell_out
+from pretrain_ops.report.values import features_of
 from pretrain_ops.settings import suggest
 from pretrain_ops.storage import files
 from pretrain_ops.store.manifest import DEFAULT_RECORD_FORMAT

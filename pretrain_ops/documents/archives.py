@@ -12,7 +12,8 @@ from lzma import LZMAError
 from typing import IO, cast
 
 from pretrain_ops.documents import compression, limits, tar
-from pretrain_ops.documents.streams import Expansion, Stream, counted, damaged
+from pretrain_ops.documents.expansion import Expansion, counted
+from pretrain_ops.documents.streams import Stream, damaged
 from pretrain_ops.errors import InputError
 from pretrain_ops.progress import report
 from pretrain_ops.storage import files

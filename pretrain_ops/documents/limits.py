@@ -1,4 +1,4 @@
-"""These are the limits on the size of input, which the documentation states."""
+"""The limits on the size of input, which the documentation states."""
 
 LINE_BYTES = 8 << 20
 """A line is tokenised whole, and a worker must stay under 1 GB."""

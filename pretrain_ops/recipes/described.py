@@ -24,6 +24,4 @@ class DescribedRecipe(CustomRecipe):
         return self._features
 
     def make_records(self, *arguments: Any, **named: Any) -> NoReturn:
-        raise TypeError(
-            f"{self.kind} is known here only from a manifest, which is enough to read records, not to write"
-        )
+        raise TypeError(f"{self.kind} was loaded from a manifest, so it can read records but not write them")

@@ -49,7 +49,7 @@ class MediaRecipe(HasFixedLayout):
 
     @abstractmethod
     def tfds_facts(self, manifest: Manifest) -> dict[str, Any]:
-        """Return what its `dataset_info.json` has beyond that of any data set."""
+        """Return what its `dataset_info.json` has beyond that of any dataset."""
 
     def check_installed(self) -> None:
         for name in self.requirements:

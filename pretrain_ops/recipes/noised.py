@@ -48,7 +48,7 @@ class NoisedRecipe(EncodesDocuments, DrawsNoise, ChecksRowOrder):
 
     @abstractmethod
     def _noise_tokens(self, tokenizer: Tokenizer) -> list[str]:
-        """Name the tokens that stand for noise."""
+        """Return the tokens that the readers put in place of text: the mask token, or the sentinels."""
 
     def _encoder_with(self, tokenizer: Tokenizer, start: str | None, parse: bool) -> DocumentEncoder:
         named = (special_or(token, None) for token in (self.bos_token, self.eos_token, self.pad_token))

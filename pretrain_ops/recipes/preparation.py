@@ -21,7 +21,7 @@ class SourceFiles:
     files: Sequence[InputFile]
     text: TextReader
     splits: Mapping[str, str]
-    """This has the split of each file or member that its name keeps out of training."""
+    """The split of each file or member that its name keeps out of training."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class WholeCorpus:
     """What the recipe's `kept_settings` gave."""
     read: Callable[[Shard], list[Piece]]
     keep: Callable[[bytes], str]
-    """It stores an attachment where workers find it, and returns its name."""
+    """A function that stores an attachment where workers find it, and returns its name."""
 
     def documents(self) -> Iterator[tuple[str, Document, int]]:
         """Yield each document with its path and its shard's index, in the order of the files, whatever its split."""

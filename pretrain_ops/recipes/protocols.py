@@ -115,7 +115,7 @@ class ChecksRowOrder(Recipe):
 
 
 class Noise(Protocol):
-    """This turns stored records into a model's inputs and labels. It must survive pickling."""
+    """Turns stored records into a model's inputs and labels. It must survive pickling."""
 
     features: Schema
     """The features of the batches that `apply` gives."""

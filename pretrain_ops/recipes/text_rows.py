@@ -47,7 +47,7 @@ class TextRowChecker:
             "has an attention_mask that is not ones and then zeros": (mask == is_padding).any(axis=1) | (used == 0),
             "has padding that is not the padding token": (is_padding & (ids != self._ids["pad"])).any(axis=1),
             "follows a padded record": np.append(self._padded, is_short[:-1]) & self._in_order,
-            "holds a token that stands for noise": np.isin(ids, self._noise_ids).any(axis=1),
+            "holds a mask or sentinel token, which only the readers may add": np.isin(ids, self._noise_ids).any(axis=1),
         }
         if self._is_framed:
             faults["does not close with the end token"] = ids[np.arange(len(ids)), used - 1] != self._ids["eos"]

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from pretrain_ops.loading.split import weighted_sources
+from pretrain_ops.progress import plural
 from pretrain_ops.recipes.base import Recipe
 from pretrain_ops.recipes.protocols import DescribesTokens
 from pretrain_ops.store.manifest import SourceSummary
@@ -17,7 +18,7 @@ def shares_of_text(text: TextCounts) -> dict[str, int]:
 
 
 def describe_text(text: TextCounts, is_curated: bool) -> str:
-    """The counts begin after curation, so "0 dropped" alone would deny what that has dropped."""
+    """Describe the text's shares. They are counted after curation, so the sentence says so."""
     shares = (f"{count:,} {fate} ({count / text.characters:.2%})" for fate, count in shares_of_text(text).items())
     sample = f"; {text.decoded_back / text.sampled:.2%} of a sample decodes back" if text.sampled else ""
     return f"Of {text.characters:,} characters{' after curation' * is_curated}: {', '.join(shares)}{sample}"
@@ -44,9 +45,9 @@ def describe_source(source: SourceSummary, share: EpochShare) -> str:
     size, unit = (
         (source.characters, "characters") if source.characters and not source.tokens else (source.tokens, "tokens")
     )
-    counts = f"{source.documents:,} document(s), {size:,} {unit} and {source.records:,} records to train on"
+    counts = f"{plural(source.documents, 'document')}, {size:,} {unit} and {plural(source.records, 'record')}"
     return (
-        f"{counts}; {source.unknown_rate:.2%} of the characters are unknown. "
+        f"{counts} to train on; {source.unknown_rate:.2%} of the characters are unknown. "
         f"It is {share.tokens:.1%} of an epoch's {unit}, and an epoch reads it {share.repeats:,.2f} times"
     )
 

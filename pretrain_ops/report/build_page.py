@@ -13,9 +13,9 @@ from pretrain_ops.report.accounting import describe_tokens, epoch_shares, shares
 from pretrain_ops.report.check import Check
 from pretrain_ops.report.curation import funnel_rows, step_figures
 from pretrain_ops.report.rendering import render
-from pretrain_ops.report.samples import describe_values
 from pretrain_ops.report.sampling import MOST_TOKENS_SHOWN, Sampler
 from pretrain_ops.report.summary import Summary
+from pretrain_ops.report.values import describe_values
 from pretrain_ops.store.history import Occasion
 from pretrain_ops.store.manifest import Manifest
 from pretrain_ops.tracing.results import Diff

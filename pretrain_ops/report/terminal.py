@@ -7,7 +7,8 @@ from itertools import zip_longest
 from typing import Any
 
 from pretrain_ops.report.printable import printable
-from pretrain_ops.report.samples import Clip, Grid, Sample, Span, describe_values
+from pretrain_ops.report.samples import Clip, Grid, Sample, Span
+from pretrain_ops.report.values import describe_values
 
 MOST_VALUES = 200
 _MARKED = re.compile("«[^«»]*»")

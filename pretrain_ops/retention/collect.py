@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping, Sequence
 
 from pretrain_ops.errors import InputError, PretrainOpsError
-from pretrain_ops.progress import format_size
+from pretrain_ops.progress import format_size, plural
 from pretrain_ops.recipes import recipe_of
 from pretrain_ops.retention.ownership import SECONDS_KEPT, Needs, Owner
 from pretrain_ops.retention.removal import RUN_FOLDERS, Removal, contents_of, half_written_files
@@ -45,8 +45,8 @@ class Collected(Stored):
         if self.postponed:
             return f"Nothing was removed. {self.postponed} Run gc when it has ended."
         return (
-            f"Removed {len(self.removed_builds)} build(s) and {self.files:,} file(s), which frees "
-            f"{format_size(self.bytes)}; kept {len(self.kept_builds)} build(s)."
+            f"Removed {plural(len(self.removed_builds), 'build')} and {plural(self.files, 'file')}, which frees "
+            f"{format_size(self.bytes)}; kept {plural(len(self.kept_builds), 'build')}."
         )
 
 

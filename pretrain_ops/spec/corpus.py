@@ -278,7 +278,7 @@ class CorpusSettings(ReadingSettings):
     @model_validator(mode="after")
     def _check_paths_or_sources(self) -> Self:
         if self.paths and self.sources:
-            raise key_error("paths", "cannot stand beside corpus.sources. Move these paths into a source.")
+            raise key_error("paths", "cannot be combined with corpus.sources. Move these paths into a source.")
         if not self.paths and not self.sources:
             raise key_error("paths", "is missing, and has no default. Give it, or corpus.sources.")
         return self

@@ -1,4 +1,4 @@
-"""A file and its overrides to a checked `Spec`, with errors that name the file and the key."""
+"""Turns a file and its overrides into a checked `Spec`, with errors that name the file and the key."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -9,6 +9,7 @@ import pydantic
 from pydantic_core import ErrorDetails
 
 from pretrain_ops.errors import InputError
+from pretrain_ops.settings import suggest
 from pretrain_ops.spec.model import Spec
 from pretrain_ops.spec.yaml_text import decoded, parse_yaml
 
@@ -24,13 +25,25 @@ def load_spec(path: str | os.PathLike[str], overrides: Sequence[str] = ()) -> Sp
     content = parse_yaml(decoded(text, str(path)), str(path))
     if not isinstance(content, dict):
         raise InputError(f"{path} does not hold a spec's keys. `pretrain-ops init xlnet` prints a spec to start from.")
+    sources = list(_sources_in(content))
     for override in overrides:
         apply_override(override, content)
+    for name, source in _sources_in(content).items():
+        if sources and name not in sources and not (isinstance(source, dict) and "paths" in source):
+            raise InputError(
+                f"--set corpus.sources.{name}: {path} has no such source, and a new one needs its paths; "
+                f"{suggest(name, list(map(str, sources)))}"
+            )
     if "folder" in content:
         raise InputError(f"{path}: folder: unknown key; relative paths always start at the spec's own folder")
     if "date" in content:
         raise InputError(f"{path}: date: unknown key; give a run's date with --date, or as Airflow's logical date")
     return make_spec(content, origin=str(path), folder=os.path.dirname(os.path.abspath(path)))
+
+
+def _sources_in(content: Mapping[str, Any]) -> dict[str, Any]:
+    sources = corpus.get("sources") if isinstance(corpus := content.get("corpus"), dict) else None
+    return sources if isinstance(sources, dict) else {}
 
 
 def make_spec(content: Mapping[str, Any], origin: str, folder: str = ".") -> Spec:

@@ -1,11 +1,11 @@
-"""A spec's blocks. Paths in a `Spec` are absolute."""
+"""The whole spec, and the checks between its blocks. Paths in a `Spec` are absolute."""
 
 import datetime
 import pkgutil
 import re
 import zoneinfo
 from collections.abc import Collection, Iterator, Mapping
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, model_validator
 from pydantic.json_schema import SkipJsonSchema
@@ -18,12 +18,13 @@ from pretrain_ops.documents.urls import without_secrets
 from pretrain_ops.recipes import KINDS, is_users_own, recipe_class
 from pretrain_ops.recipes.base import Recipe
 from pretrain_ops.recipes.protocols import Distils, HasFixedLayout, NamesDocuments, TrainsByteBpe
-from pretrain_ops.settings import Integer, Location, ModelLocation, Number, Settings, key_error, suggest
+from pretrain_ops.settings import Integer, Location, Number, Settings, key_error, suggest
 from pretrain_ops.spec.corpus import SCRIPTS_STRUCTURE, CorpusSettings
 from pretrain_ops.spec.export import ExportSettings
 from pretrain_ops.spec.output_location import OutputLocation
 from pretrain_ops.spec.runner import LocalRunnerSettings, RunnerSettings
 from pretrain_ops.spec.scheduling import After, AirflowSettings
+from pretrain_ops.spec.tokenizer import TokenizerSettings
 from pretrain_ops.spec.training import BuiltinTraining, TrainingSettings
 from pretrain_ops.store.manifest import DEFAULT_RECORD_FORMAT, source_blocks
 
@@ -47,41 +48,6 @@ DEFAULT_KINDS = {"runner": "local", "training": "builtin"}
 def block_class(block: str, kind: str) -> type[Settings]:
     found: type[Settings] = pkgutil.resolve_name(f"{__package__}.{BLOCK_KINDS[block][kind]}")
     return found
-
-
-class TokenizerTraining(Settings):
-    kind: Literal["auto", "byte_bpe"] = Field(
-        "auto",
-        description="`auto` is the recipe's own kind. `byte_bpe` is a byte-level BPE in a tokenizer.json.",
-    )
-    vocab_size: Integer = Field(
-        32_000, ge=32, le=1_000_000, description="Pieces in the vocabulary, special symbols included."
-    )
-    sample_mb: Number = Field(20, ge=0.01, le=2000, description="The most text that it is trained on, in MiB.")
-    character_coverage: Number = Field(
-        0.99995,
-        ge=0.98,
-        le=1,
-        description="The share of the sample's characters that get a piece. Not for `byte_bpe`.",
-    )
-    revision: Integer = Field(0, description="A trained tokenizer is kept. Change this to train a new one.")
-
-    def as_stored(self) -> dict[str, Any]:
-        """The default kind is left out, so that a tokenizer from before it was a choice is still found."""
-        return self.model_dump(mode="json", exclude={"kind"} if self.kind == "auto" else None)
-
-
-class TokenizerSettings(Settings):
-    path: ModelLocation | None = Field(
-        None, description="A file, a folder that transformers saved, `hf:NAME` or `hf:NAME@REVISION`."
-    )
-    train: TokenizerTraining | None = Field(None, description="In place of `path`: train one on the corpus.")
-
-    @model_validator(mode="after")
-    def _check_one_source(self) -> Self:
-        if (self.path is None) == (self.train is None):
-            raise ValueError("give either `path: spiece.model` or `train: {vocab_size: 32000}`, and not both")
-        return self
 
 
 class ValidationSettings(Settings):
@@ -203,7 +169,7 @@ class Spec(Settings):
         return expanded([*(step for source in self.corpus.sources.values() for step in source.curate), *self.curate])
 
     def record_format_key(self) -> dict[str, str]:
-        """Return what the format adds to a key. The default adds nothing, so keys from before it was a choice hold."""
+        """Return what the format adds to a key. The default adds nothing, so that the keys of 0.1.0 stay valid."""
         return {} if self.record_format == DEFAULT_RECORD_FORMAT else {"record_format": self.record_format}
 
     def with_recipe_settings(self, settings: Mapping[str, Any]) -> Self:
@@ -334,7 +300,7 @@ class Spec(Settings):
             raise ValueError(f'should be a cron expression like "0 2 * * *", or {{after: NAME}}, not {schedule!r}')
         after = After.model_validate(schedule)
         if after.after == info.data.get("name"):
-            raise key_error("after", "names this spec itself, which would run without end. Name another.")
+            raise key_error("after", "names this spec itself, so its DAG would never stop. Name another spec.")
         return after
 
     @field_validator("shuffle", mode="before", json_schema_input_type=ShuffleSettings | bool | None)

@@ -25,7 +25,7 @@ class TrainingSettings(Settings):
 
     @abstractmethod
     def run_settings(self) -> dict[str, Any]:
-        """Return the settings that make it another run. Where it runs, and how often it is judged and saved, do not."""
+        """Return the settings that identify a run. Its machine, evaluations and checkpoints are not among them."""
 
     def shown_settings(self) -> dict[str, Any]:
         """Return the run's numbers, switches and names by dotted keys. A command is left out, for its secrets."""
@@ -78,7 +78,7 @@ class TrainerSettings(TrainingSettings):
         if not self.steps and not self.epochs:
             raise key_error("steps", "is missing; give `steps: 1000`, or `epochs: 1`")
         if self.steps and self.epochs:
-            raise key_error("epochs", "cannot stand beside `steps`; remove one of them, or set it to null")
+            raise key_error("epochs", "cannot be combined with `steps`; remove one of them, or set it to null")
         return self
 
 

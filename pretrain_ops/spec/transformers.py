@@ -72,7 +72,7 @@ class TransformersTraining(TrainerSettings):
     @model_validator(mode="before")
     @classmethod
     def _take_own_keys_from_arguments(cls, keys: Any) -> Any:
-        """How often a run is judged and saved does not make it another run, wherever the spec says it."""
+        """Move these settings out of `arguments`, so that changing them does not start a new run."""
         if not isinstance(keys, dict) or not isinstance(arguments := keys.get("arguments"), dict):
             return keys
         own = {_SAME_AS[key]: value for key, value in arguments.items() if key in _SAME_AS}
@@ -116,7 +116,7 @@ class TransformersTraining(TrainerSettings):
         if self.model and "model_type" in self.config:
             raise key_error("config", "cannot change the model_type of `model`; remove one of the two")
         if self.vertex and (gpus := self.vertex.accelerator_count) and self.processes not in (None, gpus):
-            raise key_error("processes", f"must equal the job's {gpus} GPU(s); remove it")
+            raise key_error("processes", f"must equal the job's accelerator_count, which is {gpus}; remove it")
         return self
 
 

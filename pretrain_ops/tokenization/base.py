@@ -73,7 +73,7 @@ class Tokenizer(ABC):
         try:
             return {**json.loads(self.read_beside(name) or "{}")}
         except (ValueError, TypeError) as error:
-            raise InputError(f"The {name} beside {self.origin} is not a JSON object. Mend or remove it.") from error
+            raise InputError(f"The {name} beside {self.origin} is not a JSON object. Correct or remove it.") from error
 
     @property
     def special_tokens(self) -> dict[str, int]:

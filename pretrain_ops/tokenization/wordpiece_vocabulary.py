@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from pretrain_ops.errors import InputError
+from pretrain_ops.progress import plural
 from pretrain_ops.tokenization.base import Loss, Tokenizer
 
 if TYPE_CHECKING:
@@ -67,7 +68,7 @@ class WordPieceVocabulary(Tokenizer):
         """Return the symbols' ids, or raise an `InputError` that names those that are missing."""
         if missing := [symbol for symbol in symbols if symbol not in self.ids]:
             raise InputError(
-                f"{self.origin} has no {', '.join(missing)} among its {self.vocab_size:,} line(s). A WordPiece "
+                f"{self.origin} has no {', '.join(missing)} in its {plural(self.vocab_size, 'line')}. A WordPiece "
                 f"vocab.txt has one entry on each line and nothing else, and needs {', '.join(symbols)}. "
                 "Add what is missing, or name another file in tokenizer.path."
             )

@@ -11,7 +11,7 @@ from pretrain_ops.store.output import Output
 from pretrain_ops.store.shards import without_suffix
 
 INDEX_VERSION = 1
-"""It is in the name or the key of every file of the index. Raise it with any change to their form."""
+"""Part of the name or key of every file of the index. Raise it with any change to their format."""
 _CHECKSUM_BYTES = 8
 
 Content = TypeVar("Content", bound=msgspec.Struct)

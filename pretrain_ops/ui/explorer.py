@@ -7,9 +7,10 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from pretrain_ops.recipes import recipe_of
-from pretrain_ops.report.samples import Sample, describe_values
+from pretrain_ops.report.samples import Sample
 from pretrain_ops.report.sampling import MOST_TOKENS_SHOWN, Sampler
 from pretrain_ops.report.summary import Summary, shown
+from pretrain_ops.report.values import describe_values
 from pretrain_ops.storage import files
 from pretrain_ops.store.dropped import scan_dropped
 from pretrain_ops.store.output import Output

@@ -93,7 +93,7 @@ def test_a_file_whose_labels_go_by_another_name_is_not_quietly_unlabelled(studen
 
     student.export(OUTPUTS)
 
-    assert "it has no 'label', but 'Labels'" in refusal(with_third_row("id,text,Labels"), "corpus.on_error=skip")
+    assert "it has no 'label', but has 'Labels'" in refusal(with_third_row("id,text,Labels"), "corpus.on_error=skip")
     assert "have no label. If that is in one of 'stars'" in with_third_row("id,text,stars").on_spec("build").err
 
 

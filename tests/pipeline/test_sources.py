@@ -94,7 +94,7 @@ def test_the_log_the_report_the_plan_and_inspect_go_by_source(mix):
     rows = result.json["sources"]["rows"]
 
     assert planned["estimate"]["records"] == result.json["splits"]["train"]["records"]
-    assert f"Source rows: 10 document(s), {rows['tokens']:,} tokens" in result.err
+    assert f"Source rows: 10 documents, {rows['tokens']:,} tokens" in result.err
     assert f"{rows['tokens']:,}" in Path(result.json["path"], "report.html").read_text().partition("<h2>Sources")[2]
     assert "train-00001-of-" in mix.run("inspect", mix.output, "--file=prose").out
 

@@ -151,7 +151,7 @@ def test_bad_settings_are_refused_before_any_record_is_written(mlm, override, ph
     [
         (0, 0, 9, "record 0 does not open"),
         (1, 2, 9, "record 1 does not close"),
-        (0, 1, MASK, "record 0 holds a token that stands for noise"),
+        (0, 1, MASK, "record 0 holds a mask or sentinel token"),
         (0, 5, 0, "record 0 has an attention_mask"),
         (1, 3, 9, "record 1 has padding"),
         (2, 1, 9, "record 2 follows a padded record"),

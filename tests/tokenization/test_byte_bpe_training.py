@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 import tokenizers
 
-from pretrain_ops.spec.model import TokenizerTraining
+from pretrain_ops.spec.tokenizer import TokenizerTraining
 from pretrain_ops.store.output import Build
 from pretrain_ops.tokenization.byte_bpe_training import SpecialTokens, train_byte_bpe
 from tests.project import read_features

@@ -76,7 +76,7 @@ def test_sizes_are_the_published_ones(model, shape):
     [
         ("{model: tinny, steps: 1}", "training.model: 'tinny' is not a size; did you mean 'tiny'"),
         ("{model: bert-base-uncased, steps: 1}", "hf:NAME"),
-        ("{steps: 1, epochs: 1}", "training.epochs: cannot stand beside"),
+        ("{steps: 1, epochs: 1}", "training.epochs: cannot be combined with"),
         ("{steps: 1, queue: gpu}", "airflow.tasks.launch_training"),
     ],
 )

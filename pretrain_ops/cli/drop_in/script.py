@@ -33,7 +33,7 @@ class Script(ABC):
 
     @abstractmethod
     def blocks(self, settings: dict[str, Any]) -> dict[str, Any]:
-        """Return the equivalent spec's blocks, given the recipe's settings that were flags."""
+        """Return the equivalent spec's blocks, given the recipe's settings from the flags and their defaults."""
 
     @abstractmethod
     def outputs(self, spec: Spec) -> list[str]:

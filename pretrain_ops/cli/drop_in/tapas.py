@@ -37,12 +37,10 @@ class TapasScript(Script):
     sharding_note = "Each record depends only on its own table, so the records still equal the script's."
 
     def blocks(self, settings: dict[str, Any]) -> dict[str, Any]:
-        recipe = {**self.defaults, **settings}
-        recipe.setdefault("strip_accents", recipe["do_lower_case"])
         blocks = {
             "corpus": {"paths": self.flags.items("input_file")},
             "tokenizer": {"path": self.flags.text("vocab_file")},
-            "recipe": recipe,
+            "recipe": {"strip_accents": settings["do_lower_case"], **settings},
             "output": self.flags.text("output_dir"),
         }
         if self.flags.text("extra_packages", ""):

@@ -69,12 +69,7 @@ class XLNetScript(Script):
         return {
             "corpus": {"paths": self._paths, "format": "raw"},
             "tokenizer": {"path": self.flags.text("sp_path")},
-            "recipe": {
-                **self.defaults,
-                **settings,
-                "num_core_per_host": cores,
-                "seed": 100 * self._task + self._first_pass,
-            },
+            "recipe": settings | {"num_core_per_host": cores, "seed": 100 * self._task + self._first_pass},
             "output": self._save_dir,
         }
 

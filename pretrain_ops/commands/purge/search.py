@@ -189,7 +189,7 @@ class Search:
 
 
 def stored_documents(location: str) -> Iterator[Document]:
-    """Yield nothing for a file that is no sound table of documents. The store has other tables too."""
+    """Return a stored block's documents, or none if the file is damaged or is another kind of table."""
     stored = files.read_bytes(location)
     if stored.startswith(_ARROW_STREAM) and is_sound(files.base_name(location), stored):
         with suppress(KeyError):

@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from typing import IO, Any
 
 from pretrain_ops.documents.decoding import Fault
+from pretrain_ops.documents.expansion import Expansion
 from pretrain_ops.documents.readers import wikitext
 from pretrain_ops.documents.readers.base import Reader, Recognised, Rows
 from pretrain_ops.documents.readers.row import AmbiguousName, MissingColumn, Row, matching_name
-from pretrain_ops.documents.streams import READ_BYTES, Expansion, Stream, damaged
+from pretrain_ops.documents.streams import READ_BYTES, Stream, damaged
 from pretrain_ops.errors import InputError
 from pretrain_ops.progress import report
 

@@ -14,7 +14,7 @@ from pretrain_ops.progress import format_size, still_working
 from pretrain_ops.recipes.protocols import HasMinimumSize, TrainsByteBpe, TrainsTokenizer
 from pretrain_ops.spec import Spec
 from pretrain_ops.spec.corpus import MEGABYTE
-from pretrain_ops.spec.model import TokenizerTraining
+from pretrain_ops.spec.tokenizer import TokenizerTraining
 from pretrain_ops.storage import files
 from pretrain_ops.store.history import publications, published_manifest
 from pretrain_ops.store.keys import key_of, key_of_bytes

@@ -66,7 +66,7 @@ def refuse_scores(places: Mapping[str, str]) -> None:
 
 
 def refuse_unlisted_minus_one(places: Mapping[str, str], listed: Sequence[str] | None) -> None:
-    """Stop at a -1, which is a class in some data sets and marks an unlabelled row in others."""
+    """Stop at a -1, which is a class in some datasets and marks an unlabelled row in others."""
     for name, place in places.items():
         if _number(name) == -1 and name not in (listed or ()):
             raise InputError(

@@ -1,4 +1,4 @@
-"""What every input format comes down to."""
+"""A table with its texts, which is what each input format is parsed into."""
 
 from typing import NamedTuple
 

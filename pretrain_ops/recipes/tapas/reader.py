@@ -35,7 +35,7 @@ class _Format(NamedTuple):
 def _lines(file: IO[bytes]) -> Iterator[bytes]:
     while line := file.readline(LARGEST_INTERACTION + 1):
         if len(line) > LARGEST_INTERACTION:
-            raise Malformed(f"it is longer than the limit of {_LIMIT}. Write one table a line")
+            raise Malformed(f"it is longer than the limit of {_LIMIT}. Put each table on its own line")
         yield line
 
 

@@ -1,4 +1,4 @@
-"""Make sense of what TAPAS's own `create_pretrain_examples_main.py` wrote, which has no manifest."""
+"""Recognises what TAPAS's own `create_pretrain_examples_main.py` wrote, which has no manifest."""
 
 from typing import Any
 
