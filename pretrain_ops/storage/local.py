@@ -121,7 +121,7 @@ class LocalDisk(ObjectStore):
 
     @contextmanager
     def open_atomic(self, location: str, durable: bool = False) -> Iterator[IO[bytes]]:
-        with _renamed_into(location) as temporary, open(temporary, "wb") as file:
+        with _renamed_into(location) as temporary, page_cache.BlockWriter(temporary) as file:
             yield file
             if durable:
                 file.flush()

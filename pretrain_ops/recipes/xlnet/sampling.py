@@ -21,7 +21,7 @@ from pretrain_ops.recipes.xlnet.stream import Stream
 from pretrain_ops.records.schema import Rows
 from pretrain_ops.records.unaligned import prefetch
 
-TABLE_VALUES = 1 << 17  # Small enough to be encoded while it is still in the processor's cache.
+TABLE_VALUES = 1 << 19  # A smaller table would stay closer to the processor, but cost more calls from Python.
 
 # Spans of 1 to 5 tokens have weights 1/n. These are the thresholds that NumPy's `choice` works out from them.
 _LONGEST_SPAN = 5
