@@ -11,6 +11,7 @@ DOCUMENT_END = re.compile(rb"\n(?=[%b])(?:(?:%b)*+\n)++" % (_MAY_START_BLANK, BL
 
 _BLANK_LINES = re.compile(rb"(?:(?:%b)*+\n)*+" % BLANK_IN_LINE)
 _BLANK_TEXT = re.compile(rb"(?:\n|%b)*+" % BLANK_IN_LINE)
+_TAIL_BYTES = 64
 
 
 def is_blank(text: bytes) -> bool:
@@ -29,7 +30,9 @@ def text_start(lines: bytes, start: int = 0) -> int:
 
 def text_end(lines: bytes) -> int:
     """Return the end of the last line that is not blank, before its line feed."""
-    end = len(lines.rstrip())
+    # Stripping copies the text, so the last bytes are tried first.
+    tail = lines[-_TAIL_BYTES:]
+    end = len(lines) - len(tail) + len(kept) if (kept := tail.rstrip()) else len(lines.rstrip())
     while end and is_blank(lines[(start := lines.rfind(b"\n", 0, end) + 1) : end]):
         end = max(start - 1, 0)
     line_feed = lines.find(b"\n", end) if end else 0

@@ -22,19 +22,20 @@ def document_of(text: bytes, line: int, id: bytes = b"", metadata: bytes = b"") 
 
 def at_blank_lines(lines: Lines, is_whole: bool = True) -> Iterator[Document]:
     """Give each document with the blank lines after it, so that the contents add up to the text, byte for byte."""
+    from pretrain_ops.documents.document_ends import document_ends  # Loading a spec does not import NumPy.
+
     held, line = b"", 0
     for number, run in lines:
         text, line, start = held + run, line or number, 0
         if not held and (start := text_start(text)):
             yield Document(text[:start], line, gap=start)
             line += text.count(b"\n", 0, start)
-        for match in DOCUMENT_END.finditer(text, start):
-            gap_start, end = match.span()
+        first_line = line
+        for gap_start, end, line_feeds in document_ends(text, start):
             if end == len(text) and end - gap_start < LONGEST_GAP:
                 break  # More blank lines may follow.
-            content = text[start:end]
-            yield Document(content, line, end - gap_start)
-            line, start = line + content.count(b"\n"), end
+            yield Document(text[start:end], line, end - gap_start)
+            line, start = first_line + line_feeds, end
         # The last line of text waits for the next run, which shows whether the document ends with it.
         if (last_line := text.rfind(b"\n", 0, text_end(text)) + 1) > start:
             yield Document(text[start:last_line], line, ends=False)

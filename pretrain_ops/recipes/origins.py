@@ -85,13 +85,15 @@ def document_lines(pieces: Sequence[Piece]) -> NDArray[np.int64]:
     lines: list[tuple[int, int]] = []
     first = 0
     for piece in pieces:
-        content = b"\n"
-        for index, document in enumerate(piece.documents):
+        content, documents = b"\n", piece.documents
+        for index, document in enumerate(documents):
             content, size = document.content, len(document.content) - document.gap
-            in_text = content.count(b"\n", 0, size)
+            # Text that is read from its own file has the file's line numbers, which saves counting.
+            is_numbered = not piece.tables and index + 1 < len(documents)
+            line_feeds = documents[index + 1].line - document.line if is_numbered else content.count(b"\n")
             if size or (piece.continues and not index):
-                lines.append((first, first + in_text + _has_open_line(content, size)))
-            first += in_text + content.count(b"\n", size)
+                lines.append((first, first + line_feeds - content.count(b"\n", size) + _has_open_line(content, size)))
+            first += line_feeds
         first += _has_open_line(content, len(content))
     return np.array(lines, np.int64).reshape(-1, 2)
 

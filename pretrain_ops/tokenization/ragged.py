@@ -1,7 +1,7 @@
 """Many lists of ids as two flat arrays, so that no Python object stands for a token."""
 
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,8 @@ _AHEAD = 24
 """A list is fetched from memory this many values before it is needed."""
 _AT_ONCE = 4
 """So many values are copied whatever a list's length, since the processor would often guess a loop's end wrong."""
+_VALUES_PER_SLICE = 512
+"""`np.insert` moves so many values in the time that Python takes to slice an array."""
 
 
 class Ragged(NamedTuple):
@@ -37,7 +39,12 @@ class Ragged(NamedTuple):
             return self
         counts = np.zeros(len(self.starts), np.int64)
         counts[places + 1] = np.diff(lists.starts)
-        values = np.insert(self.values, np.repeat(self.starts[places], counts[places + 1]), lists.values)
+        if len(places) * _VALUES_PER_SLICE < len(self.values):
+            old = (self.values[start:end] for start, end in pairwise([0, *self.starts[places].tolist(), None]))
+            new = (lists.values[start:end] for start, end in pairwise([*lists.starts.tolist(), 0]))
+            values = np.concatenate(list(chain.from_iterable(zip(old, new, strict=True))))
+        else:
+            values = np.insert(self.values, np.repeat(self.starts[places], counts[places + 1]), lists.values)
         return Ragged(values, self.starts + np.cumsum(counts))
 
     def expanded(self, table: "Ragged") -> "Ragged":

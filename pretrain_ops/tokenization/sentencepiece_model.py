@@ -18,14 +18,26 @@ if TYPE_CHECKING:
 _STOCK_RULES = (b"nmt_nfkc", b"nfkc", b"nmt_nfkc_cf", b"nfkc_cf", b"identity")
 
 
+# A build opens its model twice, as the user's file and as the stored copy, and these take 50 ms each time.
+@functools.lru_cache(maxsize=2)
+def _processor_of(content: bytes) -> sentencepiece.SentencePieceProcessor:
+    processor = sentencepiece.SentencePieceProcessor()
+    processor.LoadFromSerializedProto(content)
+    return processor
+
+
+@functools.lru_cache(maxsize=2)
+def _pieces_of(processor: sentencepiece.SentencePieceProcessor) -> list[str]:
+    return list(processor.IdToPiece(list(range(processor.GetPieceSize()))))
+
+
 class SentencePieceModel(Tokenizer):
     kind = "spiece.model"
 
     def __init__(self, content: bytes, origin: str) -> None:
         self.content, self.origin = content, origin
-        self.processor = sentencepiece.SentencePieceProcessor()
         try:
-            self.processor.LoadFromSerializedProto(content)
+            self.processor = _processor_of(content)
         except (RuntimeError, ValueError, OSError) as error:
             raise InputError(
                 f"{origin} is not a SentencePiece model. Give the binary `.model` file, not a `.vocab` or "
@@ -36,8 +48,8 @@ class SentencePieceModel(Tokenizer):
 
     @functools.cached_property
     def special_tokens(self) -> dict[str, int]:
-        types = enumerate(self.piece_types)
-        return {self.pieces[index]: index for index, kind in types if kind in (PieceType.UNKNOWN, PieceType.CONTROL)}
+        special = {PieceType.UNKNOWN, PieceType.CONTROL}
+        return {self.pieces[index]: index for index, kind in enumerate(self.piece_types) if kind in special}
 
     def own_token(self, role: str) -> str | None:
         index = self.processor.bos_id() if role == "bos" else self.processor.eos_id()
@@ -95,7 +107,7 @@ class SentencePieceModel(Tokenizer):
 
     @functools.cached_property
     def pieces(self) -> list[str]:
-        return list(self.processor.IdToPiece(list(range(self.vocab_size))))
+        return _pieces_of(self.processor)
 
     @functools.cached_property
     def piece_types(self) -> list[int]:

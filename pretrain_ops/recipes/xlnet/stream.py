@@ -14,7 +14,7 @@ from pretrain_ops.recipes.origins import document_lines
 from pretrain_ops.recipes.xlnet import text_counts
 from pretrain_ops.recipes.xlnet.lines import LineEncoder
 from pretrain_ops.recipes.xlnet.long_lines import SentenceFinder
-from pretrain_ops.recipes.xlnet.settings import CONTROLS, EOD, Normalisation, XLNetSettings
+from pretrain_ops.recipes.xlnet.settings import CONTROLS, Normalisation, XLNetSettings
 from pretrain_ops.recipes.xlnet.text import TextEncoder
 from pretrain_ops.sharding.shard_text import as_lines
 from pretrain_ops.store.tally import Tally
@@ -47,7 +47,7 @@ class StreamEncoder:
 
     def stream(self, pieces: Sequence[Piece], settings: XLNetSettings) -> Stream:
         texts = [as_lines(piece) for piece in pieces]
-        lines = self.text.encode(b"".join(texts), settings.from_raw_text)
+        lines = self.text.encode(b"".join(texts), settings.from_raw_text, settings.use_eod)
         first_lines = np.searchsorted(lines.offsets, np.cumsum([0, *map(len, texts)]))
         tally = text_counts.count_documents(pieces, first_lines, lines)
         if settings.from_raw_text:
@@ -55,9 +55,6 @@ class StreamEncoder:
         else:
             text_counts.count_unknown_ids(tally, lines)
         (tokens, line_starts), blank = lines.ids, lines.blank
-        if settings.use_eod:
-            tokens = np.insert(tokens, line_starts[:-1][blank], EOD)
-            line_starts[1:] += np.cumsum(blank)
 
         # The original marks sentences with a bit that each non-blank line flips, even one that has no tokens.
         with_tokens = np.diff(line_starts) > 0

@@ -11,7 +11,7 @@ import numpy as np
 from pretrain_ops.errors import InputError
 from pretrain_ops.kernels import Flags, Int32s, Int64s, kernel
 from pretrain_ops.recipes.xlnet.lines import EncodedLines, LineEncoder, normalise
-from pretrain_ops.recipes.xlnet.settings import Normalisation
+from pretrain_ops.recipes.xlnet.settings import EOD, Normalisation
 from pretrain_ops.tokenization.cuts import Cuts
 from pretrain_ops.tokenization.ragged import Ragged
 from pretrain_ops.tokenization.sentencepiece_model import SentencePieceModel
@@ -46,21 +46,32 @@ class TextEncoder:
     def _written_ids(self) -> WordCache:
         return WordCache(_CUTS, self._read_ids)
 
-    def encode(self, text: bytes, from_raw_text: bool = True) -> EncodedLines:
-        """Encode text that ends with a newline."""
-        offsets, ids, start = [np.zeros(1, np.int64)], [], 0
+    def encode(self, text: bytes, from_raw_text: bool = True, use_eod: bool = False) -> EncodedLines:
+        """Encode text that ends with a newline. With `use_eod`, each blank line gets that token."""
+        # Each batch is finished while it is in the processor's cache. Pages that are never touched cost nothing.
+        tokens, size, start = np.empty(len(text) // 2, np.int32), 0, 0
+        offsets, id_starts, blanks = [np.zeros(1, np.int64)], [np.zeros(1, np.int64)], [np.zeros(0, np.bool_)]
         while start < len(text):
             end = text.find(b"\n", start + BATCH_BYTES) + 1 or len(text)
             batch = memoryview(text)[start:end]
             starts = np.append(0, np.flatnonzero(np.frombuffer(batch, np.uint8) == ord("\n")) + 1)
-            ids.append((self._encode_lines if from_raw_text else self._read_lines)(batch, starts))
+            ids = (self._encode_lines if from_raw_text else self._read_lines)(batch, starts)
+            blank = np.diff(ids.starts) == 0
+            unsure = np.flatnonzero(blank & (np.diff(starts) > 1))
+            blank[unsure] = [line.isspace() for line in _lines_at(unsure, batch, starts)]
+            if use_eod:
+                places = np.flatnonzero(blank)
+                ids = ids.filled(places, Ragged(np.full(len(places), EOD, np.int32), np.arange(len(places) + 1)))
+            if size + len(ids.values) > len(tokens):
+                tokens, full = np.empty(2 * (size + len(ids.values)), np.int32), tokens
+                tokens[:size] = full[:size]
+            tokens[size : size + len(ids.values)] = ids.values
             offsets.append(starts[1:] + start)
-            start = end
-        joined, line_starts = Ragged.join(ids), np.concatenate(offsets)
-        blank = np.diff(joined.starts) == 0
-        unsure = np.flatnonzero(blank & (np.diff(line_starts) > 1))
-        blank[unsure] = [line.isspace() for line in _lines_at(unsure, memoryview(text), line_starts)]
-        return EncodedLines(text, line_starts, joined, blank)
+            id_starts.append(ids.starts[1:] + size)
+            blanks.append(blank)
+            start, size = end, size + len(ids.values)
+        joined = Ragged(tokens[:size], np.concatenate(id_starts))
+        return EncodedLines(text, np.concatenate(offsets), joined, np.concatenate(blanks))
 
     def _encode_lines(self, text: memoryview, line_starts: Int64s) -> Ragged:
         ids, starts = self._words.encode_joined([text], line_starts)

@@ -30,7 +30,7 @@ def count_documents(pieces: Sequence[Piece], first_lines: Int64s, lines: Encoded
     in_blank_lines = len(blanks) + _characters_between(lines, wide, wide + 1)
     # The last line end of a document stands between documents, so it does not count.
     tally.text.characters = _characters_in(lines.text) - in_blank_lines - len(firsts)
-    tally.text.tokens = len(lines.ids.values)
+    tally.text.tokens = int(np.diff(lines.ids.starts)[~lines.blank].sum())  # A blank line's <eod> is not text.
     is_tokenless = lines.ids.starts[firsts] == lines.ids.starts[ends]
     tally.text.dropped = _characters_between(lines, firsts[is_tokenless], ends[is_tokenless])
     for index in np.searchsorted(first_lines, firsts[is_tokenless], side="right").tolist():
