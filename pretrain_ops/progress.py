@@ -13,6 +13,8 @@ from datetime import timedelta
 from typing import Any, Self
 
 logger = logging.getLogger(__name__)
+findings = logging.getLogger("pretrain_ops.findings")
+"""The log of what is true of a build's corpus and records. A run that finds no change repeats these lines."""
 
 SECONDS_BETWEEN_LINES = 10.0
 SECONDS_BETWEEN_BARS = 0.2

@@ -38,14 +38,18 @@ class CommandRun(ExitStack):
         for stage in self._stages:
             self._run_once(stage)
 
-    def _run_once(self, stage: BuildStage[Any]) -> None:
-        if stage in self._done:
-            return
-        if stage.keeps_gc_out and not self._keeps_gc_out:
+    def keep_gc_out(self) -> None:
+        if not self._keeps_gc_out:
             self._keeps_gc_out = True
             self.enter_context(using(self._run.output))
             if self._shows_status:
                 self.enter_context(showing_status(self._run.output))
+
+    def _run_once(self, stage: BuildStage[Any]) -> None:
+        if stage in self._done:
+            return
+        if stage.keeps_gc_out:
+            self.keep_gc_out()
         result = stage.run(self._run)
         self._done.add(stage)
         if stage.gives:

@@ -4,7 +4,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from pretrain_ops.retention.ownership import Needs, OwnedFile, OwnedFolder
 from pretrain_ops.spec import Spec
@@ -12,6 +12,9 @@ from pretrain_ops.store.claims import Claim, release
 from pretrain_ops.store.keys import key_of
 from pretrain_ops.store.output import Build, Output
 from pretrain_ops.store.stored import Stored
+
+if TYPE_CHECKING:
+    from pretrain_ops.documents.listing import CorpusFile
 
 Result = TypeVar("Result", bound=Stored)
 
@@ -39,6 +42,8 @@ class Run:
     corpus_read_at: float | None = None
     results: dict[str, Stored | str] = field(default_factory=dict)
     """What earlier stages gave, by name: the result itself, or the location where an earlier task stored it."""
+    listed: "dict[str, list[CorpusFile]] | None" = None
+    """Each source's files, if the command has already listed them."""
     is_plan: bool = False
     """`plan` prints curation's counts itself, so they are then not logged."""
 

@@ -42,6 +42,10 @@ def fingerprints(folder: str, locations: Iterable[str]) -> dict[str, str]:
     return store_for(folder).fingerprints(folder, locations)
 
 
+def absent(folder: str, locations: Iterable[str]) -> set[str]:
+    return store_for(folder).absent(folder, locations)
+
+
 def open_to_read(location: str) -> IO[bytes]:
     return store_for(location).open(location)
 

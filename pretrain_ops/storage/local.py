@@ -6,7 +6,7 @@ import os
 import secrets
 import shutil
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from stat import S_IFDIR, S_IFLNK, S_IFMT, S_IFREG
@@ -101,6 +101,23 @@ class LocalDisk(ObjectStore):
     def list_names(self, folder: str) -> Sequence[str]:
         return sorted(os.listdir(folder)) if os.path.isdir(folder) else []
 
+    def fingerprints(self, folder: str, locations: Iterable[str]) -> dict[str, str]:
+        found = {}
+        for location in locations:
+            try:
+                found[location] = _fingerprint(os.stat(location))
+            except FileNotFoundError:
+                continue
+        return found
+
+    def absent(self, folder: str, locations: Iterable[str]) -> set[str]:
+        """Listing a folder costs a fraction of a `stat` for each of its files."""
+        wanted = set(locations)
+        for place in set(map(parent, wanted)):
+            with suppress(FileNotFoundError):
+                wanted.difference_update([f"{place}/{name}" for name in os.listdir(place)])
+        return wanted
+
     def glob(self, pattern: str, only_files: bool) -> Iterator[FileInfo]:
         return (_describe(path, facts) for path, facts in local_glob.files_of(pattern, only_files))
 
@@ -160,10 +177,14 @@ class LocalDisk(ObjectStore):
         return info.generation if info else None
 
 
+def _fingerprint(facts: os.stat_result) -> str:
+    return f"{facts.st_size}:{facts.st_mtime_ns}:{facts.st_ino}"
+
+
 def _describe(path: str, facts: os.stat_result) -> FileInfo:
     # A tool can put the modification time back, but not the change time. A new hard link moves the change time.
-    written = f"{facts.st_size}:{facts.st_mtime_ns}"
-    fingerprint, version = f"{written}:{facts.st_ino}", f"{written}:{facts.st_ctime_ns}:{facts.st_ino}"
+    fingerprint = _fingerprint(facts)
+    version = f"{facts.st_size}:{facts.st_mtime_ns}:{facts.st_ctime_ns}:{facts.st_ino}"
     kind = _KINDS.get(S_IFMT(facts.st_mode), "other")
     inode = (facts.st_dev, facts.st_ino) if facts.st_ino else None  # Some mounts report 0 for every file.
     return FileInfo(

@@ -56,6 +56,11 @@ class ObjectStore(CoreOperations):
         find = {info.location: info for info in self.list(folder, recursive=True)}.get if by_listing else self.stat
         return {location: info.fingerprint for location in locations if (info := find(location))}
 
+    def absent(self, folder: str, locations: Iterable[str]) -> set[str]:
+        """Return those of these files that do not exist. All must lie under `folder`."""
+        wanted = set(locations)
+        return wanted.difference(self.fingerprints(folder, wanted))
+
     def glob(self, pattern: str, only_files: bool) -> Iterator[FileInfo]:
         """Yield the files that a path, a folder or a glob stands for, without hidden and system files.
 

@@ -15,7 +15,7 @@ Later releases may change all of `store/`, which holds:
     tokenizers/, sdists/   tokenizers and the package's code, by content
     work/                  Beam's lists of work, their results, and the ids of running jobs
     results/, pointers/    what Airflow's tasks hand to each other
-    trainings/, history/   which trainings have finished; each build's publications, and a copy of its manifest
+    trainings/, history/   which trainings have finished; each build's publications, receipt and spare manifest
     purged.json            hashes of what purge has taken down, which is never stored again
     pins/, hold.json       the pinned builds, and the build at which a rollback holds LATEST
     running/, claims/,

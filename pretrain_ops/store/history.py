@@ -63,7 +63,7 @@ class Publication(Stored):
 
 
 def history_files(output: Output, build: Build) -> list[str]:
-    return [_publication_path(output, build), _description_path(output, build)]
+    return [_publication_path(output, build), description_path(output, build), receipt_path(output, build)]
 
 
 def last_publication(output: Output, build: Build) -> Publication:
@@ -144,13 +144,21 @@ def publish(
     else:
         updates_history = before.is_experiment
     if updates_history:
-        files.write_if_different(_description_path(output, build), content)
+        files.write_if_different(description_path(output, build), content)
         changes |= {"published_at": time.time(), "corpus_read_at": read_at, "is_experiment": is_experiment}
         changes |= {"description_checksum": str(checksum)}
     # The history comes first, so that a kill cannot leave an experiment that passes for the spec's own build.
     files.write_bytes(_publication_path(output, build), before.model_copy(update=changes).to_json())
     if not manifest:
         files.write_bytes(build.manifest_path, content)
+
+
+def note_unchanged(output: Output, build: Build, settings_key: str, read_at: float) -> None:
+    """Note that a run found nothing to change in the latest build. The caller holds the lock for publishing."""
+    before = last_publication(output, build)
+    times = before.read_at_by_settings | {settings_key: max(read_at, before.read_at_by_settings.get(settings_key, 0))}
+    changes = {"published_at": time.time(), "corpus_read_at": read_at, "read_at_by_settings": times}
+    files.write_bytes(_publication_path(output, build), before.model_copy(update=changes).to_json())
 
 
 def is_of_later_corpus(publication: Publication, read_at: float, date: str | None) -> bool:
@@ -201,7 +209,7 @@ def mended_manifest(output: Output, build: Build) -> Manifest:
         if not _has_sound_description(output, build, noted):
             raise ValidationError(f"{build.manifest_path} is damaged. Delete it and build again.")
         logger.warning("%s was damaged, and is restored from the history.", build.manifest_path)
-        files.write_bytes(build.manifest_path, files.read_bytes(_description_path(output, build)))
+        files.write_bytes(build.manifest_path, files.read_bytes(description_path(output, build)))
     return build.manifest()
 
 
@@ -218,7 +226,7 @@ def last_description(output: Output, build: Build) -> Manifest | None:
     """Return the build's manifest with the spec and the corpus files of the last run that gave it."""
     noted = last_publication(output, build)
     if noted.description_checksum != noted.manifest_checksum and _has_sound_description(output, build, noted):
-        return load_manifest(_description_path(output, build))
+        return load_manifest(description_path(output, build))
     return published_manifest(output, build)
 
 
@@ -232,9 +240,7 @@ def _has_sound_manifest(build: Build, noted: Publication) -> bool:
 
 
 def _has_sound_description(output: Output, build: Build, noted: Publication) -> bool:
-    return (
-        bool(noted.description_checksum) and _checksum(_description_path(output, build)) == noted.description_checksum
-    )
+    return bool(noted.description_checksum) and _checksum(description_path(output, build)) == noted.description_checksum
 
 
 def _checksum(location: str) -> str | None:
@@ -251,5 +257,9 @@ def _publication_path(output: Output, build: Build) -> str:
     return output.in_store("history", f"{build.id}.json")
 
 
-def _description_path(output: Output, build: Build) -> str:
+def receipt_path(output: Output, build: Build) -> str:
+    return output.in_store("history", f"{build.id}.receipt.json")
+
+
+def description_path(output: Output, build: Build) -> str:
     return output.in_store("history", f"{build.id}.manifest.json")

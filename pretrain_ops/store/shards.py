@@ -82,13 +82,13 @@ def _has_checksums(path: str, sidecar: Sidecar) -> bool:
 
 class ShardStore:
     def __init__(self, folder: str) -> None:
-        self._folder, self._index_path = folder, files.join(folder, "validated.json")
+        self.folder, self.validated_path = folder, files.join(folder, "validated.json")
 
     def path(self, key: str) -> str:
-        return files.join(self._folder, key[:2], stored_name(key))
+        return files.join(self.folder, key[:2], stored_name(key))
 
-    def _sidecar_path(self, key: str) -> str:
-        return files.join(self._folder, key[:2], f"{without_suffix(key)}.json")
+    def sidecar_path(self, key: str) -> str:
+        return files.join(self.folder, key[:2], f"{without_suffix(key)}.json")
 
     def put(self, key: str, chunks: Iterable[Chunk], tally: Tally | None = None) -> Sidecar:
         """Two attempts at one key write the same bytes, so they may overlap. Making the chunks fills the tally."""
@@ -118,8 +118,8 @@ class ShardStore:
     def find_all(self, keys: Iterable[str], least_version: int = SIDECAR_VERSION) -> dict[str, Sidecar]:
         """Do `find` for many keys. One listing and the index save all requests but those for new sidecars."""
         keys = list(keys)
-        there = companions.fingerprints(self._folder, [*map(self.path, keys), *map(self._sidecar_path, keys)])
-        keys = [key for key in keys if self._sidecar_path(key) in there]
+        there = companions.fingerprints(self.folder, [*map(self.path, keys), *map(self.sidecar_path, keys)])
+        keys = [key for key in keys if self.sidecar_path(key) in there]
         validated = self.find_validated(keys, there) if keys else {}
         known: dict[str, Sidecar] = {key: each for key, each in validated.items() if each.version >= least_version}
         keys = [key for key in keys if key not in known]
@@ -129,7 +129,7 @@ class ShardStore:
             return self._checked(key, there.get, least_version)
 
         with Progress("Checking the store", len(keys), "files") as progress:
-            sidecars = files.concurrently(check, keys, self._folder)
+            sidecars = files.concurrently(check, keys, self.folder)
         return known | {key: sidecar for key, sidecar in zip(keys, sidecars, strict=True) if sidecar}
 
     def find_validated(self, keys: Iterable[str], fingerprints: Mapping[str, str]) -> dict[str, Validated]:
@@ -137,6 +137,10 @@ class ShardStore:
         index = self._load_index()
         noted = ((key, index[key]) for key in keys if key in index)
         return {key: entry for key, entry in noted if entry.fingerprint == fingerprints.get(self.path(key), "")}
+
+    def validated_fingerprints(self) -> dict[str, str | None]:
+        """Return the fingerprint that each file had when it passed validation, by its key."""
+        return {key: entry.fingerprint for key, entry in self._load_index().items()}
 
     def note_validated(self, counts_by_key: Mapping[str, dict[str, int]], fingerprints: Mapping[str, str]) -> None:
         """Record that files are valid. If two runs do so at once, one's entries may be lost and are checked again."""
@@ -147,7 +151,7 @@ class ShardStore:
                 return Validated(**facts, counts=counts_by_key[key])
             return None
 
-        entries = zip(counts_by_key, files.concurrently(entry, counts_by_key, self._folder), strict=True)
+        entries = zip(counts_by_key, files.concurrently(entry, counts_by_key, self.folder), strict=True)
         if added := {key: validated for key, validated in entries if validated}:
             self._write_index({**self._load_index(), **added})
 
@@ -158,7 +162,7 @@ class ShardStore:
 
     def fingerprints(self, keys: Iterable[str]) -> dict[str, str]:
         """Return the fingerprint of each record file that exists, by its path."""
-        return companions.fingerprints(self._folder, map(self.path, keys))
+        return companions.fingerprints(self.folder, map(self.path, keys))
 
     def _checked(self, key: str, fingerprint_of: Callable[[str], str | None], least_version: int) -> Sidecar | None:
         if not (sidecar := self._load_sidecar(key)) or sidecar.version < least_version:
@@ -176,31 +180,31 @@ class ShardStore:
 
     def forget(self, key: str) -> None:
         """Have the next build write this file again."""
-        files.remove(self._sidecar_path(key))
+        files.remove(self.sidecar_path(key))
 
     def _load_sidecar(self, key: str) -> Sidecar | None:
         try:
-            return Sidecar.load(self._sidecar_path(key))
+            return Sidecar.load(self.sidecar_path(key))
         except FileNotFoundError:
             return None
         except ValidationError:
-            logger.warning("%s is damaged, so its records will be written again.", self._sidecar_path(key))
+            logger.warning("%s is damaged, so its records will be written again.", self.sidecar_path(key))
             return None
 
     def _write_sidecar(self, key: str, sidecar: Sidecar) -> None:
-        files.write_unsynced(self._sidecar_path(key), sidecar.to_json())
+        files.write_unsynced(self.sidecar_path(key), sidecar.to_json())
 
     def _load_index(self) -> Mapping[str, Validated]:
         try:
-            fingerprint = files.fingerprint(self._index_path)
-            return _read_index(self._index_path, fingerprint) if fingerprint else {}
+            fingerprint = files.fingerprint(self.validated_path)
+            return _read_index(self.validated_path, fingerprint) if fingerprint else {}
         except FileNotFoundError:
             return {}
         except ValidationError:
-            logger.warning("%s is damaged, so every file will be validated again.", self._index_path)
-            files.remove(self._index_path)
+            logger.warning("%s is damaged, so every file will be validated again.", self.validated_path)
+            files.remove(self.validated_path)
             return {}
 
     def _write_index(self, validated: dict[str, Validated]) -> None:
         index = _Index(version=VALIDATION_VERSION, validated=validated)
-        files.write_unsynced(self._index_path, index.model_dump_json().encode())
+        files.write_unsynced(self.validated_path, index.model_dump_json().encode())

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from pretrain_ops.cli import building
 from pretrain_ops.pipeline.record_checks import FileCheck
-from pretrain_ops.pipeline.validate import validate_records as publish
 from tests.project import contents, flip_a_byte, record_files
 from tests.recipes.examples import set_up
 from tests.samples import english_lines
@@ -32,7 +32,7 @@ def from_scratch(project, *overrides):
 @pytest.fixture
 def decoded(monkeypatch, tmp_path):
     """How many files each build read back, in whatever worker."""
-    counts, tally, verdict, finish = [], tmp_path / "decoded", FileCheck.verdict, publish.read_every_record
+    counts, tally, verdict, finish = [], tmp_path / "decoded", FileCheck.verdict, building.build_whole
     tally.touch()
 
     def counted(check, **how):
@@ -46,7 +46,7 @@ def decoded(monkeypatch, tmp_path):
         return found
 
     monkeypatch.setattr(FileCheck, "verdict", counted)
-    monkeypatch.setattr(publish, "read_every_record", noted)
+    monkeypatch.setattr(building, "build_whole", noted)
     return counts
 
 

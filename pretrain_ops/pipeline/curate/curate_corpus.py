@@ -19,7 +19,7 @@ from pretrain_ops.pipeline.curate.planning import CurationPlan, PlacedStep, plac
 from pretrain_ops.pipeline.curate.result import CuratedCorpus, CuratedSource, load_result, result_path
 from pretrain_ops.pipeline.curate.unmatched_lines import warn_of_unmatched_lines
 from pretrain_ops.pipeline.split.reading_checks import judge_reading
-from pretrain_ops.pipeline.split.scans import scan_corpus
+from pretrain_ops.pipeline.split.scans import scan_corpus, scan_files, scans_folder
 from pretrain_ops.pipeline.split.source_files import list_source
 from pretrain_ops.pipeline.split.source_text import SourceText, source_text
 from pretrain_ops.pipeline.split.text_repair import repairing_text
@@ -54,7 +54,9 @@ def curate_corpus(spec: Spec) -> CuratedCorpus:
     inputs_key = key_of(inputs) if all(file.fingerprint for file in listed) else None
 
     curated = load_result(spec)
-    if curated and inputs_key and curated.inputs_key == inputs_key and _is_whole(curated, output):
+    # Deleting the scans is how a user has the corpus read again.
+    has_scans = all(scan_files(scans_folder(own)) for own, _ in sources.values())
+    if curated and inputs_key and curated.inputs_key == inputs_key and has_scans and _is_whole(curated, output):
         for name, (source, found) in sources.items():
             text = curated.sources[name].text
             with source.corpus.naming_source():

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import pyarrow
 
 ROWS_IN_A_FILE = 1 << 19
-_VERSION = 1
+TABLE_VERSION = 1
 
 
 class _Part(NamedTuple):
@@ -44,7 +44,7 @@ def write_dropped_table(
         for part in (*reading.dropped, *more.get(source, ()))
     ]
     groups = list(batched_by_size(parts, lambda part: part.rows, ROWS_IN_A_FILE)) or [[]] * bool(corpus.funnel)
-    described = [DroppedFile(key=key_of([own, _VERSION]), rows=sum(part.rows for part in own)) for own in groups]
+    described = [DroppedFile(key=key_of([own, TABLE_VERSION]), rows=sum(part.rows for part in own)) for own in groups]
     for file, group in zip(described, groups, strict=True):
         if not _is_whole(location := stored_dropped(output, file.key)):
             with still_working("Listing the dropped documents"):

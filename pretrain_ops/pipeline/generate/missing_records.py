@@ -11,6 +11,7 @@ from pretrain_ops.recipes.protocols import NamesDocuments
 from pretrain_ops.runners.remote.supervision import supervisor
 from pretrain_ops.spec import Spec
 from pretrain_ops.store.keys import key_of
+from pretrain_ops.store.manifest import TokenizerFile
 from pretrain_ops.store.output import Output
 from pretrain_ops.store.shards import SIDECAR_VERSION, Sidecar, stored_key
 from pretrain_ops.store.stored import Stored
@@ -53,12 +54,16 @@ class Survey:
         return ShardCounts(total=total, built=len(self.missing), reused=total - len(self.missing))
 
 
+def record_versions(spec: Spec, tokenizer: TokenizerFile) -> dict[str, str]:
+    """Return the versions of the code and the libraries that decide the records' bytes."""
+    recipe, model = spec.recipe, load_stored(Output(spec.output).tokenizer_path(tokenizer.name), tokenizer.key)
+    versions = {"recipe": str(recipe.output_version), "unicode": unicodedata.unidata_version, **recipe.versions()}
+    return versions | model.versions() | container_for(spec.record_format).versions()
+
+
 def survey_store(spec: Spec, corpus: SplitCorpus) -> Survey:
     recipe, output, tokenizer = spec.recipe, Output(spec.output), corpus.tokenizer
-    versions = {"recipe": str(recipe.output_version), "unicode": unicodedata.unidata_version, **recipe.versions()}
-    versions |= load_stored(output.tokenizer_path(tokenizer.name), tokenizer.key).versions()
-    container = container_for(spec.record_format)
-    versions |= container.versions()
+    versions, container = record_versions(spec, tokenizer), container_for(spec.record_format)
     common = {
         name: key_of([versions | spec.record_format_key(), own.output_settings(), tokenizer.key, tokenizer.special_ids])
         for name, own in corpus.recipes(spec).items()

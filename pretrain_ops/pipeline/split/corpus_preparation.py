@@ -7,7 +7,7 @@ from typing import Any
 from pretrain_ops.documents.listing import current_fingerprint
 from pretrain_ops.errors import ValidationError
 from pretrain_ops.pipeline.split.scans import scans_folder
-from pretrain_ops.progress import still_working
+from pretrain_ops.progress import findings, still_working
 from pretrain_ops.recipes.preparation import Preparation, SourceFiles, WholeCorpus
 from pretrain_ops.recipes.protocols import PreparesCorpus
 from pretrain_ops.sharding.shards import Shard, read_shard
@@ -72,7 +72,7 @@ def prepare_corpus(spec: Spec, sources: Mapping[str, SourceFiles], shards: Seque
         last = KeptPreparation(inputs_key=inputs_key, kept=kept, result=result)
         files.write_bytes(preparation_path(spec), last.to_json())
     for warning in last.result.warnings:
-        logger.warning("%s", warning)
+        findings.warning("%s", warning)
     return last.result
 
 

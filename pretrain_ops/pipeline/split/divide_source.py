@@ -16,7 +16,7 @@ from pretrain_ops.pipeline.split.scans import FileScan
 from pretrain_ops.pipeline.split.shard_cache import Division
 from pretrain_ops.pipeline.split.source_files import named_files
 from pretrain_ops.pipeline.split.source_text import SourceText, describe_input
-from pretrain_ops.progress import still_working
+from pretrain_ops.progress import findings, still_working
 from pretrain_ops.recipes.protocols import HasMinimumSize, PreparesCorpus
 from pretrain_ops.sharding.blocks import Block
 from pretrain_ops.sharding.items import ItemReader, shards_and_sample
@@ -68,10 +68,10 @@ def divide_items(
             )
     notes = Notes.total([scans[file.path].notes for file in listed])
     if notes.skipped:
-        logger.info("%s", about(f"Passed over in archives: {describe_left_out(notes.skipped)}"))
+        findings.info("%s", about(f"Passed over in archives: {describe_left_out(notes.skipped)}"))
     if unread := (notes.documents if notes.documents.dropped else None):
         fix = "To keep them, unpack the archive and name its folder."
-        logger.warning("%s", about(f"Dropped from archives: {describe_left_out(unread.dropped)}. {fix}"))
+        findings.warning("%s", about(f"Dropped from archives: {describe_left_out(unread.dropped)}. {fix}"))
     with spec.corpus.naming_source():
         items = reader.items([block for file in listed for block in scans[file.path].blocks])
     shards, sample = shards_and_sample(items, spec.corpus.shard_bytes)

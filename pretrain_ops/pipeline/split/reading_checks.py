@@ -1,6 +1,5 @@
 """Saying what reading the corpus found, and stopping if it is too bad to go on."""
 
-import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
@@ -13,10 +12,9 @@ from pretrain_ops.documents.repeats import COPY, LINK
 from pretrain_ops.errors import InputError, ValidationError
 from pretrain_ops.pipeline.quality_thresholds import describe_left_out, rate_problems
 from pretrain_ops.pipeline.split.source_files import named_files, splits_by_name
+from pretrain_ops.progress import findings
 from pretrain_ops.spec import Spec
 from pretrain_ops.store.tally import LeftOut
-
-logger = logging.getLogger(__name__)
 
 
 def judge_reading(spec: Spec, listed: Sequence[CorpusFile], notes: Notes, text_bytes: int) -> None:
@@ -26,11 +24,11 @@ def judge_reading(spec: Spec, listed: Sequence[CorpusFile], notes: Notes, text_b
     skipped = {what: each for what, each in notes.skipped.items() if what not in repeats}
     _refuse_named_files(named_files(spec, listed), skipped)
     if skipped:
-        logger.warning("%s", about(f"Skipped what is no text to train on: {describe_left_out(skipped)}"))
+        findings.warning("%s", about(f"Skipped what is no text to train on: {describe_left_out(skipped)}"))
     if repeats:
-        logger.warning("%s", about(f"Skipped what would repeat text: {describe_left_out(repeats)}"))
+        findings.warning("%s", about(f"Skipped what would repeat text: {describe_left_out(repeats)}"))
     for warning in notes.warnings:
-        logger.warning("%s", about(warning))
+        findings.warning("%s", about(warning))
     if spec.recipe.reader():
         return
     if 0 < (plain := notes.formats["text"]) < notes.formats.total():
@@ -38,10 +36,10 @@ def judge_reading(spec: Spec, listed: Sequence[CorpusFile], notes: Notes, text_b
             f"corpus.paths matches {notes.formats.total() - plain} file(s) of rows and {plain} of plain text. If you "
             "did not mean to train on both, narrow it to a glob like data/*.jsonl."
         )
-        logger.warning("%s", about(mixed))
+        findings.warning("%s", about(mixed))
     refuse_ambiguous_files(notes)
     for warning in misfit_warnings(notes, text_bytes, spec.corpus.documents):
-        logger.warning("%s", about(warning))
+        findings.warning("%s", about(warning))
 
     tally = notes.documents
     kept = tally.kept + tally.curated
@@ -49,7 +47,7 @@ def judge_reading(spec: Spec, listed: Sequence[CorpusFile], notes: Notes, text_b
     formats = ", ".join(f"{count:,} {name}" for name, count in sorted(notes.formats.items())) or "no"
     filtered = f", {count:,} filtered out" if (count := tally.inputs - kept - dropped) else ""
     counts = f"{tally.inputs:,} document(s): {kept:,} kept, {dropped:,} dropped{filtered}"
-    logger.info("%s", about(f"Read {formats} file(s) with {counts}"))
+    findings.info("%s", about(f"Read {formats} file(s) with {counts}"))
     if problems := list(map(about, rate_problems(Counter(), tally, spec.validation))):
         raise ValidationError("The corpus failed validation, and nothing was built.", problems)
 
@@ -61,7 +59,7 @@ def log_splits(spec: Spec, listed: Sequence[CorpusFile], splits: Mapping[str, st
         by_split.setdefault(split, LeftOut()).add(1, [path])
     if by_split:
         said = f"These files go to the split that they are named for: {describe_left_out(by_split)}."
-        logger.info("%s", spec.corpus.about(f"{said} To train on them, set `corpus.splits: none`."))
+        findings.info("%s", spec.corpus.about(f"{said} To train on them, set `corpus.splits: none`."))
     text_files = (file.path for file in listed if without_suffix(file.path).endswith(".txt"))
     plain = splits_by_name(spec, text_files, has_rows=lambda _: True)
     if trained_on := min(plain.keys() - splits.keys(), default=None):
@@ -70,7 +68,7 @@ def log_splits(spec: Spec, listed: Sequence[CorpusFile], splits: Mapping[str, st
             "that of a train file. To hold it out, name the two alike, such as train.txt and test.txt. If it is "
             "training text, set `corpus.splits: none` to end this warning."
         )
-        logger.warning("%s", spec.corpus.about(said))
+        findings.warning("%s", spec.corpus.about(said))
 
 
 def _refuse_named_files(named: set[str], skipped: dict[str, LeftOut]) -> None:

@@ -178,7 +178,7 @@ def _merged(kept: dict[str, Scans]) -> dict[str, FileScan]:
 
 def _join(scans: dict[str, FileScan], folder: str) -> None:
     joined = Scans(by_path=scans).keep_in(folder)
-    files.concurrently(files.remove, set(_kept_files(folder)) - {joined}, folder)
+    files.concurrently(files.remove, set(scan_files(folder)) - {joined}, folder)
 
 
 def reads_media(spec: Spec) -> bool:
@@ -213,11 +213,11 @@ def load_scans(folder: str) -> dict[str, Scans]:
             logger.warning("%s is damaged, so the files that it describes are read again.", location)
             return Scans(by_path={})
 
-    locations = _kept_files(folder)
+    locations = scan_files(folder)
     return dict(zip(locations, files.concurrently(load, locations, folder), strict=True))
 
 
-def _kept_files(folder: str) -> list[str]:
+def scan_files(folder: str) -> list[str]:
     return [files.join(folder, name) for name in files.list_names(folder) if name.endswith(".json")]
 
 

@@ -1,6 +1,5 @@
 """Reading the corpus and dividing it into shards. Each source is divided as a corpus of its own would be."""
 
-import logging
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -24,11 +23,12 @@ from pretrain_ops.pipeline.split.shard_cache import Division, KeptDivision
 from pretrain_ops.pipeline.split.source_files import list_source
 from pretrain_ops.pipeline.split.source_text import SourceText, source_text
 from pretrain_ops.pipeline.split.text_repair import Result, repairing_text
-from pretrain_ops.progress import format_size
+from pretrain_ops.progress import findings, format_size
 from pretrain_ops.recipes.base import Part, Recipe
 from pretrain_ops.recipes.preparation import Preparation, SourceFiles
 from pretrain_ops.sharding.items import ItemReader
 from pretrain_ops.sharding.shards import Shard, group_blocks, shard_of, split_order
+from pretrain_ops.sharding.stored_blocks import stored_block
 from pretrain_ops.spec import Spec
 from pretrain_ops.store.dropped import DroppedPart
 from pretrain_ops.store.funnel import Funnel
@@ -37,8 +37,6 @@ from pretrain_ops.store.manifest import InputFile, TokenizerFile
 from pretrain_ops.store.output import Output
 from pretrain_ops.store.stored import Stored
 from pretrain_ops.store.tally import LeftOut, Tally
-
-logger = logging.getLogger(__name__)
 
 _Part = TypeVar("_Part", InputFile, Shard)
 
@@ -88,6 +86,13 @@ class SplitCorpus(Stored):
     def other_inputs(self) -> dict[str, str]:
         return self.preparation.inputs if self.preparation else {}
 
+    def stored_blocks(self, text_folder: str) -> list[str]:
+        """Return the blocks in the store that hold its text, its attachments and its dropped rows."""
+        names = {name for shard in self.shards for each in shard.ranges for name in each.stored_blocks}
+        names.update(shard.attachment for shard in self.shards if shard.attachment)
+        names.update(part.name for reading in self.readings.values() for part in reading.dropped)
+        return [stored_block(text_folder, name) for name in sorted(names)]
+
     def parts(self, recipe: Recipe, index: int) -> list[Part]:
         """Return the files that a shard gives. Each split of a source is seeded as a corpus of its own would be."""
         shard, nearby = self.shards[index], self.shards[max(index - 1, 0) : index + 2]
@@ -112,14 +117,25 @@ class _Source(NamedTuple):
     files: list[CorpusFile]
 
 
-def split_corpus(spec: Spec, tokenizer: TokenizerFile, curated: CuratedCorpus | None = None) -> SplitCorpus:
+def list_sources(spec: Spec, curated: CuratedCorpus | None) -> dict[str, list[CorpusFile]]:
+    """Return each source's files. Those of a curated source are the ones that curation read."""
+    return {
+        name: curated.sources[name].files if curated and own.curate else list_source(own)
+        for name, own in spec.by_source().items()
+    }
+
+
+def split_corpus(
+    spec: Spec,
+    tokenizer: TokenizerFile,
+    curated: CuratedCorpus | None = None,
+    listed: Mapping[str, list[CorpusFile]] | None = None,
+) -> SplitCorpus:
     """Read and check the sources that are not curated, and describe all as shards."""
     given, spec = spec, spec.with_recipe_settings(tokenizer.implied_settings)
+    listed = listed or list_sources(spec, curated)
     sources = {
-        name: _Source(
-            own.with_recipe_settings(tokenizer.implied_by_source.get(name, {})),
-            curated.sources[name].files if curated and own.curate else list_source(own),
-        )
+        name: _Source(own.with_recipe_settings(tokenizer.implied_by_source.get(name, {})), listed[name])
         for name, own in spec.by_source().items()
     }
     _warn_of_shared_files(sources)
@@ -134,7 +150,7 @@ def split_corpus(spec: Spec, tokenizer: TokenizerFile, curated: CuratedCorpus | 
             Output(spec.output), lambda: _split_text(spec, tokenizer, sources, curated), lambda: curate_again(given)
         )
     size = format_size(sum(file.bytes for file in corpus.inputs))
-    logger.info("Split %d file(s), %s, into %d shard(s)", len(corpus.inputs), size, len(corpus.shards))
+    findings.info("Split %d file(s), %s, into %d shard(s)", len(corpus.inputs), size, len(corpus.shards))
     return corpus
 
 
@@ -150,7 +166,7 @@ def _warn_of_shared_files(sources: Mapping[str, _Source]) -> None:
         reading = key_of(spec.corpus.text_settings())
         pairs = ((file, first_readers.setdefault((file.inode or file.path, reading), name)) for file in listed)
         if shared := [(file.url or file.path, other) for file, other in pairs if other != name and not file.left_out]:
-            logger.warning(
+            findings.warning(
                 "Source %s: %d file(s) are in an earlier source too, as %s is in %s. Their text is used in both.",
                 *(name, len(shared), *shared[0]),
             )
@@ -187,7 +203,7 @@ def _check_held_out(spec: Spec, sources: Mapping[str, _Source], shards: Sequence
             continue
         said = own.corpus.about(no_document_left(own, VALIDATION))
         if held_out:
-            logger.warning("%s Until then, the validation scores say nothing of this source.", said)
+            findings.warning("%s Until then, the validation scores say nothing of this source.", said)
         elif own.corpus.validation_fraction == spec.corpus.validation_fraction:
             raise InputError(no_document_left(spec, VALIDATION))
         else:
@@ -225,7 +241,7 @@ def _split_text(
         log_splits(own, listed, division.splits)
         if leaked := count_leaks(division.notes.documents):
             said = f"Left {leaked:,} document(s) out of the validation split, since train has most of their text"
-            logger.info("%s", own.corpus.about(said))
+            findings.info("%s", own.corpus.about(said))
         divided[name] = (
             division,
             SourceReading(

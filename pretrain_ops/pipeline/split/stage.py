@@ -38,7 +38,8 @@ class Split(BuildStage["SplitCorpus"]):
 
         tokenizer = run.take("tokenizer", TokenizerFile) if run.spec.tokenizer else NO_TOKENIZER
         run.start_reading_corpus()
-        return split_corpus(run.spec, tokenizer, curated_by(run))
+        listed, run.listed = run.listed, None  # No later stage needs them, and they may be millions.
+        return split_corpus(run.spec, tokenizer, curated_by(run), listed)
 
     def unneeded_files(self, needs: Needs) -> list[OwnedFile]:
         return [*_unneeded_downloads(needs), *_unneeded_text(needs)]

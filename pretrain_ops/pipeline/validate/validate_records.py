@@ -28,6 +28,7 @@ from pretrain_ops.pipeline.validate.write_report import (
     reporting_failure,
     write_report,
 )
+from pretrain_ops.progress import findings
 from pretrain_ops.recipes.protocols import noise_settings_of, record_order_of
 from pretrain_ops.report.accounting import describe_source, epoch_shares
 from pretrain_ops.retention.removal import contents_of
@@ -141,11 +142,13 @@ def read_every_record(
     """Raise `ValidationError` if a file is damaged, say what is doubtful about the input, and return the counts."""
     counts, tally = check_new_files(spec, generated, fingerprints or {}), generated.tally
     if tally.filtered:
-        logger.info("Of %s inputs, these were filtered out: %s", f"{tally.inputs:,}", describe_left_out(tally.filtered))
+        findings.info(
+            "Of %s inputs, these were filtered out: %s", f"{tally.inputs:,}", describe_left_out(tally.filtered)
+        )
     if tally.dropped:
-        logger.warning("Of %s inputs, these were dropped: %s", f"{tally.inputs:,}", describe_left_out(tally.dropped))
+        findings.warning("Of %s inputs, these were dropped: %s", f"{tally.inputs:,}", describe_left_out(tally.dropped))
     for warning in spec.recipe.input_warnings(tally):
-        logger.warning("%s", warning)
+        findings.warning("%s", warning)
     for name, own in spec.by_source().items():
         # A weight is a share of the train split, so records in another split cannot fill it.
         splits = {file.split for file in generated.files if file.source == name and file.records}
@@ -155,7 +158,7 @@ def read_every_record(
     log_accounts(spec.recipe, tally, total_counts(generated.files, counts), generated.corpus.funnel is not None)
     sources = summarise_sources(spec, generated, counts) if spec.corpus.sources else {}
     for name, share in epoch_shares(sources).items():
-        logger.info("Source %s: %s", name, describe_source(sources[name], share))
+        findings.info("Source %s: %s", name, describe_source(sources[name], share))
     return counts
 
 
@@ -170,19 +173,19 @@ def check_new_files(spec: Spec, generated: GeneratedRecords, fingerprints: Mappi
             counts.pop(key, None)
     new = [file for key, file in by_key.items() if key not in counts]
     checks = [FileCheck.of(file, store.path(file.key), spec.recipe, tokenizer, spec.record_format) for file in new]
-    findings = check_files(checks, runner_for(spec))
+    checked = check_files(checks, runner_for(spec))
     sound = {}
-    for file, verdict in zip(new, findings.verdicts, strict=True):
+    for file, verdict in zip(new, checked.verdicts, strict=True):
         if verdict.problem:
             store.forget(file.key)
         else:
             sound[file.key] = verdict.counts
     store.note_validated(sound, fingerprints)
-    if findings.problems:
+    if checked.problems:
         raise ValidationError(
             "The records failed validation, and nothing was published. "
             "Build again, from generate_tfrecords on, to have the damaged files written anew.",
-            findings.problems,
+            checked.problems,
         )
     return counts | sound
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pretrain_ops.containers import container_for
 from pretrain_ops.errors import PretrainOpsError, ValidationError
 from pretrain_ops.pipeline.quality_thresholds import dropped_problems
+from pretrain_ops.progress import findings
 from pretrain_ops.recipes import recipe_of
 from pretrain_ops.recipes.base import Recipe
 from pretrain_ops.recipes.original_script import TrainerCall, flags_of_build
@@ -29,8 +30,8 @@ UNKNOWN, DROPPED, SIZE = "Unknown text", "Dropped inputs", "The corpus's size"
 
 def log_accounts(recipe: Recipe, tally: Tally, counts: Mapping[str, int], is_curated: bool) -> None:
     if tally.text.characters:
-        logger.info("%s", describe_text(tally.text, is_curated))
-        logger.info("%s", describe_tokens(tally.text, counts, recipe))
+        findings.info("%s", describe_text(tally.text, is_curated))
+        findings.info("%s", describe_tokens(tally.text, counts, recipe))
 
 
 def write_report(spec: Spec, manifest: Manifest, occasions: Sequence[Occasion]) -> None:

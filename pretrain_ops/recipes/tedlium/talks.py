@@ -1,7 +1,6 @@
 """Grouping files into talks: each recording with the lines of a transcript that name it."""
 
 import json
-import logging
 import operator
 import os
 from collections import defaultdict
@@ -13,14 +12,12 @@ import xxhash
 
 from pretrain_ops.documents.document import Document
 from pretrain_ops.errors import InputError
-from pretrain_ops.progress import plural
+from pretrain_ops.progress import findings, plural
 from pretrain_ops.recipes.media import Unusable
 from pretrain_ops.recipes.tedlium.layout import home_of, may_belong_to, release_of, split_of, without_repeats
 from pretrain_ops.recipes.tedlium.transcripts import Line, lines_of, parse
 from pretrain_ops.sharding.blocks import Block
 from pretrain_ops.sharding.items import Item, ItemReader, as_unpacked, name_of
-
-logger = logging.getLogger(__name__)
 
 AUDIO_SUFFIXES = (".sph", ".wav", ".flac")
 """These are in the order in which they are preferred."""
@@ -81,13 +78,13 @@ class TalkReader(ItemReader):
         for split in {talk.split for talk in talks}:
             _refuse_repeated_ids([run for talk in talks if talk.split == split for run in talk.blocks if run.media])
         if unused := sorted(recordings.keys() - {name for _, name in lines}):
-            logger.warning(
+            findings.warning(
                 "Skipped %s that no transcript names, such as %s.",
                 plural(len(unused), "audio file"),
                 recordings[unused[0]][0].path,
             )
         release = release_of(path for path, _ in lines)
-        logger.info("Found %s%s", plural(len(talks), "talk"), f" of TED-LIUM release {release}" if release else "")
+        findings.info("Found %s%s", plural(len(talks), "talk"), f" of TED-LIUM release {release}" if release else "")
         return talks
 
 
