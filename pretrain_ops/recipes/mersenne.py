@@ -62,6 +62,23 @@ def _output_at(state: UInt32s, place: int) -> int:
 
 
 @inline
+def outputs_left(state: UInt32s) -> int:
+    """Return how many outputs `peek` can see."""
+    return WORDS - state[_PLACE]  # type: ignore[no-any-return]
+
+
+@inline
+def peek(state: UInt32s, offset: int) -> int:
+    """Return a coming output of 32 bits, without drawing it."""
+    return _output_at(state, state[_PLACE] + offset)
+
+
+@inline
+def skip(state: UInt32s, outputs: int) -> None:
+    state[_PLACE] += outputs
+
+
+@inline
 def _output(state: UInt32s) -> int:
     if state[_PLACE] >= WORDS:
         _refill(state)

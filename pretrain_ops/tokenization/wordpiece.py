@@ -54,7 +54,7 @@ class WordPieceEncoder:
         )
 
     def encode_stretches(self, text: bytes) -> Iterator[EncodedLines]:
-        """Encode the text a few megabytes of lines at a time."""
+        """Encode the text some megabytes of lines at a time."""
         for stretch in wordpiece_text.stretches(text):
             codes = wordpiece_text.normalise(stretch.words, *self._rules)
             # These are sized for the worst case. Pages that are never touched cost nothing.

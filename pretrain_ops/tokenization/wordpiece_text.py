@@ -10,7 +10,7 @@ from pretrain_ops.kernels import Buffer, Flags, Int32s
 from pretrain_ops.tokenization.words import BLANKS, Stretch, WordBreaks, find_words
 
 END_OF_WORD, GAP = 0x0A, 0x20
-STRETCH_BYTES = 1 << 22
+STRETCH_BYTES = 1 << 24
 
 _IDEOGRAPHS = (
     range(0x3400, 0x4DC0),

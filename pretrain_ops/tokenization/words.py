@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pretrain_ops.kernels import Buffer, Bytes, Int32s, Int64s, Int64Table, inline, kernel
+from pretrain_ops.kernels import Buffer, Bytes, Int32s, Int64s, inline, kernel
 from pretrain_ops.kernels.bits import trailing_zeros
-from pretrain_ops.records.unaligned import load_8
+from pretrain_ops.records.unaligned import load_8, prefetch
 from pretrain_ops.tokenization.ragged import Ragged
 
 UNNUMBERED = 0
@@ -19,7 +19,8 @@ STRETCH_WORD_BYTES = 1 << 22
 STRETCH_LINES = 1 << 18
 _SLOTS = 1 << 19
 _MOST_WORDS = _SLOTS * 3 // 4
-_RECENT_BITS = 15
+_MOST_RECENT = 1 << 17
+_AHEAD_BYTES = 128
 _KEY_BYTES = 16
 
 _MIXER = 0x2545F4914F6CDD1D
@@ -80,7 +81,8 @@ def _next_stretch(text: Bytes, start: int, breaks: WordBreaks) -> Stretch:
     # These are sized for the worst case. Pages that are never touched cost nothing.
     words, numbers = np.empty(2 * (len(text) - start) + 1, np.uint8), np.empty(len(text) - start, np.int32)
     starts = np.empty((2, STRETCH_LINES + 1), np.int64)
-    table = np.zeros(_SLOTS, np.int32), np.empty(_MOST_WORDS, np.int64), np.full((1 << _RECENT_BITS, 3), -1, np.int64)
+    recent = np.full((min(1 << (len(numbers) // 16).bit_length(), _MOST_RECENT), 3), -1, np.int64)
+    table = np.zeros(_SLOTS, np.int32), np.empty(_MOST_WORDS, np.int64), recent.reshape(-1)
     word_bytes, lines = _find_words(text, start, *breaks, *table, words, numbers, *starts)
     word_starts, line_starts = starts[:, : lines + 1].copy()
     distinct = words[: word_bytes - 1].tobytes().decode()
@@ -132,6 +134,12 @@ def _key_at(text: Bytes, at: int) -> tuple[int, int, int]:
     return low & low_mask, high & high_mask & goes_on, low_size + (high_size & goes_on)
 
 
+@inline
+def _place_of(low: int, high: int, places: int) -> int:
+    """Return where a key belongs in the cache of short words, which has three numbers in each place."""
+    return 3 * ((low + high * 31) * _MIXER >> 46 & places - 1)
+
+
 @kernel
 def _find_words(
     text: Bytes,
@@ -141,7 +149,7 @@ def _find_words(
     number_every_word: bool,
     slots: Int32s,
     offsets: Int64s,
-    recent: Int64Table,
+    recent: Int64s,
     words: Buffer,
     numbers: Int32s,
     word_starts: Int64s,
@@ -150,16 +158,23 @@ def _find_words(
     """Fill the last four arrays with a stretch, and return the size of `words` and the number of lines.
 
     `slots` is a hash table of the words' numbers, and `offsets` says where each is in `words`. `recent` caches short
-    words by their keys. Most words are found there, without a loop whose end the processor must guess.
+    words by their keys. Most words are found there, without a loop whose end the processor must guess. The
+    place of the word at `ahead` is fetched from memory before it is needed.
     """
     words[0], word_starts[0], line_starts[0] = _NEWLINE, 0, at
     distinct, word_bytes, count, lines = 1, 1, 0, 0
+    ahead, places = at, len(recent) // 3
     while at < len(text) and lines < STRETCH_LINES and distinct < STRETCH_WORDS and word_bytes < STRETCH_WORD_BYTES:
         while text[at] != _NEWLINE:
+            if not _AHEAD_BYTES // 4 < ahead - at < 2 * _AHEAD_BYTES:
+                ahead = at + _AHEAD_BYTES
+            low, high, gap = _key_at(text, ahead)
+            prefetch(recent, _place_of(low, high, places) + 1)
+            ahead += gap + 1
             low, high, gap = _key_at(text, at)
-            place = (low + high * 31) * _MIXER >> 64 - _RECENT_BITS & (1 << _RECENT_BITS) - 1
-            if (recent[place, 0] ^ low) | (recent[place, 1] ^ high) == 0:
-                numbers[np.uint64(count)] = recent[place, 2]
+            place = _place_of(low, high, places)
+            if (recent[np.uint64(place)] ^ low) | (recent[np.uint64(place + 1)] ^ high) == 0:
+                numbers[np.uint64(count)] = recent[np.uint64(place + 2)]
                 count, at = count + 1, at + gap
                 at += text[np.uint64(at)] != _NEWLINE
                 continue
@@ -190,7 +205,7 @@ def _find_words(
                 words[word_bytes] = _NEWLINE
                 word_bytes += 1
             if at - start == gap < _KEY_BYTES and kinds[text[at]] == _BLANK:
-                recent[place, 0], recent[place, 1], recent[place, 2] = low, high, numbers[count]
+                recent[place], recent[place + 1], recent[place + 2] = low, high, numbers[count]
             count += 1
         at += 1
         lines += 1

@@ -38,7 +38,7 @@ from pretrain_ops.kernels.bits import trailing_zeros
 from pretrain_ops.records.schema import Rows, Schema
 from pretrain_ops.records.unaligned import copy_items, load_4, load_8
 
-READ_BYTES = 1 << 18  # With the rows that it fills, this stays in the processor's cache.
+READ_BYTES = 1 << 20  # With the rows that it fills, this stays in the processor's last cache.
 
 Decoded = TypeVar("Decoded")
 

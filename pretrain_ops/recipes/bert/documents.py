@@ -10,6 +10,7 @@ from pretrain_ops.kernels import Int32s, Int64s
 from pretrain_ops.recipes.bert.text_counts import TextCounter
 from pretrain_ops.sharding.shard_text import as_lines
 from pretrain_ops.tokenization import wordpiece_text
+from pretrain_ops.tokenization.ragged import merged
 from pretrain_ops.tokenization.wordpiece import WordPieceEncoder
 
 
@@ -39,13 +40,13 @@ def read_documents(pieces: Sequence[Piece], encoder: WordPieceEncoder, counter: 
             is_sentence = starts[1:] > starts[:-1]
             tokens[size : size + len(ids)] = ids
             sentence_starts.append(size + starts[:-1][is_sentence])
-            document_starts.append(np.unique(sentences + np.cumsum(is_sentence)[lines.blank]))
+            document_starts.append(merged([sentences + np.cumsum(is_sentence)[lines.blank]]))
             size, sentences = size + len(ids), sentences + len(sentence_starts[-1])
             counter.add_lines(text, lines, part.path)
     return Documents(
         tokens[:size],
         np.concatenate([*sentence_starts, [size]]),
-        np.unique(np.concatenate([*document_starts, [sentences]])),
+        merged([*document_starts, np.array([sentences])]),
     )
 
 

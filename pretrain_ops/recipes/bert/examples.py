@@ -24,7 +24,7 @@ from pretrain_ops.records.unaligned import copy_items, prefetch
 KEPT = -1
 ONE = int(np.float32(1).view(np.int32))
 """A weight of 1.0, as a table holds it."""
-TABLE_BYTES = 1 << 18  # With its encoded form, a table stays in the processor's cache.
+TABLE_BYTES = 1 << 21  # A table is encoded to about a megabyte. Smaller writes cost the system more for each byte.
 
 _SIZES, _BITMAP = 1, 2
 _B_SIZE, _LABEL, _EXCEPTIONS = 20, 40, 41  # These are places of bits in the word of sizes.
@@ -78,11 +78,13 @@ def predict(out: Int64s, example: int, position: int) -> None:
 
 
 @inline
-def add_exception(out: Int64s, example: int, end: int, position: int, shown: int) -> int:
-    """Append an exception to the example, and return its new end."""
-    out[np.uint64(example + _SIZES)] += 1 << _EXCEPTIONS
-    out[np.uint64(end)] = position | shown << 32
-    return end + 1
+def put_exception(out: Int64s, at: int, position: int, shown: int) -> None:
+    out[np.uint64(at)] = position | shown << 32
+
+
+@inline
+def count_exceptions(out: Int64s, example: int, count: int) -> None:
+    out[np.uint64(example + _SIZES)] |= count << _EXCEPTIONS
 
 
 @inline

@@ -6,12 +6,31 @@ import random
 import numpy as np
 
 from pretrain_ops.kernels import Flags, Int32s, Int32Table, Int64s, UInt32s, inline, kernel
+from pretrain_ops.kernels.bits import leading_zeros
 from pretrain_ops.kernels.lanes import LANES, count_from, store
 from pretrain_ops.progress import format_size
 from pretrain_ops.recipes.bert.documents import Documents
-from pretrain_ops.recipes.bert.examples import KEPT, Examples, add_exception, begin_example, largest_example, predict
+from pretrain_ops.recipes.bert.examples import (
+    KEPT,
+    Examples,
+    begin_example,
+    count_exceptions,
+    largest_example,
+    predict,
+    put_exception,
+)
 from pretrain_ops.recipes.bert.settings import MARKERS, BertSettings
-from pretrain_ops.recipes.mersenne import from_python, python_below, python_shuffle, python_shuffle_first, real
+from pretrain_ops.recipes.mersenne import (
+    from_python,
+    outputs_left,
+    peek,
+    python_below,
+    python_shuffle,
+    python_shuffle_first,
+    real,
+    real_bits,
+    skip,
+)
 from pretrain_ops.tokenization.wordpiece_vocabulary import CONTINUATION, WordPieceVocabulary
 
 logger = logging.getLogger(__name__)
@@ -21,6 +40,7 @@ MUCH_MEMORY = 600_000_000  # With the tokens and the interpreter, about 1 GB.
 # A cursor says where the sampling stands between two calls. Its goal is 0 until a visit to a document has begun.
 _VISIT, _SENTENCE, _GOAL = range(3)
 _TRIES_FOR_ANOTHER_DOCUMENT = 10
+_HALF, _FOUR_FIFTHS = 1 << 52, int(0.8 * 2**53)  # These are what `real_bits` gives for 0.5 and 0.8.
 
 
 def sample(documents: Documents, settings: BertSettings, vocabulary: WordPieceVocabulary, seed: int) -> Examples:
@@ -31,18 +51,19 @@ def sample(documents: Documents, settings: BertSettings, vocabulary: WordPieceVo
     if settings.do_whole_word_mask:
         continues[entry_ids] = [entry.startswith(CONTINUATION) for entry in vocabulary.entries]
     quotas = np.array(settings.mask_quotas(), np.int32)
-    batch = np.empty(BATCH_WORDS + largest_example(settings), np.int64)
-    batch_starts, scratch = np.empty(BATCH_WORDS, np.int64), np.zeros((2, 2 * len(quotas) + LANES), np.int32)
+    scratch = np.zeros((3, 2 * len(quotas) + LANES), np.int32)
     rules = (*documents, order, settings.dupe_factor, settings.short_seq_prob, quotas, continues, entry_ids)
 
-    packed, starts, cursor = bytearray(), bytearray(), np.zeros(3, np.int64)
+    # This is enough for most text at a length of 128 or more. Pages that are never touched cost nothing.
+    words = min(settings.dupe_factor * len(documents.tokens) // 8, MUCH_MEMORY // 8)
+    packed, starts, cursor = np.empty(words, np.int64), np.empty(words // 4, np.int64), np.zeros(3, np.int64)
     is_written = np.zeros(len(documents.tokens), np.bool_)
-    visits, warned = settings.dupe_factor * len(order), False
+    visits, count, size, warned = settings.dupe_factor * len(order), 0, 0, False
     while cursor[_VISIT] < visits:
-        count, size = _sample_batch(state, cursor, *rules, scratch, is_written, batch, batch_starts)
-        starts += (batch_starts[:count] + len(packed) // batch.itemsize).data
-        packed += batch[:size].data
-        if not warned and (held := len(packed) + len(starts)) > MUCH_MEMORY:
+        _make_room(packed, size + BATCH_WORDS + largest_example(settings))
+        _make_room(starts, count + BATCH_WORDS)
+        count, size = _sample_batch(state, cursor, *rules, scratch, is_written, packed, starts, count, size)
+        if not warned and (held := packed.itemsize * (size + count)) > MUCH_MEMORY:
             warned = True
             logger.warning(
                 "With recipe.dupe_factor %d, a worker will hold about %s of one shard's examples until it has shuffled "
@@ -50,9 +71,14 @@ def sample(documents: Documents, settings: BertSettings, vocabulary: WordPieceVo
                 settings.dupe_factor,
                 format_size(held * visits // max(int(cursor[_VISIT]), 1)),
             )
-    examples = Examples(np.frombuffer(packed, np.int64), np.frombuffer(starts, np.int64), is_written)
-    _shuffle(state, examples.starts)
-    return examples
+    _shuffle(state, starts[:count])
+    return Examples(packed[:size], starts[:count], is_written)
+
+
+def _make_room(items: Int64s, size: int) -> None:
+    """Grow an array that has no views. It grows in place, since a copy would double the memory."""
+    if len(items) < size:
+        items.resize(size + size // 8, refcheck=False)
 
 
 @kernel
@@ -85,7 +111,7 @@ def _next_pair(
     middle, label = last, 1
     if last - first > 1:
         middle = first + 1 + python_below(state, last - first - 1)
-        label = int(real(state) < 0.5)
+        label = int(real_bits(state) < _HALF)
     a_start, a_size = sentence_starts[first], sentence_starts[middle] - sentence_starts[first]
     cursor[_SENTENCE] = middle if label else last
     if label:
@@ -97,12 +123,10 @@ def _next_pair(
         middle = start + python_below(state, end - start)
         last = _gather(sentence_starts, middle, end, goal - a_size)
     b_start, b_size = sentence_starts[middle], sentence_starts[last] - sentence_starts[middle]
-    while a_size + b_size > room:
-        from_front = real(state) < 0.5
-        if a_size > b_size:
-            a_start, a_size = a_start + from_front, a_size - 1
-        else:
-            b_start, b_size = b_start + from_front, b_size - 1
+    for _ in range(a_size + b_size - room):
+        from_front, from_a = real_bits(state) < _HALF, a_size > b_size
+        a_start, a_size = a_start + (from_front & from_a), a_size - from_a
+        b_start, b_size = b_start + (from_front > from_a), b_size - 1 + from_a
     return a_start, a_size, b_start, b_size, label
 
 
@@ -126,13 +150,36 @@ def _find_words(
 
 
 @inline
-def _mask_token(state: UInt32s, position: int, entry_ids: Int32s, out: Int64s, example: int, end: int) -> int:
-    """Have a position of the example predicted, and return the example's new end."""
-    predict(out, example, position)
-    if real(state) < 0.8:
-        return end
-    shown = KEPT if real(state) < 0.5 else entry_ids[python_below(state, len(entry_ids))]
-    return add_exception(out, example, end, position, shown)
+def _choose_words(numbers: Int32s, words: int, firsts: Int32s, quota: int, chosen: Int32s) -> int:
+    """Store the tokens of each word in turn that still fits in the quota, and return their number."""
+    count = 0
+    for index in range(words):
+        start, end = firsts[numbers[index]], firsts[numbers[index] + 1]
+        if count + end - start <= quota:
+            for token in range(start, end):
+                chosen[count], count = token, count + 1
+            if count == quota:
+                break
+    return count
+
+
+@inline
+def _draw_shown(state: UInt32s, entry_ids: Int32s) -> tuple[int, int]:
+    """Return 1 if a predicted position does not show [MASK], else 0, and what it then shows.
+
+    The first part makes the same draws as the second, but with no branch that the processor would mispredict.
+    """
+    if outputs_left(state) >= 5:
+        high = peek(state, 0) >> 5
+        is_exception = (_FOUR_FIFTHS >> 26) - high >> 63 & 1
+        is_random = is_exception & peek(state, 2) >> 31
+        entry = peek(state, 4) >> leading_zeros(len(entry_ids)) - 32 & -is_random
+        if high != _FOUR_FIFTHS >> 26 and entry < len(entry_ids):
+            skip(state, 2 + 2 * is_exception + is_random)
+            return is_exception, entry_ids[np.uint64(entry)] | is_random - 1  # `KEPT` is all ones.
+    if real_bits(state) < _FOUR_FIFTHS:
+        return 0, KEPT
+    return 1, KEPT if real_bits(state) < _HALF else entry_ids[python_below(state, len(entry_ids))] + 0
 
 
 @kernel
@@ -152,12 +199,14 @@ def _sample_batch(
     is_written: Flags,
     out: Int64s,
     starts: Int64s,
+    count: int,
+    at: int,
 ) -> tuple[int, int]:
-    """Go on from the cursor for about `BATCH_WORDS` of examples, and return their number and size."""
+    """Add about `BATCH_WORDS` of examples to the `count` that end at `at`, and return those two numbers anew."""
     room = len(quotas) - 1 - MARKERS
-    firsts, numbers = scratch[0], scratch[1]
-    count = at = 0
-    while at < BATCH_WORDS and cursor[_VISIT] < dupe_factor * len(order):
+    firsts, numbers, stop = scratch[0], scratch[1], at + BATCH_WORDS
+    chosen = scratch[2] if len(continues) else numbers
+    while at < stop and cursor[_VISIT] < dupe_factor * len(order):
         place = cursor[_VISIT] % len(order)
         if not cursor[_GOAL]:
             cursor[_SENTENCE] = document_starts[order[place]]
@@ -176,18 +225,15 @@ def _sample_batch(
         for first in range(0, words, LANES):
             store(numbers, first, count_from(first))
         python_shuffle_first(state, numbers, words, words if len(continues) else quota)
-        for index in range(words):
-            if not quota:
-                break
-            token = numbers[index] + 0
-            end = token + 1
-            if len(continues):
-                token, end = firsts[token], firsts[end]
-            if end - token <= quota:
-                quota -= end - token
-                while token < end:
-                    at = _mask_token(state, token + 1 + (token >= a_size), entry_ids, out, example, at)
-                    token += 1
+        masked = _choose_words(numbers, words, firsts, quota, chosen) if len(continues) else min(quota, words)
+        exceptions = at
+        for index in range(masked):
+            position = chosen[np.uint64(index)] + 1 + (chosen[np.uint64(index)] >= a_size)
+            is_exception, shown = _draw_shown(state, entry_ids)
+            predict(out, example, position)
+            put_exception(out, at, position, shown)
+            at += is_exception
+        count_exceptions(out, example, at - exceptions)
         if cursor[_SENTENCE] == document_starts[order[place] + 1]:
             cursor[_VISIT], cursor[_GOAL] = cursor[_VISIT] + 1, 0
     return count, at
