@@ -10,6 +10,7 @@ import pytest
 import pretrain_ops
 from pretrain_ops.containers import container_for
 from pretrain_ops.containers.base import StoredFile
+from pretrain_ops.containers.errors import UnreadableRecord
 from pretrain_ops.containers.megatron.container import Megatron
 from pretrain_ops.containers.megatron.index import encode_index
 from pretrain_ops.errors import ValidationError
@@ -18,7 +19,7 @@ from pretrain_ops.records.schema import ANY_LENGTH, Feature
 from pretrain_ops.store.keys import key_of
 from pretrain_ops.store.manifest import RecordFile
 from pretrain_ops.store.output import Build
-from tests.containers.test_conformance import Written
+from tests.containers.test_conformance import SCHEMAS, Written
 from tests.project import record_files
 from tests.recipes.examples import set_up
 from tests.samples import english_documents
@@ -106,6 +107,17 @@ def test_each_source_is_one_file_and_its_index_is_checked_and_restored(project):
         with pytest.raises(ValidationError, match=symptom):
             list(pretrain_ops.read_records(built["path"], shuffle=False))
         assert (project.build()["shards"]["built"], index.read_bytes()) == (0, sound)
+
+
+@pytest.mark.parametrize("place", [38, 42, 54, 62, 69])
+def test_a_damaged_length_or_offset_never_shows_other_ids(tmp_path, place):
+    written = Written(tmp_path, "megatron", SCHEMAS["ids"], [{"input_ids": [number] * 6} for number in range(3)])
+    content = bytearray((index := next(tmp_path.rglob("*.idx"))).read_bytes())
+    content[place] ^= 2
+    index.write_bytes(content)
+
+    with pytest.raises(UnreadableRecord):
+        written.read_at([2])
 
 
 def test_damage_that_the_store_has_not_noticed_is_not_joined(project, monkeypatch):

@@ -19,6 +19,7 @@ from pretrain_ops.store.shards import Chunk
 IDS_AT_A_TIME = 1 << 17  # These stay in the processor's cache while they are converted, checked and hashed.
 PLACES_AT_A_TIME = 1024
 _CUT_OFF = "the file is cut off in the middle of it"
+_GOES_ON = "the file goes on after the last record of its index"
 
 
 def write_ids(records: Iterable[Sequences], feature: Feature, index: str) -> Iterator[Chunk]:
@@ -44,7 +45,7 @@ def read_ids(file: IO[bytes], feature: Feature, index: str) -> Iterator[Sequence
             raise DamagedRecord(first + fault[0], offsets[first + fault[0]], fault[1])
         yield run
     if file.read(1):
-        raise DamagedRecord(len(starts) - 1, offsets[-1], "the file goes on after the last record of its index")
+        raise DamagedRecord(len(starts) - 1, offsets[-1], _GOES_ON)
 
 
 def read_ids_at(file: IO[bytes], indices: Iterable[int], feature: Feature, index: str) -> Iterator[Record]:
@@ -54,9 +55,11 @@ def read_ids_at(file: IO[bytes], indices: Iterable[int], feature: Feature, index
             raise NoSuchRecord(number)
         if number not in known:
             known = range(number, min(number + PLACES_AT_A_TIME, count))
-            offsets, lengths = read_places(index, count, known.start, known.stop)
-        offset, size = int(offsets[number - known.start]), int(lengths[number - known.start]) * dtype.itemsize
+            offsets, sizes = read_places(index, feature, count, known)
+        offset, size = int(offsets[number - known.start]), int(sizes[number - known.start])
         file.seek(offset)
         if len(content := file.read(size)) < size:
             raise DamagedRecord(number, offset, _CUT_OFF)
+        if number == count - 1 and file.read(1):
+            raise DamagedRecord(number, offset + size, _GOES_ON)
         yield Record({feature.name: np.frombuffer(content, dtype).tolist()}, {feature.name: "int64"}, number)

@@ -49,8 +49,12 @@ def read_count(location: str, feature: Feature) -> int:
     return _count_in(_read(location, 0, HEADER.size), location, feature)
 
 
-def read_places(location: str, count: int, first: int, last: int) -> tuple[Indices, NDArray[np.int32]]:
-    """Return the offsets and the lengths of consecutive sequences, among the `count` that the index has."""
+def read_places(location: str, feature: Feature, count: int, wanted: range) -> tuple[Indices, Indices]:
+    """Return the offsets and the sizes in bytes of consecutive sequences, among the `count` that the index has.
+
+    The index has no checksum, so one more sequence on either side is read, and each must end where the next starts.
+    """
+    first, last = max(wanted.start - 1, 0), min(wanted.stop + 1, count)
 
     def entries(dtype: np.dtype[Any], base: int) -> NDArray[Any]:
         content = _read(location, base + first * dtype.itemsize, base + last * dtype.itemsize)
@@ -58,7 +62,11 @@ def read_places(location: str, count: int, first: int, last: int) -> tuple[Indic
             raise _damaged(location)
         return found
 
-    return entries(OFFSET, HEADER.size + count * LENGTH.itemsize), entries(LENGTH, HEADER.size)
+    offsets = entries(OFFSET, HEADER.size + count * LENGTH.itemsize)
+    sizes = entries(LENGTH, HEADER.size).astype(np.int64) * id_type(feature).itemsize
+    if not np.array_equal(offsets, starts_of(sizes)[:-1] + (offsets[0] if first else 0)):
+        raise _damaged(location)
+    return offsets[wanted.start - first :], sizes[wanted.start - first :]
 
 
 def _header(count: int, feature: Feature) -> bytes:
