@@ -141,6 +141,8 @@ def _lists_every_member(file: IO[bytes], archive: zipfile.ZipFile) -> bool:
 def _open_in_zip(archive: zipfile.ZipFile, member: zipfile.ZipInfo, path: str) -> IO[bytes]:
     if member.flag_bits & _ENCRYPTED:
         raise InputError(f"{path} is encrypted. Unpack it with its password, and list the result in corpus.paths.")
+    if not 0 <= member.header_offset < archive.start_dir:  # `zipfile` would seek there and get an OSError.
+        raise damaged(path, "zip", "its list of members points outside the archive")
     try:
         return archive.open(member)
     except NotImplementedError as error:

@@ -156,6 +156,12 @@ def test_an_encrypted_member_is_an_error(read):
         read("a.zip", content)
 
 
+def test_a_zip_that_lost_bytes_in_its_middle_is_damaged(read):
+    content = zipped({"a.txt": b"some text " * 9}, zipfile.ZIP_STORED)
+    with pytest.raises(InputError, match="points outside the archive"):
+        read("a.zip", content[:50] + content[60:])
+
+
 @pytest.mark.parametrize("pack", [*COMPRESSIONS.values(), lambda content: zipped({"a.txt": content})])
 def test_expansion_past_the_limit_is_refused(read, monkeypatch, pack):
     monkeypatch.setattr(limits, "EXPANSION_ALLOWANCE", 1 << 16)
