@@ -68,6 +68,9 @@ def test_a_classifier_keeps_by_its_labels_score_and_counts_by_its_content(projec
         (b"", "not a fastText model"),
         (model_file(kind=2), "word vectors"),
         *((model_file()[:size], "cut short") for size in (10, 100, 160, -1)),
+        (model_file().replace(b"good", b"g\xf6od"), "damaged"),
+        # These change the version, width, word n-grams, loss, buckets, longest subword and number of entries.
+        *((model_file()[:at] + b"\x7f" + model_file()[at + 1 :], "damaged") for at in (4, 8, 28, 32, 40, 48, 64)),
         *((Path(language_model()).read_bytes()[:size], "cut short") for size in (500_000, -1)),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -12,8 +12,10 @@ from pretrain_ops.storage import files
 
 LABEL_PREFIX = "__label__"
 _MAGIC, _SUPERVISED = struct.pack("<i", 793712314), 3
-_HEADER = struct.Struct("<36x i 24x 4x ii 8x q")
-_ENTRY = rb"[^\0]*+\0.{9}"
+_NEWEST_VERSION, _LOSSES = 12, range(1, 5)
+_HEADER = struct.Struct("<4x ii 16x iiii 4x i 12x iii 8x q")
+# An entry is a name, a count and a type. The tree of a hierarchical softmax needs each label's count to be under 1e15.
+_WORD, _LABEL = rb"[^\0]*+\0.{8}\0", rb"[^\0]*+\0(?!\0{8}).{6}\0\0\x01"
 
 
 def read_model(path: str, kind: str) -> tuple[bytes, list[str]]:
@@ -46,26 +48,39 @@ def _from_hub(path: str, kind: str) -> str:
 
 
 def _parse(content: bytes) -> tuple[int, list[str]]:
-    model, word_count, label_count, pruned = _HEADER.unpack_from(content)
-    vocabulary = re.compile(rb"(?s)(?:%b){%d}+((?:%b){%d}+)" % (_ENTRY, word_count, _ENTRY, label_count))
+    header = _HEADER.unpack_from(content)
+    version, width, word_ngrams, loss, model, buckets, longest_subword, entries, words, labels, pruned = header
+    vocabulary = re.compile(rb"(?s)(?:%b){%d}+((?:%b){%d}+)" % (_WORD, words, _LABEL, labels))
     if not (found := vocabulary.match(content, _HEADER.size)):
         raise ValueError
     at = found.end() + 8 * max(pruned, 0)
     (is_quantised,) = struct.unpack_from("?", content, at)
-    at = _matrix_end(content, at + 1, is_quantised)
-    if _matrix_end(content, at + 1, is_quantised and struct.unpack_from("?", content, at)[0]) != len(content):
+    at, inputs = _matrix(content, at + 1, is_quantised)
+    end, outputs = _matrix(content, at + 1, is_quantised and struct.unpack_from("?", content, at)[0])
+    uses_buckets = word_ngrams > 1 or (longest_subword != 0 and version == _NEWEST_VERSION)
+    can_be_scored = (
+        version <= _NEWEST_VERSION
+        and loss in _LOSSES
+        and entries == words + labels
+        and min(width, labels) > 0
+        and buckets >= uses_buckets
+        and (is_quantised or pruned < 0)
+        and (inputs, outputs) == ((words + (buckets if pruned < 0 else pruned), width), (labels, width))
+    )
+    if end != len(content) or (model == _SUPERVISED and not can_be_scored):
         raise ValueError
-    labels = [entry[:-10].decode(errors="replace") for entry in re.findall(b"(?s)" + _ENTRY, found[1])]
-    return model, [label.removeprefix(LABEL_PREFIX) for label in labels]
+    names = [entry[:-10].decode() for entry in re.findall(b"(?s)" + _LABEL, found[1])]
+    return model, [name.removeprefix(LABEL_PREFIX) for name in names]
 
 
-def _matrix_end(content: bytes, at: int, is_quantised: bool) -> int:
+def _matrix(content: bytes, at: int, is_quantised: bool) -> tuple[int, tuple[int, int]]:
+    """Return where a matrix ends, and its shape."""
     if not is_quantised:
         rows, columns = struct.unpack_from("<qq", content, at)
-        return int(at + 16 + 4 * rows * columns)
-    has_norms, rows, _, code_bytes = struct.unpack_from("<?qqi", content, at)
+        return at + 16 + 4 * rows * columns, (rows, columns)
+    has_norms, rows, columns, code_bytes = struct.unpack_from("<?qqi", content, at)
     at = _quantiser_end(content, at + 21 + code_bytes)
-    return _quantiser_end(content, at + rows) if has_norms else at
+    return _quantiser_end(content, at + rows) if has_norms else at, (rows, columns)
 
 
 def _quantiser_end(content: bytes, at: int) -> int:
