@@ -10,7 +10,7 @@ WITH_LARGE_LIBRARIES := $(addprefix tests/,compat dataflow labelled loading medi
 	cli/test_build.py cli/test_inspect.py cli/test_train.py containers/test_new_container.py pipeline/test_shuffle.py \
 	recipes/test_conformance.py recipes/test_tokens.py)
 UI_PORT ?= 8080
-FUZZ_SECONDS ?= 150
+FUZZ_SECONDS ?= 60
 COMPOSE ?= $(shell docker compose version >/dev/null 2>&1 && echo docker compose || echo docker-compose)
 
 .PHONY: setup demo demo-corpus ui up down test test-system test-long lint docs bench fuzz constraints
@@ -92,7 +92,11 @@ bench-%: setup
 
 bench-gpu_training bench-published_bert bench-published_objectives bench-loader: .venv/.reference-installed
 
-fuzz: $(addprefix fuzz-,sphere transcripts tables-text tables-json tables-binary integers filters words validate checks inspect)
+FUZZ_TARGETS := sphere transcripts tables-text tables-json tables-binary rows archives wikitext wiki html warc \
+	words clusters filters pii blocklist language fasttext byte-bpe unigram sentencepiece \
+	bert xlnet packed noised tapas labelled \
+	integers validate checks inspect arrayrecord arrayrecord-sealed megatron offsets dealing index
+fuzz: $(FUZZ_TARGETS:%=fuzz-%)
 
 fuzz-%: setup
 	$(INSTALL) --quiet --constraint constraints.txt --group fuzz

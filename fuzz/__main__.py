@@ -13,8 +13,7 @@ import atheris
 
 def main(name: str, place: str, *flags: str) -> None:
     folder = Path(place).absolute()
-    # Numba's cache does not tell checked code from unchecked.
-    os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(folder / "kernels"))
+    os.environ["NUMBA_BOUNDSCHECK"] = "1"
     logging.disable()
     from fuzz.targets import TARGETS
 
@@ -37,7 +36,7 @@ def main(name: str, place: str, *flags: str) -> None:
 
 
 def instrument() -> None:
-    """Only now, since Numba cannot compile instrumented code."""
+    """Instrument only this package, and not the libraries or the code that the targets compare it with."""
     for function in filter(inspect.isfunction, gc.get_objects()):
         if (function.__module__ or "").startswith("pretrain_ops."):
             atheris.instrument_func(function)

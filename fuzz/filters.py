@@ -2,21 +2,13 @@
 
 from pathlib import Path
 
-from fuzz.target import Target
+from fuzz.target import Target, texts_of
 from tests.curation.plain_filters import PIECES, check_kernels, words_in
-
-_BETWEEN_TEXTS = b"\xff"
 
 
 def quality_filters(folder: Path) -> Target:
-    """An odd first byte makes each later byte stand for a piece that some rule looks for."""
-
     def check(data: bytes) -> str:
-        parts = data[1:].split(_BETWEEN_TEXTS)
-        if sum(data[:1]) % 2:
-            texts = ["".join(PIECES[byte % len(PIECES)] for byte in part[:200]) for part in parts]
-        else:
-            texts = [part.decode(errors="ignore") for part in parts]
+        texts = texts_of(data, PIECES)
         check_kernels(texts)
         return f"{len(texts).bit_length()} bits of texts, {len(words_in(texts[0])).bit_length()} bits of words"
 

@@ -41,3 +41,19 @@ def words_and_signatures(folder: Path) -> Target:
 
     texts = ["The café's 3.50, or 1,2,3.\0\0a b a b a b", "今天天气很好。ภาษาไทย ひらがな", "e\u0301 ٢.5 😀£0 x\u00ady"]
     return Target([bytes([n]) + text.encode() for text in texts for n in (0, 1, 4)], check)
+
+
+def clusters(folder: Path) -> Target:
+    """Each two bytes of an input are a pair of duplicates. A cluster's root must be its earliest document."""
+
+    def check(data: bytes) -> str:
+        ones, others = np.frombuffer(data[: len(data) // 2 * 2], np.uint8).astype(np.int64).reshape(-1, 2).T % 64
+        parents, expected = np.arange(64), np.arange(64)
+        matching.join(parents, ones.copy(), others.copy())
+        for pair in zip(ones, others, strict=True):
+            earlier, later = sorted(expected[list(pair)])
+            expected[expected == later] = earlier
+        assert np.array_equal(matching.roots(parents), expected)
+        return f"{len(set(expected))} clusters"
+
+    return Target([bytes([5, 3, 9, 8, 8, 5])], check)

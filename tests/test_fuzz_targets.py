@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import pytest
 
 from fuzz.targets import TARGETS
@@ -13,3 +16,9 @@ def test_each_fuzz_target_still_takes_its_seeds(tmp_path):
         assert outcomes, name
         if name in ("validate", "checks"):
             assert all(outcome.endswith(": sound") for outcome in outcomes), outcomes
+
+
+@pytest.mark.system
+def test_make_fuzz_runs_every_target():
+    listed = re.search(r"FUZZ_TARGETS := ([^:]*)\nfuzz:", (Path(__file__).parents[1] / "Makefile").read_text())[1]
+    assert set(listed.split()) - {"\\"} == set(TARGETS)
