@@ -36,7 +36,7 @@ def dropped_problems(tally: Tally, limits: ValidationSettings) -> Iterator[str]:
         yield (
             f"{dropped:,} of {wanted:,} inputs ({dropped / wanted:.2%}) were dropped, above "
             f"validation.max_dropped_rate ({limits.max_dropped_rate:.2%}): {describe_left_out(tally.dropped)}. "
-            "Mend them, or raise that limit."
+            "Correct them, or raise that limit."
         )
 
 

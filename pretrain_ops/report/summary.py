@@ -1,7 +1,6 @@
 """`summary.json`: a build in a few figures. A history needs no more, and a manifest can be a hundred megabytes."""
 
 import json
-from collections import Counter
 from typing import Any, Self
 
 from pretrain_ops.progress import format_size, plural
@@ -36,14 +35,11 @@ class Summary(Stored):
 
     @classmethod
     def of(cls, manifest: Manifest, failure: str | None = None) -> Self:
-        records: Counter[str] = Counter()
-        for file in manifest.files:
-            records[file.split] += file.records
         text, tokenizer = manifest.tally.text, manifest.tokenizer
         return cls(
             build_id=manifest.build_id,
             created=manifest.created,
-            records=records,
+            records=manifest.records_by_split,
             bytes=sum(file.bytes for file in manifest.files),
             shards=len(manifest.shards),
             corpus_files=len(manifest.inputs),

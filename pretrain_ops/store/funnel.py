@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from pretrain_ops.progress import plural
+
 BINS_TO_ZERO, MOST_BINS = 20, 40
 
 
@@ -73,7 +75,7 @@ class StepCounts(_Counts):
         reached, dropped = self.reached.total(), self.dropped.total()
         by_reason = Counter({reason: rule.dropped for reason, rule in self.rules.items() if rule.dropped})
         reasons = ", ".join(f"{reason} {count:,}" for reason, count in by_reason.most_common(3))
-        said = f"{self.name} drops {dropped:,} of {reached:,} document(s) ({dropped / (reached or 1):.1%})"
+        said = f"{self.name} drops {dropped:,} of {plural(reached, 'document')} ({dropped / (reached or 1):.1%})"
         said += f": {reasons}{', ...' * (len(by_reason) > 3)}" if reasons else ""
         return said + (f"; it changes {self.changes}" if self.changed else "")
 

@@ -25,7 +25,7 @@ MOST_OCCASIONS = 100
 
 
 class Occasion(Stored):
-    """A run that published a build, or returned to it. A run that changes nothing is none."""
+    """A run that published a build, or returned to it. A run that changes nothing does not count."""
 
     at: str = Field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="microseconds"))
     reasons: list[str]

@@ -1,5 +1,6 @@
 """`manifest.json`: all that is known of a published build. `docs/formats.md` describes it."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -180,6 +181,13 @@ class Manifest(Stored):
     @property
     def weights(self) -> dict[str, float]:
         return {name: source.weight for name, source in self.sources.items() if source.weight}
+
+    @property
+    def records_by_split(self) -> Counter[str]:
+        records: Counter[str] = Counter()
+        for file in self.files:
+            records[file.split] += file.records
+        return records
 
     @property
     def stored_keys(self) -> set[str]:

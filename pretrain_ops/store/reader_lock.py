@@ -23,7 +23,7 @@ class ReaderLock:
         builds = files.parent(build.path)
         output = Output(files.parent(builds))
         try:
-            # A build that was copied out of its output has no gc to fear.
+            # A build that was copied out of its output is out of gc's reach.
             if files.base_name(builds) == "builds" and not builds.endswith("://builds") and _has_store(output):
                 stack.enter_context(files.lock(output.in_store("running", f"{build.id}-{secrets.token_hex(8)}.lock")))
                 wait_for_gc(output)

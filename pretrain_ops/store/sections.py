@@ -35,5 +35,5 @@ def read_section(location: str, number: int) -> list[memoryview]:
     content = files.read_bytes(location, start, end) if start < end < start + 2**32 else b""
     if xxhash.xxh3_64_intdigest(content) != checksum:
         files.remove(location + INDEX)
-        raise RunError(f"{location} was damaged. Run again, and it is made anew.")
+        raise RunError(f"{location} was damaged. Run again to rewrite it.")
     return msgspec.msgpack.decode(content, type=list[memoryview])

@@ -106,7 +106,7 @@ class WordPieceVocabulary(Tokenizer):
 
 @functools.lru_cache(maxsize=2)
 def encoder_for(vocabulary: WordPieceVocabulary, lower_case: bool, strip_accents: bool) -> WordPieceEncoder:
-    from pretrain_ops.tokenization.wordpiece import WordPieceEncoder  # It loads Numba.
+    from pretrain_ops.tokenization.wordpiece import WordPieceEncoder  # It imports NumPy.
 
     return WordPieceEncoder(vocabulary.ids, vocabulary.require([UNKNOWN])[UNKNOWN], lower_case, strip_accents)
 

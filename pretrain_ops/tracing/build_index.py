@@ -1,7 +1,7 @@
 """A build with its index: the way from records to documents, and back."""
 
 import functools
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
@@ -72,10 +72,7 @@ class BuildIndex(IndexedCorpus):
     @functools.cached_property
     def record_counts(self) -> dict[str, int]:
         """The number of records in each split that has any."""
-        counts: Counter[str] = Counter()
-        for file in self.manifest.files:
-            counts[file.split] += file.records
-        return dict(+counts)
+        return dict(+self.manifest.records_by_split)
 
     def records(
         self, split: str = "train", source: str | None = None, offset: int = 0, limit: int = 20

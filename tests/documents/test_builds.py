@@ -56,7 +56,7 @@ def test_what_is_not_text_is_reported_by_every_build_and_refused_if_named(projec
 def test_plain_text_among_rows_is_warned_of(project):
     result = build_of(project, {"a.jsonl": json_lines(DOCUMENTS), "notes.md": b"# About\n"})
 
-    assert "1 file(s) of rows and 1 of plain text" in result.err
+    assert "1 file of rows and 1 of plain text" in result.err
 
 
 def test_the_readme_of_a_data_set_of_rows_is_left_out_unless_it_is_named(project):
@@ -89,7 +89,7 @@ def test_documents_in_are_those_kept_plus_those_dropped_up_to_the_limit(project,
     result = build_of(project, files, "corpus.on_error=skip", "output=other")
     tally = manifest_of(result)["tally"]
     assert contents(result.json) == clean
-    assert "204 document(s): 200 kept, 3 dropped, 1 filtered out" in result.err
+    assert "204 documents: 200 kept, 3 dropped, 1 filtered out" in result.err
     assert tally["inputs"] == 204
     assert {reason: each["count"] for reason, each in tally["dropped"].items()} == {"invalid JSON": 3}
     assert tally["filtered"]["no text"]["count"] == 1

@@ -182,7 +182,7 @@ def test_mistakes_in_the_spec_or_the_tree_stop_it_early(project, monkeypatch):
     assert "tedlium takes no tokenizer" in refusal("tokenizer.path=a.model")
     assert "built-in trainer has models only for" in refusal("training={kind: builtin, steps: 1}")
     assert "holds no .stm file" in refusal("corpus.paths=corpus")
-    assert "0.txt is no .stm" in refusal("corpus.paths=[talks, corpus/0.txt]")
+    assert "0.txt is not a .stm" in refusal("corpus.paths=[talks, corpus/0.txt]")
     archive = pack(project.folder / "talks", project.folder / "talks.tgz")
     archive.write_bytes(archive.read_bytes()[:-100])
     assert "talks.tgz is a truncated or damaged" in refusal("corpus.paths=talks.tgz")

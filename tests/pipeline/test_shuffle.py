@@ -119,7 +119,7 @@ def test_only_lost_files_are_written_again(mix):
     record_files(first)[1].unlink()
 
     again = mix.on_spec("build")
-    assert "Shuffled one epoch: 1 file(s) written" in again.err
+    assert "Shuffled one epoch: 1 file written" in again.err
     assert (again.json["build_id"], contents(again.json)) == (first["build_id"], sound)
     assert stored(mix) | {lost: 0} == before | {lost: 0}
 

@@ -160,7 +160,7 @@ def test_a_file_that_two_sources_read_alike_is_warned_of(mix):
     configure(mix, one=ROWS, other=ROWS)
     result = mix.on_spec("build")
 
-    assert "Source other: 1 file(s) are in an earlier source too" in result.err
+    assert "Source other shares 1 file with an earlier source" in result.err
     assert result.json["sources"]["one"] == result.json["sources"]["other"]
 
 

@@ -109,7 +109,7 @@ def test_records_are_taken_from_the_whole_of_a_file_and_few_are_read_however_man
 def test_files_that_were_skipped_are_named(project):
     picture = project.folder / "corpus/picture.txt"
     picture.write_bytes(b"\x89PNG\r\n\x1a\n" + bytes(100))
-    assert re.search(rf"Skipped: [^|]+\|1 file\(s\)\|{picture}\|", report_of(project.build()).sections["Left out"])
+    assert re.search(rf"Skipped: [^|]+\|1 file\|{picture}\|", report_of(project.build()).sections["Left out"])
 
 
 def test_corpus_text_and_names_stay_text(project):

@@ -247,7 +247,7 @@ def test_two_processes_that_are_killed_and_resumed_end_with_the_losses_of_one_un
     threading.Thread(target=kill).start()
     killed = project.on_spec("train")
     ended.set()
-    assert (killed.status, "Another try goes on" in killed.err) == (1, True), killed.err
+    assert (killed.status, "A retry resumes" in killed.err) == (1, True), killed.err
     resumed = project.on_spec("train")
 
     assert "Resuming after step" in resumed.err

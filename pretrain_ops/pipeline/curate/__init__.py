@@ -1,4 +1,4 @@
 """The stage that filters, deduplicates and cleans the corpus."""
 
 CURATE_VERSION = 2
-"""Raise it when the same measures come to give other blocks or counts, or what is stored changes its form."""
+"""Raise it when the same measures would give other blocks or counts, or when a stored format changes."""

@@ -7,7 +7,6 @@
 Documents go by their number in the corpus's order. Each job leaves one file, and does nothing if that is there.
 """
 
-import importlib
 import itertools
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
@@ -61,9 +60,6 @@ class _RoundJob(Job[Done]):
 
     def __str__(self) -> str:
         return self.location
-
-    def warm_up(self) -> None:
-        importlib.import_module("pretrain_ops.curation.dedup.matching")
 
     def still_holds(self, result: Done) -> bool:
         return has_sections(self.files.result) or has_sections(self.location)

@@ -19,7 +19,7 @@ from pretrain_ops.pipeline.generate.rebuild_reasons import Causes, find_causes
 from pretrain_ops.pipeline.generate.shard_job import ShardJob, with_paths
 from pretrain_ops.pipeline.generate.unpack_media import unpack_again
 from pretrain_ops.pipeline.split.split_corpus import SplitCorpus, with_sound_text
-from pretrain_ops.progress import format_size
+from pretrain_ops.progress import format_size, plural
 from pretrain_ops.recipes.base import Part
 from pretrain_ops.recipes.protocols import HasFixedLayout
 from pretrain_ops.runners import runner_for
@@ -134,8 +134,9 @@ def _generate(spec: Spec, corpus: SplitCorpus, validates: bool) -> GeneratedReco
         store.note_validated(sound, {store.path(key): sidecars[key].fingerprint or "" for key in sound})
 
     files = _record_files(spec, survey, sidecars)
-    records, size = f"{sum(file.records for file in files):,}", format_size(sum(file.bytes for file in files))
-    logger.info("%s records, %s; %d shard(s) built, %d reused", records, size, counts.built, counts.reused)
+    records = plural(sum(file.records for file in files), "record")
+    size = format_size(sum(file.bytes for file in files))
+    logger.info("%s, %s; %s built, %d reused", records, size, plural(counts.built, "shard"), counts.reused)
     generated = GeneratedRecords(
         corpus=corpus,
         versions=survey.versions,

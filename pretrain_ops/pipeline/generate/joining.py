@@ -62,7 +62,7 @@ class JoinJob(RecordFileJob):
         except (UnreadableRecord, FileNotFoundError) as error:
             fault = str(error)
         self.output.shards.forget(given.key)
-        raise ValidationError(f"{path}: {fault}. Build again to have it written anew.")
+        raise ValidationError(f"{path}: {fault}. Build again to rewrite it.")
 
     @property
     def size(self) -> int:

@@ -1,11 +1,11 @@
 """Explaining a rebuild by how its inputs differ from those of the latest build."""
 
-import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pretrain_ops.pipeline.generate.file_changes import FileChanges
 from pretrain_ops.pipeline.generate.missing_records import ShardCounts, Survey
+from pretrain_ops.report.summary import shown
 from pretrain_ops.spec import Spec
 from pretrain_ops.store.latest import latest_description
 from pretrain_ops.store.manifest import DEFAULT_SOURCE, Manifest, curation_lists, source_blocks
@@ -128,8 +128,4 @@ def _reading_changes(before: Mapping[str, Any], now: Mapping[str, Any], prefix: 
 def _differences(before: Mapping[str, Any], now: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
     for name, value in now.items():
         if name in before and before[name] != value:
-            yield f"{prefix}{name} {_shown(before[name])} → {_shown(value)}"
-
-
-def _shown(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            yield f"{prefix}{name} {shown(before[name])} → {shown(value)}"

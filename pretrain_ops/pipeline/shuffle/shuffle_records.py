@@ -17,7 +17,7 @@ from pretrain_ops.pipeline.shuffle.epoch import Epoch, epoch_path
 from pretrain_ops.pipeline.shuffle.shuffle_job import ShuffleJob
 from pretrain_ops.pipeline.validate.source_summaries import summarise_sources
 from pretrain_ops.pipeline.validate.validate_records import check_new_files
-from pretrain_ops.progress import format_size
+from pretrain_ops.progress import format_size, plural
 from pretrain_ops.recipes.base import Part
 from pretrain_ops.runners import runner_for
 from pretrain_ops.runners.jobs import Work
@@ -100,6 +100,9 @@ def _write(spec: Spec, epoch: Epoch, jobs: Sequence[ShuffleJob]) -> dict[str, Si
         sidecars |= {job.key: sidecar for job, sidecar in zip(missing, written, strict=True)}
     size = format_size(sum(sidecars[job.key].bytes for job in missing))
     logger.info(
-        "Shuffled one epoch: %d file(s) written, %s, and %d reused", len(missing), size, len(jobs) - len(missing)
+        "Shuffled one epoch: %s written, %s, and %d reused",
+        plural(len(missing), "file"),
+        size,
+        len(jobs) - len(missing),
     )
     return sidecars

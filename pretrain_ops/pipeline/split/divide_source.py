@@ -64,11 +64,13 @@ def divide_items(
     for path in sorted(named_files(spec, listed)):
         if not path.lower().endswith(reader.suffixes) and not scans[path].blocks:
             raise InputError(
-                about(f"{path} is no {', '.join(reader.suffixes)} file, and no archive of such. Correct corpus.paths.")
+                about(
+                    f"{path} is not a {' or '.join(reader.suffixes)} file, or an archive of them. Correct corpus.paths."
+                )
             )
     notes = Notes.total([scans[file.path].notes for file in listed])
     if notes.skipped:
-        findings.info("%s", about(f"Passed over in archives: {describe_left_out(notes.skipped)}"))
+        findings.info("%s", about(f"Skipped in archives: {describe_left_out(notes.skipped)}"))
     if unread := (notes.documents if notes.documents.dropped else None):
         fix = "To keep them, unpack the archive and name its folder."
         findings.warning("%s", about(f"Dropped from archives: {describe_left_out(unread.dropped)}. {fix}"))
@@ -106,12 +108,12 @@ def _groups_of_split(
         if split and (path := next((block.path for block in blocks if block.path in named), None)):
             fix = "Leave it out of corpus.paths, or set `corpus.splits: none` to train on it."
             raise InputError(
-                f"{path} is of the {split} split, which is too small. {fix} Of that split: {error}"
+                f"{path} belongs to the {split} split, which is too small. {fix} In that split: {error}"
             ) from error
         if not spec.corpus.validation_fraction:
             raise
         said = f"too little in the {split or TRAIN} split. {'Raise' if split else 'Lower'} it"
-        raise InputError(f"{_fraction_leaves(spec)} {said}. Of that split: {error}") from error
+        raise InputError(f"{_fraction_leaves(spec)} {said}. In that split: {error}") from error
 
 
 def _groups(spec: Spec, tokenizer: TokenizerFile, blocks: list[Block]) -> list[Sequence[Block]]:

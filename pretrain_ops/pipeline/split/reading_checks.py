@@ -12,7 +12,7 @@ from pretrain_ops.documents.repeats import COPY, LINK
 from pretrain_ops.errors import InputError, ValidationError
 from pretrain_ops.pipeline.quality_thresholds import describe_left_out, rate_problems
 from pretrain_ops.pipeline.split.source_files import named_files, splits_by_name
-from pretrain_ops.progress import findings
+from pretrain_ops.progress import findings, plural
 from pretrain_ops.spec import Spec
 from pretrain_ops.store.tally import LeftOut
 
@@ -24,17 +24,17 @@ def judge_reading(spec: Spec, listed: Sequence[CorpusFile], notes: Notes, text_b
     skipped = {what: each for what, each in notes.skipped.items() if what not in repeats}
     _refuse_named_files(named_files(spec, listed), skipped)
     if skipped:
-        findings.warning("%s", about(f"Skipped what is no text to train on: {describe_left_out(skipped)}"))
+        findings.warning("%s", about(f"Skipped files that are not training text: {describe_left_out(skipped)}"))
     if repeats:
-        findings.warning("%s", about(f"Skipped what would repeat text: {describe_left_out(repeats)}"))
+        findings.warning("%s", about(f"Skipped files that repeat other files: {describe_left_out(repeats)}"))
     for warning in notes.warnings:
         findings.warning("%s", about(warning))
     if spec.recipe.reader():
         return
     if 0 < (plain := notes.formats["text"]) < notes.formats.total():
         mixed = (
-            f"corpus.paths matches {notes.formats.total() - plain} file(s) of rows and {plain} of plain text. If you "
-            "did not mean to train on both, narrow it to a glob like data/*.jsonl."
+            f"corpus.paths matches {plural(notes.formats.total() - plain, 'file')} of rows and {plain:,} of plain "
+            "text. If you did not mean to train on both, narrow it to a glob like data/*.jsonl."
         )
         findings.warning("%s", about(mixed))
     refuse_ambiguous_files(notes)
@@ -44,10 +44,10 @@ def judge_reading(spec: Spec, listed: Sequence[CorpusFile], notes: Notes, text_b
     tally = notes.documents
     kept = tally.kept + tally.curated
     dropped = sum(each.count for each in tally.dropped.values())
-    formats = ", ".join(f"{count:,} {name}" for name, count in sorted(notes.formats.items())) or "no"
+    formats = ", ".join(plural(count, f"{name} file") for name, count in sorted(notes.formats.items())) or "no files"
     filtered = f", {count:,} filtered out" if (count := tally.inputs - kept - dropped) else ""
-    counts = f"{tally.inputs:,} document(s): {kept:,} kept, {dropped:,} dropped{filtered}"
-    findings.info("%s", about(f"Read {formats} file(s) with {counts}"))
+    counts = f"{plural(tally.inputs, 'document')}: {kept:,} kept, {dropped:,} dropped{filtered}"
+    findings.info("%s", about(f"Read {formats} with {counts}"))
     if problems := list(map(about, rate_problems(Counter(), tally, spec.validation))):
         raise ValidationError("The corpus failed validation, and nothing was built.", problems)
 

@@ -17,6 +17,7 @@ from pretrain_ops.documents.readers.base import READERS, reader_for
 from pretrain_ops.documents.text import TextReader
 from pretrain_ops.errors import RunError, ValidationError
 from pretrain_ops.pipeline.split import SPLIT_VERSION
+from pretrain_ops.progress import plural
 from pretrain_ops.recipes import AnyRecipe
 from pretrain_ops.recipes.protocols import NamesDocuments
 from pretrain_ops.runners import runner_for, workers_can_read
@@ -81,7 +82,7 @@ class ScanJob(Job[Scans]):
 
     def __str__(self) -> str:
         others = len(self.listed) - 1
-        return self.listed[0].path + (f" and the {others:,} file(s) after it" if others else "")
+        return self.listed[0].path + (f" and the {plural(others, 'file')} after it" if others else "")
 
     def __call__(self) -> Scans:
         purged = load_purged(self.output) if self.text.is_for_curation else None

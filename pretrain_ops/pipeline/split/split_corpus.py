@@ -23,7 +23,7 @@ from pretrain_ops.pipeline.split.shard_cache import Division, KeptDivision
 from pretrain_ops.pipeline.split.source_files import list_source
 from pretrain_ops.pipeline.split.source_text import SourceText, source_text
 from pretrain_ops.pipeline.split.text_repair import Result, repairing_text
-from pretrain_ops.progress import findings, format_size
+from pretrain_ops.progress import findings, format_size, plural
 from pretrain_ops.recipes.base import Part, Recipe
 from pretrain_ops.recipes.preparation import Preparation, SourceFiles
 from pretrain_ops.sharding.items import ItemReader
@@ -150,7 +150,9 @@ def split_corpus(
             Output(spec.output), lambda: _split_text(spec, tokenizer, sources, curated), lambda: curate_again(given)
         )
     size = format_size(sum(file.bytes for file in corpus.inputs))
-    findings.info("Split %d file(s), %s, into %d shard(s)", len(corpus.inputs), size, len(corpus.shards))
+    findings.info(
+        "Split %s, %s, into %s", plural(len(corpus.inputs), "file"), size, plural(len(corpus.shards), "shard")
+    )
     return corpus
 
 
@@ -160,15 +162,15 @@ def with_sound_text(spec: Spec, corpus: SplitCorpus, work: Callable[[], Result])
 
 
 def _warn_of_shared_files(sources: Mapping[str, _Source]) -> None:
-    """No source depends on another, so each reads such a file. That is meant if they read it differently."""
+    """Warn of files that two sources read with the same settings. Sources are independent, so both read them."""
     first_readers: dict[object, str] = {}
     for name, (spec, listed) in sources.items() if len(sources) > 1 else ():
         reading = key_of(spec.corpus.text_settings())
         pairs = ((file, first_readers.setdefault((file.inode or file.path, reading), name)) for file in listed)
         if shared := [(file.url or file.path, other) for file, other in pairs if other != name and not file.left_out]:
             findings.warning(
-                "Source %s: %d file(s) are in an earlier source too, as %s is in %s. Their text is used in both.",
-                *(name, len(shared), *shared[0]),
+                "Source %s shares %s with an earlier source, such as %s with %s. Both sources use that text.",
+                *(name, plural(len(shared), "file"), *shared[0]),
             )
 
 
@@ -225,7 +227,7 @@ def _split_text(
     texts = _texts({name: source for name, source in sources.items() if name not in found}, ready)
     with_held_out = set() if spec.recipe.reader() else {name for name in texts if texts[name].blocks_of(VALIDATION)}
     if with_held_out:
-        from pretrain_ops.pipeline.split.leaks.removal import without_leaks  # It imports Numba.
+        from pretrain_ops.pipeline.split.leaks.removal import without_leaks  # Most builds hold nothing out.
 
         texts |= _texts({name: sources[name] for name in found}, ready)
         texts = without_leaks(spec, {name: source.spec for name, source in sources.items()}, texts)
@@ -240,7 +242,7 @@ def _split_text(
                 judge_reading(own, listed, division.notes, division.text_bytes)
         log_splits(own, listed, division.splits)
         if leaked := count_leaks(division.notes.documents):
-            said = f"Left {leaked:,} document(s) out of the validation split, since train has most of their text"
+            said = f"Left {plural(leaked, 'document')} out of the validation split, since train has most of their text"
             findings.info("%s", own.corpus.about(said))
         divided[name] = (
             division,

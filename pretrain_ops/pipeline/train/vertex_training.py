@@ -106,4 +106,4 @@ def _error_for_unfinished(jobs: Jobs, job: RemoteJob, request: Request, progress
         failure = Failure.load(request.failure_location)
         return failure.model_copy(update={"message": f"{summary}\n{failure.message}"}).error()
     reason = with_retries(lambda: jobs.error(job.id))
-    return RunError("\n".join(filter(None, [summary, reason, "Another try goes on from the last checkpoint."])))
+    return RunError("\n".join(filter(None, [summary, reason, "A retry resumes from the last checkpoint."])))

@@ -27,11 +27,8 @@ class BuildFacts(Stored):
     def of(cls, build: Build, manifest: Manifest) -> Self:
         located = list(zip(manifest.files, build.record_paths(manifest), strict=True))
         splits = {
-            split: SplitFacts(
-                records=sum(file.records for file in manifest.files if file.split == split),
-                files=[path for file, path in located if file.split == split],
-            )
-            for split in dict.fromkeys(file.split for file in manifest.files)
+            split: SplitFacts(records=records, files=[path for file, path in located if file.split == split])
+            for split, records in manifest.records_by_split.items()
         }
         return cls(
             splits=splits,

@@ -9,7 +9,7 @@ from typing import Any
 from pretrain_ops.documents import dates
 from pretrain_ops.pipeline.experiments import experiment_build
 from pretrain_ops.pipeline.split.split_corpus import SplitCorpus
-from pretrain_ops.progress import format_size
+from pretrain_ops.progress import format_size, plural
 from pretrain_ops.recipes import recipe_of
 from pretrain_ops.spec import Spec
 from pretrain_ops.storage import files
@@ -100,7 +100,7 @@ def _source_problems(
     if now < least * before and (is_comparable or _size(found) < least * _size(wanted)):
         yield (
             f"The corpus has shrunk by {1 - now / before:.0%} since build {previous.build_id}, from "
-            f"{format_size(before)} in {len(wanted):,} file(s) to {format_size(now)} in {len(found):,}. "
+            f"{format_size(before)} in {plural(len(wanted), 'file')} to {format_size(now)} in {len(found):,}. "
             f"That is above validation.max_shrink ({spec.validation.max_shrink:g}). Restore the corpus, or accept it "
             "once with `pretrain-ops build SPEC --set validation.max_shrink=1`."
         )

@@ -184,7 +184,7 @@ def check_new_files(spec: Spec, generated: GeneratedRecords, fingerprints: Mappi
     if checked.problems:
         raise ValidationError(
             "The records failed validation, and nothing was published. "
-            "Build again, from generate_tfrecords on, to have the damaged files written anew.",
+            "Build again, from generate_tfrecords on, to rewrite the damaged files.",
             checked.problems,
         )
     return counts | sound

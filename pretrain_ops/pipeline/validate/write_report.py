@@ -35,7 +35,7 @@ def log_accounts(recipe: Recipe, tally: Tally, counts: Mapping[str, int], is_cur
 
 
 def write_report(spec: Spec, manifest: Manifest, occasions: Sequence[Occasion]) -> None:
-    """Write the report of a build that has passed, unless it has one and this run adds nothing to its story."""
+    """Write the report of a build that has passed, unless it has one and its history is unchanged."""
     output = Output(spec.output)
     build = output.build(manifest.build_id)
     if build.is_published() and _has_whole_report(build.path) and occasions == occasions_of(output, build):

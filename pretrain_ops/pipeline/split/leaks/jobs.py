@@ -17,6 +17,7 @@ from pretrain_ops.curation.dedup.words import Hashed, with_exact_numbers, words_
 from pretrain_ops.documents.document import Document
 from pretrain_ops.documents.ids import id_of
 from pretrain_ops.kernels import UInt64s
+from pretrain_ops.progress import plural
 from pretrain_ops.runners.jobs import Job
 from pretrain_ops.sharding.blocks import Block
 from pretrain_ops.sharding.shard_text import documents_of
@@ -103,7 +104,7 @@ class _OverBlocks(Stored):
     output: Output
 
     def __str__(self) -> str:
-        return f"{len(self.blocks):,} block(s) of {self.blocks[0].block.path} and other files"
+        return f"{plural(len(self.blocks), 'block')}, starting in {self.blocks[0].block.path}"
 
     @property
     def size(self) -> int:

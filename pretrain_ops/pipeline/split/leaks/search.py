@@ -17,6 +17,7 @@ from pretrain_ops.curation.dedup.words import Hashed
 from pretrain_ops.kernels import Flags, Int64s, UInt64s
 from pretrain_ops.pipeline.split.leaks import NGRAMS_IN_TRAIN, SEARCHED, SIMILAR_TO_TRAIN, jobs
 from pretrain_ops.pipeline.split.leaks.jobs import Evidence, TrainBlock, TrainDocument
+from pretrain_ops.progress import plural
 from pretrain_ops.runners import runner_for
 from pretrain_ops.runners.jobs import Result, Work
 from pretrain_ops.runners.local import LocalRunner
@@ -31,7 +32,7 @@ logger = logging.getLogger(__name__)
 
 BYTES_IN_A_JOB = 8 << 20
 BYTES_FOR_A_CLUSTER = 1 << 30
-"""Less than this is done here, sooner than a cluster's job would start."""
+"""Less text than this is searched on this machine, which finishes before a cluster's job would start."""
 
 
 class Leak(NamedTuple):
@@ -109,8 +110,8 @@ class _Comparison:
         work = [jobs.CompareJob(blocks=each, held_out=self._location, output=self._output) for each in _batches(chosen)]
         found = [self.before, *_run(self._spec, Work("Comparing held-out documents", "jobs", work, step="compare"))]
         logger.info(
-            "Checked the validation split for copies in train: %d suspect(s); %d of %d train block(s) were read",
-            *(len(self._keys), len(chosen), len(self._train)),
+            "Checked the validation split for copies in train: %s; read %d of %s",
+            *(plural(len(self._keys), "suspect"), len(chosen), plural(len(self._train), "train block")),
         )
         documents, holders = self._least_holders(found)
         pairs = (pair for each in found for pair in each.similar.items() if pair[1][0].block in self._train)
