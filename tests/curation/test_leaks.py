@@ -83,7 +83,7 @@ def test_a_new_file_makes_it_read_no_old_text_even_after_gc(held_out):
 
     result = held_out.on_spec("build")
 
-    assert "were read" not in unchanged.err
+    assert "train block" not in unchanged.err
     assert f"Left {len(originals(first))} documents out of the validation split" in unchanged.err
     assert re.search(r"; read 0 of \d\d train block", result.err), result.err
     assert samples
