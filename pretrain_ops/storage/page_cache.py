@@ -43,11 +43,20 @@ def release_soon(path: str) -> None:
 def release(path: str) -> None:
     try:
         with open(path, "rb") as file:
-            os.fdatasync(file.fileno())
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            if _sync_or_remove(file.fileno(), path):
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    except OSError as error:  # Releasing only saves memory, and these faults say nothing about the file's content.
+        logger.debug("%s was not released from the page cache: %s.", path, error.strerror)
+
+
+def _sync_or_remove(descriptor: int, path: str) -> bool:
+    try:
+        os.fdatasync(descriptor)
     except OSError as error:
         logger.warning("%s could not be written to the disk (%s), so it is removed.", path, error.strerror)
         Path(path).unlink(missing_ok=True)
+        return False
+    return True
 
 
 @functools.cache

@@ -40,6 +40,14 @@ def test_a_fault_with_another_file_keeps_that_files_name(tmp_path):
         write_then_raise(str(tmp_path / "records"), OSError(errno.EACCES, "Permission denied", "corpus.txt"))
 
 
+def test_a_folder_that_cannot_be_read_is_not_listed_as_empty(tmp_path, monkeypatch):
+    (closed := tmp_path / "closed").mkdir()
+    scandir, refuse = os.scandir, failing_with(errno.EACCES)
+    monkeypatch.setattr(os, "scandir", lambda path: (refuse if path == str(closed) else scandir)(path))
+    with pytest.raises(PermissionError):
+        list(store_for(str(tmp_path)).list(str(tmp_path), recursive=True))
+
+
 def test_a_link_is_hard_or_else_a_copy(tmp_path, monkeypatch):
     source, hard, copy = (tmp_path / name for name in ("source", "hard", "copy"))
     source.write_bytes(b"records")

@@ -35,3 +35,16 @@ def test_a_file_that_the_disk_refuses_is_removed(tmp_path, monkeypatch, caplog):
     page_cache.release(str(path))
 
     assert (path.exists(), "Input/output error" in caplog.text) == (False, True)
+
+
+def test_a_file_that_cannot_be_released_is_kept_without_a_warning(tmp_path, monkeypatch, caplog):
+    def refuse(*_):
+        raise OSError(errno.EINVAL, os.strerror(errno.EINVAL))
+
+    (path := tmp_path / "file").write_bytes(b"records")
+    monkeypatch.setattr(os, "posix_fadvise", refuse)
+
+    page_cache.release(str(path))
+    page_cache.release(str(tmp_path / "deleted meanwhile"))
+
+    assert (path.read_bytes(), "removed" in caplog.text) == (b"records", False)
