@@ -3,8 +3,9 @@
 import time
 
 from pretrain_ops.pipeline.generate.estimate import Estimate, disk_shortage, estimate_build, free_bytes
-from pretrain_ops.pipeline.generate.missing_records import ShardCounts, survey_store
+from pretrain_ops.pipeline.generate.missing_records import survey_store
 from pretrain_ops.pipeline.generate.rebuild_reasons import find_causes
+from pretrain_ops.pipeline.generate.shard_counts import ShardCounts
 from pretrain_ops.pipeline.shuffle.estimate import shuffle_bytes
 from pretrain_ops.pipeline.split.split_corpus import SplitCorpus, with_sound_text
 from pretrain_ops.pipeline.validate.corpus_size_check import shrink_baselines, shrink_problems

@@ -14,8 +14,9 @@ from pretrain_ops.pipeline.curate.result import CuratedCorpus
 from pretrain_ops.pipeline.experiments import settings_key
 from pretrain_ops.pipeline.generate.dropped_table import TABLE_VERSION
 from pretrain_ops.pipeline.generate.generate_tfrecords import GeneratedRecords
-from pretrain_ops.pipeline.generate.missing_records import ShardCounts, record_versions
+from pretrain_ops.pipeline.generate.missing_records import record_versions
 from pretrain_ops.pipeline.generate.rebuild_reasons import Causes
+from pretrain_ops.pipeline.generate.shard_counts import ShardCounts
 from pretrain_ops.pipeline.split.scans import scans_folder
 from pretrain_ops.pipeline.split.split_corpus import SplitCorpus, list_sources
 from pretrain_ops.pipeline.stage import BuildStage, Run

@@ -14,7 +14,6 @@ from pretrain_ops.store.latest import mend_latest
 from pretrain_ops.store.output import Build
 from pretrain_ops.store.output_locks import using
 from pretrain_ops.store.status import TaskName, showing_status
-from pretrain_ops.training import check_training
 
 
 def run_task(
@@ -27,7 +26,10 @@ def run_task(
 ) -> dict[str, Any]:
     """Run one stage, and return the task's XCom."""
     check_runner(spec)
-    check_training(spec, is_experiment)
+    if spec.training:
+        from pretrain_ops.training import check_training  # The trainers take a while to import.
+
+        check_training(spec, is_experiment)
     stage, parent = stage_named(task_id), supervisor.get()
     task = Task(labels=parent.labels if parent else None, is_in_dag_run=upstream != "last", is_retry=is_rerun)
     run = Run(spec, is_experiment, validates_early=True, task=task)

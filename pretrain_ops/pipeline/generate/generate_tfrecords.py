@@ -14,8 +14,9 @@ from pretrain_ops.pipeline.generate.estimate import check_disk, disk_shortage
 from pretrain_ops.pipeline.generate.indexing import document_list_keys, unindexed_shards
 from pretrain_ops.pipeline.generate.joining import Input, JoinJob, groups_to_join, joined_key
 from pretrain_ops.pipeline.generate.left_out import left_out_by_recipe
-from pretrain_ops.pipeline.generate.missing_records import ShardCounts, Survey, survey_store
+from pretrain_ops.pipeline.generate.missing_records import Survey, survey_store
 from pretrain_ops.pipeline.generate.rebuild_reasons import Causes, find_causes
+from pretrain_ops.pipeline.generate.shard_counts import ShardCounts
 from pretrain_ops.pipeline.generate.shard_job import ShardJob, with_paths
 from pretrain_ops.pipeline.generate.unpack_media import unpack_again
 from pretrain_ops.pipeline.split.split_corpus import SplitCorpus, with_sound_text

@@ -5,29 +5,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from pretrain_ops.containers import container_for
+from pretrain_ops.pipeline.generate.shard_counts import ShardCounts
 from pretrain_ops.pipeline.split.split_corpus import SplitCorpus
 from pretrain_ops.recipes.base import Part
 from pretrain_ops.recipes.protocols import NamesDocuments
-from pretrain_ops.runners.remote.supervision import supervisor
 from pretrain_ops.spec import Spec
 from pretrain_ops.store.keys import key_of
 from pretrain_ops.store.manifest import TokenizerFile
 from pretrain_ops.store.output import Output
 from pretrain_ops.store.shards import SIDECAR_VERSION, Sidecar, stored_key
-from pretrain_ops.store.stored import Stored
 from pretrain_ops.tokenization.loading import load_stored
-
-
-class ShardCounts(Stored):
-    total: int
-    built: int
-    reused: int
-
-    def with_awaited_job(self) -> "ShardCounts":
-        """Count an awaited Dataflow job's shards as built. A task that goes on after it finds them in the store."""
-        parent = supervisor.get()
-        built = max(self.built, parent.awaited.size if parent and parent.awaited else 0)
-        return ShardCounts(total=self.total, built=built, reused=self.total - built)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pretrain_ops.pipeline.generate.file_changes import FileChanges
-from pretrain_ops.pipeline.generate.missing_records import ShardCounts, Survey
+from pretrain_ops.pipeline.generate.missing_records import Survey
+from pretrain_ops.pipeline.generate.shard_counts import ShardCounts
 from pretrain_ops.report.summary import shown
 from pretrain_ops.spec import Spec
 from pretrain_ops.store.latest import latest_description

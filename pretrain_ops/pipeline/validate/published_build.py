@@ -1,6 +1,6 @@
 """The result of `validate_records`. It stands apart so that a task can name it without loading the kernels."""
 
-from pretrain_ops.pipeline.generate.missing_records import ShardCounts
+from pretrain_ops.pipeline.generate.shard_counts import ShardCounts
 from pretrain_ops.store.stored import Stored
 
 
