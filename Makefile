@@ -83,7 +83,8 @@ lint: setup
 docs: setup
 	$(BIN)/python -m docs.write_reference
 
-BENCHMARKS := startup xlnet bert tapas packed tokens media floor scale corpus curation dedup rebuilds readers loader tracing
+BENCHMARKS := startup xlnet bert tapas packed tokens media floor scale dag corpus curation dedup crawl \
+	rebuilds readers loader tracing
 bench:
 	$(MAKE) --keep-going $(BENCHMARKS:%=bench-%)
 

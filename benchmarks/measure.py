@@ -17,7 +17,7 @@ _STARTER = """
 import os, sys
 _, status, usage = os.wait4(os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ), 0)
 with open(sys.argv[1], "w") as report:
-    print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss, file=report)
+    print(usage.ru_utime, usage.ru_stime, usage.ru_maxrss, file=report)
 sys.exit(status != 0)
 """
 
@@ -29,6 +29,7 @@ class Cost(NamedTuple):
     peak_bytes: int
     """The resident memory of the largest single process."""
     output: str
+    system_seconds: float
 
 
 def measure(command: Sequence[str | Path], environment: dict[str, str] | None = None) -> Cost:
@@ -43,5 +44,5 @@ def measure(command: Sequence[str | Path], environment: dict[str, str] | None = 
         wall_seconds = time.perf_counter() - started
         if done.returncode:
             raise RuntimeError(f"{command} failed:\n{done.stderr}")
-        cpu_seconds, peak_kibibytes = report.read().split()
-        return Cost(float(cpu_seconds), wall_seconds, int(peak_kibibytes) * 1024, done.stdout)
+        user, system, peak_kibibytes = map(float, report.read().split())
+        return Cost(user + system, wall_seconds, int(peak_kibibytes) * 1024, done.stdout, system)

@@ -13,8 +13,9 @@ from benchmarks.measure import MB, Cost, measure
 from benchmarks.tables import print_table
 
 PLAN_ERROR = 0.25
-QUIET_SECONDS, QUIET_SECONDS_FOR_MANY_FILES = 2, 10
-MANY = 100_000
+QUIET_SECONDS = 2
+FOR_MANY_FILES, FOR_MANY_SHARDS = (10, 300 * MB), (5, 500 * MB)
+"""The most seconds and memory that a build with no change may take."""
 
 Command = Callable[[str], Cost]
 
@@ -48,24 +49,39 @@ def plans(corpus: Path, tokenizers: dict[str, Path]) -> bool:
     return met
 
 
-def many_files(lines: list[bytes], tokenizer: Path) -> bool:
-    with tempfile.TemporaryDirectory() as folder:
-        for number in range(MANY):
-            path = Path(folder, "corpus", str(number // 1000), f"{number}.txt")
+def many_files(lines: list[bytes], folder: Path, arguments: argparse.Namespace) -> bool:
+    if not (corpus := folder / "corpus").exists():
+        for number in range(arguments.count):
+            path = corpus / str(number // 1000) / f"{number}.txt"
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(b"%d. %b\n" % (number, lines[number % len(lines)]))
-        run = project(Path(folder), Path(folder, "corpus"), tokenizer, {"kind": "packed"})
-        costs = {"first build": run("build"), "no change": run("build")}
-    _print_costs(f"{MANY:,} files", costs)
-    return costs["no change"].wall_seconds < QUIET_SECONDS_FOR_MANY_FILES
+    run = project(folder, corpus, arguments.spiece, {"kind": "packed"})
+    costs = _builds(run, folder, arguments.repeats)
+    _print_costs(f"{sum(1 for _ in corpus.rglob('*.txt')):,} files", costs)
+    return _is_within(costs["no change"], *FOR_MANY_FILES)
 
 
-def many_shards(lines: list[bytes], tokenizer: Path) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        corpora.write_copies([line + b"\n\n" for line in lines], Path(folder, "corpus"), MANY * 1100)
-        run = project(Path(folder), Path(folder, "corpus"), tokenizer, {"kind": "packed", "seq_len": 64}, 0.001)
-        costs = {"plan": run("plan"), "first build": run("build"), "no change": run("build"), "gc": run("gc")}
-    _print_costs(f"{json.loads(costs['plan'].output)['shards']['total']:,} shards", costs)
+def many_shards(lines: list[bytes], folder: Path, arguments: argparse.Namespace) -> bool:
+    if not (corpus := folder / "corpus").exists():
+        corpora.write_copies([line + b"\n\n" for line in lines], corpus, arguments.count * 1100)
+    run = project(folder, corpus, arguments.spiece, {"kind": "packed", "seq_len": 64}, 0.001)
+    costs = _builds(run, folder, arguments.repeats)
+    if arguments.with_gc:
+        costs |= {"plan": run("plan"), "gc": run("gc")}
+    _print_costs(f"{json.loads(costs['no change'].output)['shards']['total']:,} shards", costs)
+    return _is_within(costs["no change"], *FOR_MANY_SHARDS)
+
+
+def _builds(run: Command, folder: Path, repeats: int) -> dict[str, Cost]:
+    first = "build on the kept output" if (folder / "out").exists() else "first build"
+    costs = {first: run("build")}
+    quiet = sorted((run("build") for _ in range(repeats)), key=lambda cost: cost.wall_seconds)
+    return costs | {"no change": quiet[len(quiet) // 2]}
+
+
+def _is_within(cost: Cost, seconds: float, peak_bytes: int) -> bool:
+    print(f"The limits with no change are {seconds} s and {peak_bytes // MB} MB.\n")
+    return cost.wall_seconds <= seconds and cost.peak_bytes <= peak_bytes
 
 
 def _print_costs(title: str, costs: dict[str, Cost]) -> None:
@@ -85,6 +101,10 @@ def main() -> int:
     parser.add_argument(
         "--cases", nargs="+", choices=("plans", "files", "shards"), default=("plans", "files", "shards")
     )
+    parser.add_argument("--count", type=int, default=100_000, help="the number of files, and the fewest shards")
+    parser.add_argument("--repeats", type=int, default=3, help="of the build with no change")
+    parser.add_argument("--with-gc", action="store_true", help="also time `plan` and `gc` on the shards")
+    parser.add_argument("--keep", type=Path, help="a folder that keeps those corpora and outputs for the next run")
     arguments = parser.parse_args()
     lines = [line for text in corpora.read_documents(arguments.corpus) for line in text.splitlines() if line]
     met = True
@@ -92,10 +112,10 @@ def main() -> int:
         met &= plans(
             arguments.corpus, {"xlnet": arguments.spiece, "bert": arguments.wordpiece, "packed": arguments.spiece}
         )
-    if "files" in arguments.cases:
-        met &= many_files(lines, arguments.spiece)
-    if "shards" in arguments.cases:
-        many_shards(lines, arguments.spiece)
+    for name, case in {"files": many_files, "shards": many_shards}.items():
+        if name in arguments.cases:
+            with tempfile.TemporaryDirectory() as temporary:
+                met &= case(lines, Path(arguments.keep or temporary, name), arguments)
     return 0 if met else 1
 
 
