@@ -64,6 +64,11 @@ def compress(code: Emitter, lanes: Lanes, chosen: int) -> Lanes:
 
 
 @intrinsic
+def backwards(code: Emitter, lanes: Lanes) -> Lanes:
+    return code.builder.shuffle_vector(lanes, lanes, LANES_IN_LLVM(list(range(LANES))[::-1]))
+
+
+@intrinsic
 def load(code: Emitter, array: Any, at: int) -> Lanes:
     """Read eight items of an array of bytes or of 32-bit integers. The caller keeps to the bounds."""
     items = ir.VectorType(code.item_type(array), LANES)

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pretrain_ops.kernels import UInt32s, helper, inline
-from pretrain_ops.kernels.bits import leading_zeros
-from pretrain_ops.kernels.lanes import LANES, load, store
+from pretrain_ops.kernels.bits import leading_zeros, trailing_zeros
+from pretrain_ops.kernels.lanes import LANES, load, set_lanes, store
 
 WORDS, _LAG = 624, 397
 _PLACE, _OUTPUTS = WORDS, WORDS + 1
@@ -148,14 +148,14 @@ def numpy_below(state: UInt32s, bound: int) -> int:
     if bound == 1:
         return 0
     mask = (1 << 64 - leading_zeros(bound - 1)) - 1
-    # Up to three refused draws are skipped without a branch, which the processor could not predict.
+    # Eight draws are tried at once, since the processor could not predict which is the first to be accepted.
     place = state[_PLACE] + 0
-    if place + 3 <= WORDS:
-        skipped, is_refused = 0, 1
-        for offset in range(3):
-            is_refused &= _output_at(state, place + offset) & mask >= bound
-            skipped += is_refused
-        state[_PLACE] = place + skipped
+    if place + LANES <= WORDS and bound < 1 << 31:
+        accepted = set_lanes(load(state, _OUTPUTS + place) & mask < bound)
+        if accepted:
+            place += trailing_zeros(accepted)
+            state[_PLACE] = place + 1
+            return _output_at(state, place) & mask
     while True:
         value = _output(state) & mask
         if value < bound:

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pretrain_ops.kernels import Flags, Int32s, Int32Table, Int64s, Int64Table, UInt32s, helper, inline, kernel
+from pretrain_ops.kernels.lanes import LANES, backwards, count_from, load, repeated, store
 from pretrain_ops.recipes.mersenne import from_numpy, from_python, numpy_below, python_below, real, real_bits
 from pretrain_ops.recipes.origins import Origins
 from pretrain_ops.recipes.xlnet.settings import CLS, MARKERS, SEP, XLNetSettings
@@ -35,7 +36,7 @@ _BEYOND = 1 << 62  # The last boundary, which ends every search.
 
 
 class Layout(NamedTuple):
-    """A shard's strips, end to end. For backward rows, the whole of that follows again, reversed."""
+    """A shard's strips, end to end. For backward rows, the places after them stand for the same tokens in reverse."""
 
     files: list[slice]
     tokens: Int32s
@@ -69,27 +70,27 @@ def sample_pass(
     _, tokens, boundaries, signposts, remainder = last_layout[0]
     rows = settings.rows()
     row_starts = np.array([2 * used - (strip + 1) * width if back else strip * width for strip, back in rows], np.int64)
-    backward = np.array([back for _, back in rows])
 
     columns = 4 * settings.seq_len + 1
     batches = max(1, TABLE_VALUES // (columns * len(rows)))
     table = np.empty((batches * len(rows), columns), np.int32)
-    masking = starts_word, settings.predictions, settings.mask_alpha, settings.mask_beta
+    marks = np.empty(settings.half + LANES, np.int32)
+    masking = starts_word, settings.predictions, settings.mask_alpha, settings.mask_beta, marks
     held, records = np.empty((width // settings.half * len(rows) + len(table), 4), np.int64), 0
     for offset in range(0, width, batches * settings.half):
-        place = row_starts, backward, width, offset
+        place = row_starts, width, offset
         count = _fill_batches(tokens, boundaries, signposts, *place, *masking, *generators, table, held[records:])
         records += count
         if count:
             yield Rows(table[:count])
         if count < len(table):
             break
-    # A span past the end of the strips is in their reversed copy.
+    # A span past the end of the strips stands for its mirror image.
     written = held[:records].reshape(-1, 2)
     written = np.where(written[:, :1] < used, written, 2 * used - written[:, ::-1])
     origins.place_documents(_moved(stream.documents, spans))
     origins.add_records(written, spans_per_record=2)
-    return np.concatenate([*_outside(tokens[:used], written), remainder])
+    return np.concatenate([*_outside(tokens, written), remainder])
 
 
 def _moved(documents: Int64Table, files: list[slice]) -> Int64Table:
@@ -108,25 +109,24 @@ def _outside(tokens: Int32s, spans: Int64Table) -> list[Int32s]:
 
 def _laid_out(stream: Stream, spans: list[slice], used: int, and_back: bool) -> Layout:
     """Join these files, and keep their first `used` tokens."""
-    tokens, parts, size = np.empty(len(stream.tokens) + used * and_back, np.int32), [], 0
+    parts, size = [], 0
     for span in spans:
         first, end = np.searchsorted(stream.sentence_starts, (span.start, span.stop))
         parts.append(stream.sentence_starts[first:end] + (size - span.start))
-        tokens[size : size + span.stop - span.start] = stream.tokens[span]
         size += span.stop - span.start
+    tokens = stream.tokens if spans == stream.files else np.concatenate([stream.tokens[span] for span in spans])
     boundaries = np.concatenate(parts)
     boundaries = boundaries[: np.searchsorted(boundaries, used)]
-    remainder = tokens[used:size].copy()
     if and_back:
-        tokens[used : 2 * used] = tokens[:used][::-1]
         boundaries = np.concatenate([boundaries, 2 * used - boundaries[::-1]])
-    signposts = np.searchsorted(boundaries, np.arange(0, len(tokens), _SIGNPOST_TOKENS))
-    return Layout(spans, tokens, np.append(boundaries, _BEYOND), signposts, remainder)
+    signposts = np.searchsorted(boundaries, np.arange(0, used * (1 + and_back), _SIGNPOST_TOKENS))
+    return Layout(spans, tokens[:used], np.append(boundaries, _BEYOND), signposts, tokens[used:])
 
 
 @inline
-def _prefetch(tokens: Int32s, start: int, end: int) -> None:
-    for at in range(start, end + _CACHE_LINE, _CACHE_LINE):
+def _prefetch(tokens: Int32s, mirror: int, start: int, end: int) -> None:
+    first = mirror - end if mirror else start
+    for at in range(first, first + end - start + _CACHE_LINE, _CACHE_LINE):
         prefetch(tokens, at)
 
 
@@ -164,11 +164,13 @@ def _choose_pair(
 
 @helper
 def _mask_half(
-    record: Int32s, origin: int, step: int, goal: int, starts_word: Flags, alpha: int, beta: int, numpy: UInt32s
+    half: Int32s, is_backward: bool, goal: int, starts_word: Flags, alpha: int, beta: int, numpy: UInt32s, marks: Int32s
 ) -> None:
-    """Mask `goal` of the tokens in the half that starts at `origin` and goes in the direction of `step`."""
-    size = len(record) >> 3
-    mask_origin, cursor, marked = origin + 2 * size, 0, 0
+    """Mark `goal` of the tokens in half a record. The marks are in the text's order, even if the row is backward."""
+    size, cursor, marked = len(half), 0, 0
+    origin, step = (size - 1, -1) if is_backward else (0, 1)
+    for at in range(0, size, LANES):
+        store(marks, at, repeated(0))
     while cursor < size and marked < goal:
         draw, span = real_bits(numpy), 1
         for index in range(_LONGEST_SPAN - 1):
@@ -181,27 +183,34 @@ def _mask_half(
         if start + _SURE_STEPS < size:
             at, is_inside = origin + step * start, 1
             for index in range(_SURE_STEPS):
-                is_inside &= 1 - starts_word[np.uint32(record[np.uint64(at + step * index)])]
+                is_inside &= 1 - starts_word[np.uint32(half[np.uint64(at + step * index)])]
                 start += is_inside
-        while start < size and not starts_word[np.uint32(record[np.uint64(origin + step * start)])]:
+        while start < size and not starts_word[np.uint32(half[np.uint64(origin + step * start)])]:
             start += 1
         if start + span >= size:
             break
-        for index in range(_LONGEST_SPAN):  # Always as many steps, since a span's length cannot be predicted.
-            record[np.uint64(mask_origin + step * (start + min(index, span - 1)))] = 1
+        store(marks, start, (count_from(0) < span) & 1)
         marked += span
         cursor = start + span + context - gap
     while marked < goal:
-        place = np.uint64(mask_origin + step * numpy_below(numpy, size))
-        marked += 1 - record[place]
-        record[place] = 1
+        place = np.uint64(numpy_below(numpy, size))
+        marked += 1 - marks[place]
+        marks[place] = 1
 
 
 @helper
-def _copy(tokens: Int32s, start: int, end: int, record: Int32s, at: int) -> None:
-    # Numba's slice assignment is far slower than a loop that needs no check for negative indexes.
-    for index in range(end - start):
-        record[np.uint64(at + index)] = tokens[np.uint64(start + index)]
+def _copy(source: Int32s, mirror: int, start: int, size: int, record: Int32s, at: int) -> None:
+    """Copy the items from `start` on. With a `mirror`, place `i` stands for item `mirror - 1 - i`."""
+    last = size - LANES  # The last step overlaps the one before.
+    if last < 0:
+        for index in range(size):
+            record[np.uint64(at + index)] = source[np.uint64(mirror - 1 - start - index if mirror else start + index)]
+    elif mirror:
+        for index in range(0, size, LANES):
+            store(record, at + min(index, last), backwards(load(source, mirror - LANES - start - min(index, last))))
+    else:
+        for index in range(0, size, LANES):
+            store(record, at + min(index, last), load(source, start + min(index, last)))
 
 
 @kernel
@@ -210,13 +219,13 @@ def _fill_batches(
     boundaries: Int64s,
     signposts: Int64s,
     row_starts: Int64s,
-    backward: Flags,
     width: int,
     offset: int,
     starts_word: Flags,
     num_predict: int,
     alpha: int,
     beta: int,
+    marks: Int32s,
     python: UInt32s,
     numpy: UInt32s,
     table: Int32Table,
@@ -241,21 +250,24 @@ def _fill_batches(
         held[number, 0], held[number, 1], held[number, 2], held[number, 3] = start, a_end, b_start, b_end
 
         # B arrives from memory while the first half is masked, and the next record's tokens after that.
-        _prefetch(tokens, b_start, b_end)
-        record, sep = table[number], a_end - start
-        _copy(tokens, start, a_end, record, 0)
-        _copy(tokens, start + 1, a_end + 1, record, 2 * seq_len)
-        for at in range(seq_len):
-            record[np.uint64(seq_len + at)] = 0
-            record[np.uint64(3 * seq_len + at)] = np.int32(at) > np.int32(sep)
-        origin, step = (half - 1) * backward[index], 1 - 2 * backward[index]
-        _mask_half(record, origin, step, num_predict - num_predict // 2, starts_word, alpha, beta, numpy)
+        is_backward = row >= len(tokens)
+        mirror, record, sep = 2 * len(tokens) * is_backward, table[number], a_end - start
+        _prefetch(tokens, mirror, b_start, b_end)
+        _copy(tokens, mirror, start, sep, record, 0)
+        _copy(tokens, mirror, start + 1, sep, record, 2 * seq_len)
+        for at in range(0, seq_len, LANES):
+            place = min(at, seq_len - LANES)
+            store(record, 3 * seq_len + place, (count_from(place) > sep) & 1)
+        goal = num_predict - num_predict // 2
+        _mask_half(record[:half], is_backward, goal, starts_word, alpha, beta, numpy, marks)
+        _copy(marks, half * is_backward, 0, half, record, seq_len)
 
-        _prefetch(tokens, start + seq_len, start + seq_len + half)
-        _copy(tokens, b_start, b_end, record, sep + 1)
-        _copy(tokens, b_start, b_end + 1, record, 2 * seq_len + sep)
+        _prefetch(tokens, mirror, start + seq_len, start + seq_len + half)
+        _copy(tokens, mirror, b_start, b_end - b_start, record, sep + 1)
+        _copy(tokens, mirror, b_start, b_end - b_start + 1, record, 2 * seq_len + sep)
         record[sep], record[seq_len - 2], record[seq_len - 1] = SEP, SEP, CLS
         record[3 * seq_len - 2], record[3 * seq_len - 1] = CLS, CLS
         record[4 * seq_len - 1], record[4 * seq_len] = 2, label
-        _mask_half(record, origin + half, step, num_predict // 2, starts_word, alpha, beta, numpy)
+        _mask_half(record[half:seq_len], is_backward, num_predict - goal, starts_word, alpha, beta, numpy, marks)
+        _copy(marks, half * is_backward, 0, half, record, seq_len + half)
     return len(table)
