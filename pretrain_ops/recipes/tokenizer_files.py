@@ -170,6 +170,6 @@ def _xlnet_json(model: SentencePieceModel, uncased: bool, keep_accents: bool) ->
     converted.decoder = decoders.Metaspace()
     converted.add_special_tokens(list(SYMBOLS))
     content = json.loads(converted.to_str())
-    scores = map(model.processor.GetScore, range(model.vocab_size))
+    scores = model.processor.GetScore(list(range(model.vocab_size)))
     content["model"]["vocab"] = list(zip(model.pieces, scores, strict=True))
     return msgspec.json.encode(content)

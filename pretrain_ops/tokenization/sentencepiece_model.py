@@ -147,6 +147,10 @@ class SentencePieceModel(Tokenizer):
 
     def is_cased(self) -> bool | None:
         """Return None if its scripts have no case, or if it lower-cases text by itself."""
+        return self._is_cased
+
+    @functools.cached_property
+    def _is_cased(self) -> bool | None:
         words = [piece for piece in self.pieces if piece.lower() != piece.upper() and not piece.startswith("<")]
         if len(words) < 20 or self.processor.Normalize("A") == self.processor.Normalize("a"):
             return None

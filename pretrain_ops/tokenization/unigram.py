@@ -36,12 +36,13 @@ class UnigramEncoder:
     def __init__(self, processor: SentencePieceProcessor, pieces: Sequence[str], piece_types: Sequence[int]) -> None:
         self._processor = processor
         self.scores = np.array(processor.GetScore(list(range(len(pieces)))), np.float32)
-        spelt = [piece.encode() for piece in pieces]
-        for index, piece_type in enumerate(piece_types):
-            if piece_type == PieceType.USER_DEFINED:
+        spelt = list(map(str.encode, pieces))
+        for index in np.flatnonzero(np.array(piece_types) != PieceType.NORMAL).tolist():
+            if piece_types[index] == PieceType.USER_DEFINED:
                 self.scores[index] = 0.1 * (len(spelt[index]) - 1)
-            elif piece_type != PieceType.NORMAL:
+            else:
                 spelt[index] = b""
+        self._padded_scores = np.append(np.float32(-np.inf), self.scores)
         self._may_change = np.arange(256) != _NEWLINE
         for code in range(0x21, 0x7F):
             self._may_change[code] = processor.Normalize(chr(code)) != WORD_START + chr(code)
@@ -58,7 +59,7 @@ class UnigramEncoder:
         ids, last_piece, last_start = (np.empty(len(text), np.int32) for _ in range(3))
         paths = np.empty(len(text)), np.empty(len(text)), last_piece, last_start
         starts, weights, tolerances = np.zeros(count + 1, np.int64), np.zeros(count), np.zeros(count)
-        _best_paths(text, *self.trie, self.scores, *paths, ids, starts, weights, tolerances)
+        _best_paths(text, *self.trie, self._padded_scores, *paths, ids, starts, weights, tolerances)
         if WORD_START in words:  # The library trims this character from the end of a line only.
             tolerances[[WORD_START in word for word in words.split("\n")]] = _NEVER
         return EncodedWords(Ragged(ids[: starts[-1]], starts), weights, tolerances, text)
@@ -85,7 +86,7 @@ def find_node(edges: Int64s, parent: int, byte: int) -> tuple[int, int]:
     """The trie is a hash table of edges, and a node is its edge's slot. Returns that slot, and the edge."""
     edge = (parent + 2) << 8 | byte
     slot = (edge * 0x2545F4914F6CDD1D >> 32) & (len(edges) - 1)
-    while edges[slot] and edges[slot] != edge:
+    while (edges[np.uint64(slot)] != 0) & (edges[np.uint64(slot)] != edge):
         slot = (slot + 1) & (len(edges) - 1)
     return slot, edge
 
@@ -136,18 +137,20 @@ def _best_paths(
         known = True
         while start < size and known:
             next_start = start + character_bytes(text[word_start + start])
-            known, node = False, -1
+            known, node, best_before, second_before = False, -1, best[start], second[start]
             for end in range(start + 1, size + 1):
-                node, _ = find_node(edges, node, text[word_start + end - 1])
-                if not edges[node]:
+                node, _ = find_node(edges, node, text[np.uint64(word_start + end - 1)])
+                if not edges[np.uint64(node)]:
                     break
-                piece = piece_at[node]
-                if piece >= 0:
-                    known |= end == next_start
-                    score = best[start] + scores[piece]
-                    second[end] = max(second[end], min(best[end], score), second[start] + scores[piece])
-                    if score > best[end]:
-                        best[end], last_piece[end], last_start[end] = score, piece, start
+                # The processor could not predict a branch here. So a node without a piece scores minus infinity, and a
+                # path that is not the best is noted at place 0, which is never read.
+                piece, at = piece_at[np.uint64(node)], np.uint64(end)
+                known |= (end == next_start) & (piece >= 0)
+                own, rival = scores[np.uint64(piece + 1)], best[at]
+                score = best_before + own
+                second[at], best[at] = max(second[at], min(rival, score), second_before + own), max(rival, score)
+                noted = np.uint64(end * (score > rival))
+                last_piece[noted], last_start[noted] = piece, start
             start, characters = next_start, characters + 1
 
         if known:
@@ -157,7 +160,7 @@ def _best_paths(
             end = size
             for at in range(id_count - 1, first_id - 1, -1):
                 ids[at], end = last_piece[end], last_start[end]
-                weights[word] += abs(scores[ids[at]])
+                weights[word] += abs(scores[ids[at] + 1])
         # How unknown characters merge, or fall back on bytes, is left to the library.
         tolerances[word] = (best[size] - second[size]) / (_ROUNDING * (characters + 1)) if known else _NEVER
         id_starts[word + 1] = id_count

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Sequence
-from itertools import chain
+from itertools import filterfalse
 from typing import TYPE_CHECKING, NamedTuple
 
 from pretrain_ops.recipes.xlnet.settings import CONTROLS, UNK, Normalisation
@@ -40,23 +40,22 @@ def normalise(text: str, rules: Normalisation) -> str:
 class LineEncoder:
     def __init__(self, model: SentencePieceModel, rules: Normalisation) -> None:
         self._processor, self._rules = model.processor, rules
-        self.repairs = {
-            index: self._ids(self._repaired(piece)) for index, piece in enumerate(model.pieces) if _needs_repair(piece)
-        }
+        with_comma = ((index, piece) for index, piece in enumerate(model.pieces) if "," in piece)
+        self.repairs = {index: self._ids(self._repaired(piece)) for index, piece in with_comma if _needs_repair(piece)}
         """The ids that replace each piece like `▁2000,`."""
+        self._replaced = {UNK, *self.repairs}
 
     def encode(self, lines: Sequence[str]) -> list[list[int]]:
         texts = [normalise(" ".join(line.split()), self._rules) for line in lines]
         encoded: list[list[int]] = self._processor.Encode(texts, num_threads=1)
-        for index, ids in enumerate(encoded):
-            if UNK in ids or not self.repairs.keys().isdisjoint(ids):
-                pieces = self._processor.EncodeAsPieces(texts[index])
-                encoded[index] = list(chain.from_iterable(map(self._final_ids, ids, pieces)))
-        return encoded
-
-    def _final_ids(self, token: int, piece: str) -> Sequence[int]:
         # An unknown run is repaired and looked up by its text, like any piece.
-        return self._ids(self._repaired(piece)) if token == UNK else self.repairs.get(token, (token,))
+        with_unknown = [text for text, ids in zip(texts, encoded, strict=True) if UNK in ids]
+        spellings = iter(self._processor.EncodeAsPieces(with_unknown, num_threads=1) if with_unknown else ())
+        for ids in filterfalse(self._replaced.isdisjoint, encoded):
+            pieces = next(spellings) if UNK in ids else []
+            for at in [at for at, token in enumerate(ids) if token in self._replaced][::-1]:
+                ids[at : at + 1] = self._ids(self._repaired(pieces[at])) if ids[at] == UNK else self.repairs[ids[at]]
+        return encoded
 
     def _repaired(self, piece: str) -> list[str]:
         if not _needs_repair(piece):
