@@ -18,6 +18,7 @@ SECONDS_TO_STOP = 20
 _SECONDS_BETWEEN_SIGNALS = 0.2
 _LOCKING = ("Condition.__enter__", "Condition.__exit__", "_acquireLock", "_releaseLock", "_prepareFork", "_afterFork")
 """Of `threading` and `logging`, whose two functions have the latter names from Python 3.13 on."""
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # These are from malloc.h.
 _first_signal = 0
 
 
@@ -29,6 +30,15 @@ def usable_cores() -> int:
         if quota != "max":
             return min(cores, math.ceil(int(quota) / int(period)))
     return cores
+
+
+def keep_freed_memory() -> None:
+    """Have glibc keep what one job frees for the next, which would otherwise fault each page in again."""
+    import ctypes
+
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_TRIM_THRESHOLD, 128 << 20)
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
 
 
 class _Terminated(SystemExit):

@@ -18,7 +18,7 @@ from typing import Any
 
 from pretrain_ops import progress
 from pretrain_ops.errors import PretrainOpsError, RunError, explaining_os_errors
-from pretrain_ops.processes import describe_exit, unwind_on_sigterm, usable_cores, when_orphaned
+from pretrain_ops.processes import describe_exit, keep_freed_memory, unwind_on_sigterm, usable_cores, when_orphaned
 from pretrain_ops.runners.jobs import Job, Result, Work
 from pretrain_ops.storage.local import remove_partial_files
 
@@ -137,6 +137,7 @@ def _serve(jobs: Sequence[Job[Any]], connection: Connection, meter: Any, parent_
     # The parent's garbage is not ours to collect: a TensorFlow iterator would wait for threads that a fork lacks.
     gc.freeze()
     gc.enable()
+    keep_freed_memory()
     progress.meter = meter
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the parent too, which stops us.
     unwind_on_sigterm()
