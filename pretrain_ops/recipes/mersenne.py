@@ -134,10 +134,12 @@ def python_shuffle_first(state: UInt32s, items: NDArray[Any], size: int, wanted:
             drawn, here, at = np.uint64(_output_at(state, at) >> spare_bits), np.uint64(last), at + 1
             items[drawn] = items[here]  # A refused draw lies beyond `last`, where nothing is wanted.
             last += np.int64(here < drawn) - 1  # type: ignore[assignment]
+        spare_bits = leading_zeros(last + 1) - 32
         while 0 < last < wanted and at < WORDS:
-            drawn, here = np.uint64(_output_at(state, at) >> leading_zeros(last + 1) - 32), np.uint64(last)
+            drawn, here = np.uint64(_output_at(state, at) >> spare_bits), np.uint64(last)
             other = min(drawn, here)  # A refused draw swaps an item with itself.
             items[here], items[other] = items[other], items[here]
+            spare_bits += (last & last + 1 == 0) & (drawn <= here)
             last, at = last + np.int64(here < drawn) - 1, at + 1  # type: ignore[assignment]
         state[_PLACE] = at
 

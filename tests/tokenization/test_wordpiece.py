@@ -61,6 +61,12 @@ def test_accents_can_be_kept_while_lower_casing():
     assert pieces(entries, "Über 한국 हिन्दी") == "uber [UNK] [UNK]"
 
 
+def test_characters_that_depend_on_their_neighbours_are_normalised_among_them():
+    words = ["\u03a3", "\u0394\u03a3\u00ad.\u0394\u03a3.", "A\u302e\u0301\u1b44"]
+    codes = wordpiece_text.normalise("\n".join(words), lower_case=True, strip_accents=True)
+    assert wordpiece_text.text_of(codes) == "\u03c3\n\u03b4\u03c3 . \u03b4\u03c2 . \na\u1b44\u302e\n"
+
+
 def test_only_lines_of_blanks_are_blank():
     encoded = encode(["a"], "\n \t\n\x0c \x1c\n\u200b\n\x01\na\n")
     assert encoded.blank.tolist() == [True, True, True, False, False, False]

@@ -10,7 +10,7 @@ from pretrain_ops.records.unaligned import load_8
 
 _POLYNOMIAL = 0x82F63B78
 _MASK_OFFSET = 0xA282EAD8
-_LANE_BYTES = 64
+_STEP_BYTES, _MOST_STEPS = 64, 4
 
 
 def _byte_table() -> Any:
@@ -24,11 +24,11 @@ _BYTE_TABLE = _byte_table()
 
 
 def _shift_tables() -> Any:
-    """Return what each byte of a sum becomes when one, two or three lanes of zeros are added to it."""
+    """Return what each byte of a sum becomes when one or more steps of zeros are added to it."""
     tables = [np.arange(256, dtype=np.int64) << np.arange(0, 32, 8)[:, None]]
-    for _ in range(3 * _LANE_BYTES):
+    for _ in range(_MOST_STEPS * _STEP_BYTES):
         tables.append(_BYTE_TABLE[tables[-1] & 0xFF] ^ (tables[-1] >> 8))
-    return np.array(tables[_LANE_BYTES::_LANE_BYTES], np.uint32)
+    return np.array(tables[_STEP_BYTES::_STEP_BYTES], np.uint32)
 
 
 _SHIFT_TABLES = _shift_tables()
@@ -46,10 +46,10 @@ _BEFORE_ZEROS = _sums_before_zeros()
 
 
 @inline
-def _shifted(crc: int, lanes: int) -> int:
+def _shifted(crc: int, steps: int) -> int:
     shifted = 0
     for byte in range(4):
-        shifted ^= _SHIFT_TABLES[lanes - 1, byte, crc >> 8 * byte & 0xFF]
+        shifted ^= _SHIFT_TABLES[np.uint64(steps - 1), byte, crc >> 8 * byte & 0xFF]
     return shifted
 
 
@@ -86,14 +86,16 @@ def masked_crc(data: Bytes | Buffer, start: int, end: int) -> int:
     if end - start > 8 and odd:  # Zeros in front make a whole word of the odd bytes, without a loop.
         crc = _add_word(_BEFORE_ZEROS[8 - odd], load_8(data, start) << 64 - 8 * odd)
         start += odd
-    while start + 3 * _LANE_BYTES <= end:  # The processor can work on three sums in the time of one.
-        first = second = third = 0
-        for at in range(start, start + _LANE_BYTES, 8):
-            first = _add_word(first, load_8(data, at))
-            second = _add_word(second, load_8(data, at + _LANE_BYTES))
-            third = _add_word(third, load_8(data, at + 2 * _LANE_BYTES))
-        crc = _shifted(crc, 3) ^ _shifted(first, 2) ^ _shifted(second, 1) ^ third
-        start += 3 * _LANE_BYTES
+    while start + 3 * _STEP_BYTES <= end:  # The processor can work on three sums in the time of one.
+        steps, second, third = min((end - start) // (3 * _STEP_BYTES), _MOST_STEPS), 0, 0
+        size = steps * _STEP_BYTES
+        for step in range(steps):
+            for word in range(_STEP_BYTES // 8):
+                at = start + step * _STEP_BYTES + 8 * word
+                crc = _add_word(crc, load_8(data, at))
+                second = _add_word(second, load_8(data, at + size))
+                third = _add_word(third, load_8(data, at + 2 * size))
+        crc, start = _shifted(_shifted(crc, steps) ^ second, steps) ^ third, start + 3 * size
     while start + 8 <= end:
         crc = _add_word(crc, load_8(data, start))
         start += 8

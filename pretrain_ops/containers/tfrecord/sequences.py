@@ -46,7 +46,11 @@ def decode_sequences(data: Bytes, starts: Int64s, ends: Int64s, feature: Feature
 
 def read_sequences(read: Callable[[int], bytes], feature: Feature) -> Iterator[Sequences]:
     """Yield a file's records in order."""
-    return read_frames(read, lambda block, *places: decode_sequences(np.frombuffer(block, np.uint8), *places, feature))
+
+    def decode(block: bytes, starts: Int64s, ends: Int64s) -> Sequences:
+        return decode_sequences(np.frombuffer(block, np.uint8), starts, ends, feature)
+
+    return read_frames(read, decode)
 
 
 @kernel

@@ -4,6 +4,7 @@ The lengths of token ids are not predictable, so values of up to three bytes are
 branch. A list with any other value, or with a fault, is done again one value at a time.
 """
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -56,6 +57,16 @@ def _store_varints(code: Emitter, out: Any, at: int, varints: Lanes) -> Any:
 
 
 @intrinsic
+def _store_32_bytes(code: Emitter, out: Any, at: int, values: Any, index: int) -> Lanes:
+    """Store the lowest bytes of 32 values, and return lanes that have every bit of any of them."""
+    builder, wide, narrow = code.builder, ir.VectorType(_WORD, 32), ir.VectorType(_BLOCK.element, 32)
+    loaded = builder.load(code.address(values, index, wide), align=1)
+    builder.store(builder.trunc(loaded, narrow), code.address(out, at, narrow), align=1)
+    quarters = (ir.VectorType(_WORD, LANES)(list(range(first, first + LANES))) for first in range(0, 32, LANES))
+    return functools.reduce(builder.or_, [builder.shuffle_vector(loaded, loaded, each) for each in quarters])
+
+
+@intrinsic
 def _words_at_each_byte(code: Emitter, data: Any, at: int) -> Lanes:
     """Return the eight overlapping words that start at `at` to `at + 7`. It reads 16 bytes."""
     loaded = code.builder.load(code.address(data, at, _BLOCK), align=1)
@@ -75,28 +86,35 @@ def put_varint(out: Buffer, at: int, value: int) -> int:
 
 
 @inline
+def _as_varints(values: Lanes) -> Lanes:
+    spread = values + (values & -0x80)  # Adding bits to themselves moves them up by one.
+    spread += spread & -0x8000
+    return spread | (values > 0x7F) & 0x80 | (values > 0x3FFF) & 0x8000
+
+
+@inline
 def pack_integers(values: Int32s, start: int, end: int, limit: int, out: Buffer, at: int) -> int:
     """Write `values[start:end]` at `at`, and return where they end. Values outside the limit are written too."""
     bits, stop = repeated(0), at
     if limit <= 0x80:
-        for index in range(start, end - LANES, LANES):
-            eight = load(values, index)
-            store(out, at + index - start, eight)
-            bits |= eight
-        if start < end:
-            index = max(start, end - LANES)
+        index = start
+        while index + 32 <= end:
+            bits |= _store_32_bytes(out, at + index - start, values, index)
+            index += 32
+        while index < end:
             eight = load_before(values, index, end)
             store(out, at + index - start, eight)
-            bits |= eight
+            bits, index = bits | eight, index + LANES
         if not set_lanes(bits >> 7 != 0):
             return at + end - start
     else:
-        for index in range(start, end, LANES):
+        index = start
+        while index + LANES <= end:
+            eight = load(values, index)
+            bits, stop, index = bits | eight, _store_varints(out, stop, _as_varints(eight)), index + LANES
+        if index < end:
             eight = load_before(values, index, end)
-            spread = eight + (eight & -0x80)  # Adding bits to themselves moves them up by one.
-            spread += spread & -0x8000
-            stop = _store_varints(out, stop, spread | (eight > 0x7F) & 0x80 | (eight > 0x3FFF) & 0x8000)
-            bits |= eight
+            bits, stop = bits | eight, _store_varints(out, stop, _as_varints(eight))
         if not set_lanes(bits >> 21 != 0):
             return stop - (start - end & LANES - 1)  # The lanes past the end took a byte each.
     for index in range(start, end):

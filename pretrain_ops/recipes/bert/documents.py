@@ -29,8 +29,7 @@ def read_documents(pieces: Sequence[Piece], encoder: WordPieceEncoder, counter: 
 
     Only a blank line ends a document: neither a line without tokens nor the end of a file does.
     """
-    # No character gives more tokens than it has bytes, and pages that are never touched cost nothing.
-    tokens = np.empty(sum(len(piece.content) for piece in pieces), np.int32)
+    tokens: list[Int32s] = []
     sentence_starts, document_starts = [], [np.zeros(1, np.int64)]
     size = sentences = 0
     for part in _parts(pieces):
@@ -38,13 +37,13 @@ def read_documents(pieces: Sequence[Piece], encoder: WordPieceEncoder, counter: 
         for lines in encoder.encode_stretches(text):
             ids, starts = lines.ids
             is_sentence = starts[1:] > starts[:-1]
-            tokens[size : size + len(ids)] = ids
+            tokens.append(ids)
             sentence_starts.append(size + starts[:-1][is_sentence])
             document_starts.append(merged([sentences + np.cumsum(is_sentence)[lines.blank]]))
             size, sentences = size + len(ids), sentences + len(sentence_starts[-1])
             counter.add_lines(text, lines, part.path)
     return Documents(
-        tokens[:size],
+        tokens[0] if len(tokens) == 1 else np.concatenate([np.empty(0, np.int32), *tokens]),
         np.concatenate([*sentence_starts, [size]]),
         merged([*document_starts, np.array([sentences])]),
     )

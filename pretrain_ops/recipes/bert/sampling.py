@@ -31,6 +31,7 @@ from pretrain_ops.recipes.mersenne import (
     real_bits,
     skip,
 )
+from pretrain_ops.records.unaligned import prefetch
 from pretrain_ops.tokenization.wordpiece_vocabulary import CONTINUATION, WordPieceVocabulary
 
 logger = logging.getLogger(__name__)
@@ -50,6 +51,7 @@ def sample(documents: Documents, settings: BertSettings, vocabulary: WordPieceVo
     continues = np.zeros(vocabulary.vocab_size if settings.do_whole_word_mask else 0, np.bool_)
     if settings.do_whole_word_mask:
         continues[entry_ids] = [entry.startswith(CONTINUATION) for entry in vocabulary.entries]
+    has_repeats = len(entry_ids) < vocabulary.vocab_size  # If not, each entry's id is its number.
     quotas = np.array(settings.mask_quotas(), np.int32)
     scratch = np.zeros((3, 2 * len(quotas) + LANES), np.int32)
     rules = (*documents, order, settings.dupe_factor, settings.short_seq_prob, quotas, continues, entry_ids)
@@ -57,12 +59,12 @@ def sample(documents: Documents, settings: BertSettings, vocabulary: WordPieceVo
     # This is enough for most text at a length of 128 or more. Pages that are never touched cost nothing.
     words = min(settings.dupe_factor * len(documents.tokens) // 8, MUCH_MEMORY // 8)
     packed, starts, cursor = np.empty(words, np.int64), np.empty(words // 4, np.int64), np.zeros(3, np.int64)
-    is_written = np.zeros(len(documents.tokens), np.bool_)
+    written = np.zeros(len(documents.tokens) // 64 + 1, np.int64)  # It has a bit for each token.
     visits, count, size, warned = settings.dupe_factor * len(order), 0, 0, False
     while cursor[_VISIT] < visits:
         _make_room(packed, size + BATCH_WORDS + largest_example(settings))
         _make_room(starts, count + BATCH_WORDS)
-        count, size = _sample_batch(state, cursor, *rules, scratch, is_written, packed, starts, count, size)
+        count, size = _sample_batch(state, cursor, *rules, has_repeats, scratch, written, packed, starts, count, size)
         if not warned and (held := packed.itemsize * (size + count)) > MUCH_MEMORY:
             warned = True
             logger.warning(
@@ -72,6 +74,7 @@ def sample(documents: Documents, settings: BertSettings, vocabulary: WordPieceVo
                 format_size(held * visits // max(int(cursor[_VISIT]), 1)),
             )
     _shuffle(state, starts[:count])
+    is_written = np.unpackbits(written.view(np.uint8), count=len(documents.tokens), bitorder="little").view(np.bool_)
     return Examples(packed[:size], starts[:count], is_written)
 
 
@@ -131,9 +134,12 @@ def _next_pair(
 
 
 @inline
-def _set_all(flags: Flags, start: int, size: int) -> None:
-    for at in range(start, start + size):
-        flags[np.uint64(at)] = True
+def _set_bits(bits: Int64s, start: int, size: int) -> None:
+    word, mask = start >> 6, -1 << (start & 63)
+    while word < start + size >> 6:
+        bits[np.uint64(word)] |= mask
+        word, mask = word + 1, -1
+    bits[np.uint64(word)] |= mask & ~(-1 << (start + size & 63))
 
 
 @inline
@@ -164,8 +170,8 @@ def _choose_words(numbers: Int32s, words: int, firsts: Int32s, quota: int, chose
 
 
 @inline
-def _draw_shown(state: UInt32s, entry_ids: Int32s) -> tuple[int, int]:
-    """Return 1 if a predicted position does not show [MASK], else 0, and what it then shows.
+def _draw_shown(state: UInt32s, entries: int) -> tuple[int, int]:
+    """Return 1 if a predicted position does not show [MASK], else 0, and then `KEPT` or the entry that it shows.
 
     The first part makes the same draws as the second, but with no branch that the processor would mispredict.
     """
@@ -173,13 +179,13 @@ def _draw_shown(state: UInt32s, entry_ids: Int32s) -> tuple[int, int]:
         high = peek(state, 0) >> 5
         is_exception = (_FOUR_FIFTHS >> 26) - high >> 63 & 1
         is_random = is_exception & peek(state, 2) >> 31
-        entry = peek(state, 4) >> leading_zeros(len(entry_ids)) - 32 & -is_random
-        if high != _FOUR_FIFTHS >> 26 and entry < len(entry_ids):
+        entry = peek(state, 4) >> leading_zeros(entries) - 32 & -is_random
+        if high != _FOUR_FIFTHS >> 26 and entry < entries:
             skip(state, 2 + 2 * is_exception + is_random)
-            return is_exception, entry_ids[np.uint64(entry)] | is_random - 1  # `KEPT` is all ones.
+            return is_exception, entry | is_random - 1  # `KEPT` is all ones.
     if real_bits(state) < _FOUR_FIFTHS:
         return 0, KEPT
-    return 1, KEPT if real_bits(state) < _HALF else entry_ids[python_below(state, len(entry_ids))] + 0
+    return 1, KEPT if real_bits(state) < _HALF else python_below(state, entries)
 
 
 @kernel
@@ -195,8 +201,9 @@ def _sample_batch(
     quotas: Int32s,
     continues: Flags,
     entry_ids: Int32s,
+    has_repeats: bool,
     scratch: Int32Table,
-    is_written: Flags,
+    written: Int64s,
     out: Int64s,
     starts: Int64s,
     count: int,
@@ -214,8 +221,7 @@ def _sample_batch(
         a_start, a_size, b_start, b_size, label = _next_pair(
             state, cursor, sentence_starts, document_starts, order, place, room
         )
-        _set_all(is_written, a_start, a_size)
-        _set_all(is_written, b_start, b_size)
+        prefetch(written, b_start >> 6)
         starts[count] = example = at
         count, at = count + 1, begin_example(out, at, a_start, a_size, b_start, b_size, label)
 
@@ -229,11 +235,15 @@ def _sample_batch(
         exceptions = at
         for index in range(masked):
             position = chosen[np.uint64(index)] + 1 + (chosen[np.uint64(index)] >= a_size)
-            is_exception, shown = _draw_shown(state, entry_ids)
+            is_exception, shown = _draw_shown(state, len(entry_ids))
+            if has_repeats and shown != KEPT:
+                shown = entry_ids[shown]
             predict(out, example, position)
             put_exception(out, at, position, shown)
             at += is_exception
         count_exceptions(out, example, at - exceptions)
+        _set_bits(written, a_start, a_size)
+        _set_bits(written, b_start, b_size)
         if cursor[_SENTENCE] == document_starts[order[place] + 1]:
             cursor[_VISIT], cursor[_GOAL] = cursor[_VISIT] + 1, 0
     return count, at

@@ -5,6 +5,8 @@ from collections import Counter
 import numpy as np
 
 from pretrain_ops.kernels import Bytes, Flags, Int32s, Int64s, kernel
+from pretrain_ops.kernels.bits import count_ones
+from pretrain_ops.records.byte_masks import BLOCK_BYTES, above, first_bits
 from pretrain_ops.store.tally import NO_TOKENS, Tally
 from pretrain_ops.tokenization.wordpiece import EncodedLines
 
@@ -22,7 +24,8 @@ class TextCounter:
         self._tokens_by_line: list[Int64s] = []
 
     def add_lines(self, text: bytes, lines: EncodedLines, path: str) -> None:
-        characters = _characters_by_line(np.frombuffer(text, np.uint8), lines.line_starts)
+        characters = np.empty(len(lines.blank), np.int64)
+        _count_characters(np.frombuffer(text, np.uint8), lines.line_starts, characters)
         documents = self._blank_lines + np.cumsum(lines.blank)
         self._tokens_by_line.append(np.diff(lines.ids.starts))
         has_tokens = self._tokens_by_line[-1] > 0
@@ -63,10 +66,18 @@ class TextCounter:
         tally.add_unknown_words(self._unknown_words)
 
 
-def _characters_by_line(text: Bytes, line_starts: Int64s) -> Int64s:
+@kernel
+def _count_characters(text: Bytes, line_starts: Int64s, counts: Int64s) -> None:
     """Count each line's characters, with its line end. In UTF-8, the bytes from 0x80 to 0xBF start no character."""
-    continuations = np.flatnonzero(text[line_starts[0] : line_starts[-1]].view(np.int8) < -0x40)
-    return np.diff(line_starts - np.searchsorted(continuations, line_starts - line_starts[0]))
+    for line in range(len(counts)):
+        at, end = line_starts[line], line_starts[line + 1]
+        count = end - at
+        while at < min(end, len(text) - BLOCK_BYTES):
+            count -= count_ones(first_bits(above(text, at, 0x7F) & ~above(text, at, 0xBF), end - at))
+            at += BLOCK_BYTES
+        while at < end:
+            count, at = count - (text[at] >> 6 == 2), at + 1
+        counts[line] = count
 
 
 @kernel
