@@ -149,7 +149,7 @@ def numpy_below(state: UInt32s, bound: int) -> int:
     """Draw as NumPy's `randint(bound)` does, for a bound from 1 to 2**32."""
     if bound == 1:
         return 0
-    mask = (1 << 64 - leading_zeros(bound - 1)) - 1
+    mask: int = (1 << 64 - leading_zeros(bound - 1)) - 1
     # Eight draws are tried at once, since the processor could not predict which is the first to be accepted.
     place = state[_PLACE] + 0
     if place + LANES <= WORDS and bound < 1 << 31:
