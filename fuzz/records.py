@@ -39,7 +39,7 @@ def validation(folder: Path) -> Target:
         facts = sample.tokenizer.model_dump(include={"vocab_size", "special_ids"})
         problem = FileCheck(path=str(path), recipe=sample.recipe, records=None, **facts)().problem
         if not problem and not is_ragged(schema := _schema(sample)):
-            rows = [row for table in tables_of(io.BytesIO(content).read, schema) for row in table]
+            rows = [row for table in tables_of(io.BytesIO(content).readinto, schema) for row in table]
             for row, (_, payload) in zip(rows, payloads_at(io.BytesIO(content), range(len(rows))), strict=True):
                 _compare(row, Example(payload), schema)
             with pytest.raises(NoSuchRecord):
@@ -52,7 +52,7 @@ def validation(folder: Path) -> Target:
 def row_checks(folder: Path) -> Target:
     """Tables that fit their schema, which few mutations of a file do. Each edit fills a run of one feature."""
     known = [sample for sample in samples(folder / "builds") if not is_ragged(_schema(sample))]
-    tables = [next(read_rows(io.BytesIO(_file(sample)).read, _schema(sample))).table.copy() for sample in known]
+    tables = [next(read_rows(io.BytesIO(_file(sample)).readinto, _schema(sample))).table.copy() for sample in known]
 
     def check(data: bytes) -> str:
         choice, edits = sum(data[:1]), data[1 : len(data) - (len(data) - 1) % _EDIT.size]

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Callable
-from typing import IO
+from typing import IO, Any, cast
 
 from pretrain_ops.store.keys import READ_BYTES, Checksum
 
@@ -14,12 +14,19 @@ class ChecksummedFile(io.BufferedIOBase):
         self._file, self._on_progress, self._checksum = file, on_progress, Checksum()
 
     def read(self, size: int | None = -1) -> bytes:
-        is_next = self._file.tell() == self._checksum.size
-        block = self._file.read(-1 if size is None else size)
-        if is_next:
+        start, block = self._file.tell(), self._file.read(-1 if size is None else size)
+        self._note(start, block)
+        return block
+
+    def readinto(self, buffer: Any, /) -> int:
+        start, size = self._file.tell(), cast(io.BufferedIOBase, self._file).readinto(buffer)
+        self._note(start, memoryview(buffer).cast("B")[:size])
+        return size
+
+    def _note(self, start: int, block: bytes | memoryview) -> None:
+        if start == self._checksum.size:
             self._checksum.update(block)
             self._on_progress(len(block))
-        return block
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         return self._file.seek(offset, whence)

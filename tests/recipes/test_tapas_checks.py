@@ -29,7 +29,7 @@ def build(project):
 @pytest.fixture
 def rows(build):
     with open(build["splits"]["train"]["files"][0], "rb") as file:
-        return next(read_rows(file.read, SCHEMA)).table.copy()
+        return next(read_rows(file.readinto, SCHEMA)).table.copy()
 
 
 @pytest.fixture

@@ -43,14 +43,15 @@ def written_by_hand(schema, rows):
 
 def decoded(content, schema, most_bytes=None):
     file = io.BytesIO(content)
-    read = (lambda size: file.read(min(size, most_bytes))) if most_bytes else file.read
-    return [row for table in tables(read, schema) for row in table.tolist()]
+    return [
+        row for table in tables(lambda buffer: file.readinto(buffer[:most_bytes]), schema) for row in table.tolist()
+    ]
 
 
-def tables(read, schema):
+def tables(read_into, schema):
     """Yield a file's tables. A bytes value's columns hold 0 and its length, wherever it lay in the file."""
     columns = [start for feature, start in zip(schema, column_starts(schema), strict=False) if feature.dtype == "bytes"]
-    for table, _ in read_rows(read, schema):
+    for table, _ in read_rows(read_into, schema):
         for start in columns:
             table[:, start + 1] -= table[:, start]
             table[:, start] = 0

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Iterable, Iterator, Sequence
+from io import BufferedIOBase
 from typing import IO, TYPE_CHECKING, cast
 
 from pretrain_ops.containers.base import Container, Fetcher, StoredFile
@@ -43,14 +44,14 @@ class TFRecord(Container):
         if holds_sequences(schema):
             from pretrain_ops.containers.tfrecord.sequences import read_sequences
 
-            return read_sequences(file.read, schema[0])
+            return read_sequences(cast(BufferedIOBase, file).readinto, schema[0])
         if is_ragged(schema):
             from pretrain_ops.containers.tfrecord.ragged import read_records
 
             return read_records(file.read, schema)
         from pretrain_ops.containers.tfrecord.decode import read_rows
 
-        return read_rows(file.read, schema)
+        return read_rows(cast(BufferedIOBase, file).readinto, schema)
 
     def read_at(self, file: IO[bytes], indices: Iterable[int], schema: Schema) -> Iterator[Record]:
         """A file with no schema may hold other messages than Examples. Each of those is given as its bytes."""

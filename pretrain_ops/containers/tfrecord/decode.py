@@ -41,6 +41,8 @@ from pretrain_ops.records.unaligned import copy_items, load_4, load_8
 READ_BYTES = 1 << 20  # With the rows that it fills, this stays in the processor's last cache.
 
 Decoded = TypeVar("Decoded")
+ReadInto = Callable[[memoryview], int]
+"""A binary file's `readinto`."""
 
 FAULTS = {
     LENGTH_CHECKSUM: "the CRC of its length is wrong",
@@ -56,42 +58,46 @@ FAULTS = {
 }
 
 
-def read_rows(read: Callable[[int], bytes], schema: Schema) -> Iterator[Rows]:
+def read_rows(read_into: ReadInto, schema: Schema) -> Iterator[Rows]:
     """Yield a file's records as tables."""
-    layout = Layout.of(schema)
+    layout, has_blob = Layout.of(schema), any(feature.dtype == "bytes" for feature in schema)
 
-    def decode(block: bytes, starts: Int64s, ends: Int64s) -> Rows:
-        return Rows(_table_of(np.frombuffer(block, np.uint8), starts, ends, starts, layout, schema), block)
+    def decode(data: Bytes, starts: Int64s, ends: Int64s) -> Rows:
+        return Rows(_table_of(data, starts, ends, starts, layout, schema), data.tobytes() if has_blob else b"")
 
     # The limit is generous, so that a record with a wrong length or an extra feature is reported as that.
     largest = LARGEST_PAYLOAD if any(each.is_text for each in schema) else largest_frame(schema) + (1 << 24)
-    return read_frames(read, decode, largest)
+    return read_frames(read_into, decode, largest)
 
 
 def read_frames(
-    read: Callable[[int], bytes], decode: Callable[[bytes, Int64s, Int64s], Decoded], largest: int = LARGEST_PAYLOAD
+    read_into: ReadInto, decode: Callable[[Bytes, Int64s, Int64s], Decoded], largest: int = LARGEST_PAYLOAD
 ) -> Iterator[Decoded]:
     """Read a file in blocks, and yield what `decode` makes of each block's messages, given their starts and ends.
 
     The records before a damaged one are yielded before it is reported.
     """
     pending, records, offset, lacking = b"", 0, 0, 0
-    while block := read(max(READ_BYTES, lacking)):
-        pending += block
-        data, edges = np.frombuffer(pending, np.uint8), np.empty(len(pending) // HEADER_BYTES + 2, np.int64)
+    while True:
+        block = np.empty(len(pending) + max(READ_BYTES, lacking), np.uint8)
+        block.data[: len(pending)] = pending
+        if not (added := read_into(block.data[len(pending) :])):
+            break
+        data = block[: len(pending) + added]
+        edges = np.empty(len(data) // HEADER_BYTES + 2, np.int64)
         edges[0], headers = 0, find_ends(data, edges[1:])
         whole = headers - int(edges[headers] > len(data))
         count, fault = _check_frames(data, edges[:whole], edges[1:])
         starts, ends = edges[:count] + HEADER_BYTES, edges[1 : count + 1] - FOOTER_BYTES
         try:
             if count:
-                yield decode(pending, starts, ends)
+                yield decode(data, starts, ends)
         except DamagedRecord as error:
             if error.index:
-                yield decode(pending, starts[: error.index], ends[: error.index])
+                yield decode(data, starts[: error.index], ends[: error.index])
             raise DamagedRecord(records + error.index, offset + edges[error.index], error.fault) from error
         used = int(edges[count])
-        records, offset, pending, lacking = records + count, offset + used, pending[used:], 0
+        records, offset, pending, lacking = records + count, offset + used, data[used:].tobytes(), 0
         size = int.from_bytes(pending[:8], "little")
         if len(pending) >= HEADER_BYTES and not fault:
             fault = LENGTH_CHECKSUM if not is_header(pending[:HEADER_BYTES]) else OVERSIZED * (size > largest)

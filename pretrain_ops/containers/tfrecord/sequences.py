@@ -1,12 +1,13 @@
 """Encode and decode framed `tf.train.Example` bytes with one list of ids of any length, many records a call."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from pretrain_ops.containers.errors import DamagedRecord
 from pretrain_ops.containers.tfrecord import wire
-from pretrain_ops.containers.tfrecord.decode import FAULTS, are_equal, field_at, read_frames
+from pretrain_ops.containers.tfrecord.decode import FAULTS, ReadInto, are_equal, field_at, read_frames
 from pretrain_ops.containers.tfrecord.encode import ENTRY_FRAMING, close_frame, open_frame, prepend_entry
 from pretrain_ops.containers.tfrecord.varints import (
     LONGEST_VARINT,
@@ -44,13 +45,9 @@ def decode_sequences(data: Bytes, starts: Int64s, ends: Int64s, feature: Feature
     return Sequences(values[: edges[-1]], edges)
 
 
-def read_sequences(read: Callable[[int], bytes], feature: Feature) -> Iterator[Sequences]:
+def read_sequences(read_into: ReadInto, feature: Feature) -> Iterator[Sequences]:
     """Yield a file's records in order."""
-
-    def decode(block: bytes, starts: Int64s, ends: Int64s) -> Sequences:
-        return decode_sequences(np.frombuffer(block, np.uint8), starts, ends, feature)
-
-    return read_frames(read, decode)
+    return read_frames(read_into, partial(decode_sequences, feature=feature))
 
 
 @kernel
