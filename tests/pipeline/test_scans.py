@@ -40,6 +40,14 @@ def test_only_changed_files_are_read_again(project, read_files):
     assert len(list(project.output.glob("store/scans/*/*"))) == 2
 
 
+def test_runs_that_join_the_same_scans_in_any_order_write_one_file(tmp_path):
+    by_path, written = {path: scans.FileScan.left_out(path, "an image") for path in "ab"}, []
+    for order in (by_path, dict(reversed(by_path.items()))):
+        scans._join(order, str(tmp_path))
+        written.append(scans.scan_files(str(tmp_path)))
+    assert written[0] == written[1] != []
+
+
 def test_an_edit_that_keeps_size_and_modification_time_is_noticed(project):
     first, path = project.build(), project.folder / "corpus/1.txt"
     facts = path.stat()

@@ -178,7 +178,8 @@ def _merged(kept: dict[str, Scans]) -> dict[str, FileScan]:
 
 
 def _join(scans: dict[str, FileScan], folder: str) -> None:
-    joined = Scans(by_path=scans).keep_in(folder)
+    """The paths are sorted, or two runs at once could write different files and each remove the other's."""
+    joined = Scans(by_path=dict(sorted(scans.items()))).keep_in(folder)
     files.concurrently(files.remove, set(scan_files(folder)) - {joined}, folder)
 
 
