@@ -119,7 +119,7 @@ def _read_every_way(written: Written, is_checked: bool) -> str:
         (written.read, every),
         (lambda: written.read_at(every), every),
         (lambda: fetched(every), every),
-        *((lambda index=index: fetched([index]), [index]) for index in every),  # type: ignore[misc]
+        *((lambda index=index: fetched([index]), [index]) for index in every),
     ]
     faults = set()
     for read, indices in ways:

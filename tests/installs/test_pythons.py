@@ -13,7 +13,9 @@ pytestmark = pytest.mark.long
 
 TEST_TOOLS = ["gcp-storage-emulator", "google-cloud-storage", "hypothesis", "psutil", "pytest", "pytest-timeout"]
 CORE_TESTS = [
-    "tests/spec",
+    *("tests/spec", "tests/documents", "tests/curation", "tests/kernels", "tests/store", "tests/test_processes.py"),
+    *(f"tests/recipes/test_{name}.py" for name in ("bert_records", "xlnet_records", "packed", "tokens")),
+    *("tests/cli/test_ctrl_c.py", "tests/pipeline/test_crashes.py"),
 ]
 
 

@@ -21,6 +21,7 @@ from collections import Counter
 from contextlib import suppress
 
 from pretrain_ops.cli.main import main
+from pretrain_ops.pipeline import whole_build
 from pretrain_ops.pipeline.stage import BuildStage
 from pretrain_ops.pipeline.stages import STAGES
 from pretrain_ops.retention import collect
@@ -89,6 +90,7 @@ class Command:
         for kind in (type(stage) for stage in STAGES if isinstance(stage, BuildStage)):
             kind.run = naming(kind.run, lambda _, stage, run: stage.task_id)
         LocalRunner.run = naming(LocalRunner.run, lambda outer, _, work: f"{outer.split(':')[0]}: {work.action}")
+        whole_build._confirm_unchanged = naming(whole_build._confirm_unchanged, lambda *_: "an unchanged build")
         collect._tidy_up = naming(collect._tidy_up, lambda *_: "keep")
 
     def _watch(self, event, arguments):

@@ -1,7 +1,7 @@
-"""Tiny projects that together run every step of a build, each with a spec for three nights.
+"""Tiny projects that together run every step of a build, each with a spec for five nights.
 
 The first night starts from nothing. The second drops a file and adds one. The third trains a new tokenizer, and so
-writes every record again. With `keep: 1`, each night also removes the build of the night before.
+writes every record again. The last two change nothing. With `keep: 1`, a new build also removes the one before.
 """
 
 import gzip
@@ -12,7 +12,7 @@ import yaml
 from tests.project import SMALL_XLNET
 from tests.samples import english_lines
 
-NIGHTS = 3
+NIGHTS = 5
 PROJECTS = {
     "packed": {
         "curate": ["dedup_exact", "dedup_minhash"],
@@ -36,7 +36,7 @@ def write_project(folder, name, output):
         spec = PROJECTS[name] | {
             "name": name,
             "corpus": {"paths": own, "shard_mb": 0.008, "validation_fraction": 0.2},
-            "tokenizer": {"train": {"vocab_size": 360, "revision": night // 2}},
+            "tokenizer": {"train": {"vocab_size": 360, "revision": int(night >= 2)}},
             "runner": {"workers": 2},
             "validation": {"max_dropped_rate": 1, "max_unknown_rate": 1},
             "output": str(output),

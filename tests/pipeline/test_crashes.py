@@ -14,7 +14,7 @@ from tests.project import PROGRAM, contents
 MANY_FILES = ("corpus.shard_mb=0.02", "recipe.num_passes=6")
 STEPS = (
     *("Reading", "Measuring", "matching", "matching across groups", "clustering", "Curating", "prepare_tokenizer"),
-    *("split_corpus", "held-out", "Writing", "Joining", "Shuffling", "validate_records", "keep"),
+    *("split_corpus", "held-out", "Writing", "Joining", "Shuffling", "validate_records", "keep", "unchanged"),
 )
 """The killed builds must have at least these."""
 
@@ -56,6 +56,7 @@ def test_a_few_kills_lose_nothing(tmp_path):
 
 
 @pytest.mark.long
+@pytest.mark.timeout(3000)
 def test_a_thousand_kills_over_every_step_lose_nothing(tmp_path, capsys):
     report, kills = kill_builds(tmp_path, 1000)
     with capsys.disabled():
