@@ -42,4 +42,6 @@ def _check(values: list[Any], dtype: DataType, feature: Feature) -> None:
     if feature.length not in (ANY_LENGTH, len(values)):
         raise ValueError(f"'{feature.name}' has {len(values)} values, not {feature.length}")
     if dtype == "int64" and values and not feature.least <= min(values) <= max(values) < feature.limit:
-        raise ValueError(f"'{feature.name}' holds what is not a number from {feature.least} to {feature.limit - 1}")
+        raise ValueError(
+            f"'{feature.name}' holds a value that is not a number from {feature.least} to {feature.limit - 1}"
+        )

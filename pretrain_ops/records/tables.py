@@ -60,7 +60,7 @@ def _as_columns(values: Any, feature: Feature) -> NDArray[Any]:
     if array.size and array.dtype.kind not in {"int64": "biu", "float32": "biuf", "bytes": "O"}[feature.dtype]:
         raise UnfitRecord(f"'{feature.name}' holds {array.dtype}, but its dtype is {feature.dtype}")
     if array.dtype == np.uint64 and feature.is_wide and (array >> 63).any():
-        raise UnfitRecord(f"'{feature.name}' holds {array.max()}, which is no int64")
+        raise UnfitRecord(f"'{feature.name}' holds {array.max()}, which is too large for int64")
     return array.reshape(-1, feature.length).astype(np.int64 if feature.dtype == "int64" else array.dtype, copy=False)
 
 

@@ -180,7 +180,7 @@ def test_faults_are_named(project):
 @pytest.mark.parametrize(
     ("segments", "symptom"),
     [
-        (integers("segment_ids", [2**62] * 128), "'segment_ids' holds what is not a number from 0 to 1"),
+        (integers("segment_ids", [2**62] * 128), "'segment_ids' holds a value that is not a number from 0 to 1"),
         (integers("segment_ids", [1] * 9), "'segment_ids' has 9 values, not 128"),
         (entry("segment_ids", field(1, field(1, b"text"))), "'segment_ids' is not a list of int64"),
     ],

@@ -53,7 +53,7 @@ def test_protobuf_reads_what_we_write_and_we_what_it_writes(record):
     ("change", "fault"),
     [
         *(({"samples": [5, value]}, "from -32768 to 32767") for value in (2**15, -(2**15) - 1, 2**21, 2**40, -(2**63))),
-        ({"label": [3]}, "'label' holds what is not a number from -1 to 2"),
+        ({"label": [3]}, "'label' holds a value that is not a number from -1 to 2"),
         ({"label": [1, 1]}, "'label' has 2 values, not 1"),
         ({"more": [1]}, "not in the schema"),
         ({"frames": None}, "lacks the feature 'frames'"),

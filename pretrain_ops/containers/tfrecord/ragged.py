@@ -101,7 +101,9 @@ def _values(message: memoryview, feature: Feature) -> Any:
     else:
         values = _unpack_integers(items, feature)
         if values is None:
-            raise ValueError(f"'{feature.name}' holds what is not a number from {feature.least} to {feature.limit - 1}")
+            raise ValueError(
+                f"'{feature.name}' holds a value that is not a number from {feature.least} to {feature.limit - 1}"
+            )
     if feature.length not in (ANY_LENGTH, len(values)):
         raise ValueError(f"'{feature.name}' has {len(values)} values, not {feature.length}")
     return values
