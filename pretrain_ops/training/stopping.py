@@ -23,4 +23,4 @@ def catching_sigterm() -> Iterator[threading.Event]:
 
 
 def stopped_at(step: int, steps: int) -> RunError:
-    return RunError(f"SIGTERM stopped training at step {step} of {steps}. Another try goes on from there.")
+    return RunError(f"SIGTERM stopped training at step {step} of {steps}. A retry resumes from there.")

@@ -39,7 +39,7 @@ def run(objective: Objective, plan: BuiltinPlan) -> Checkpoint:
             f"training.model, or lower {smaller} from {plan.batch_size} and raise training.accumulation_steps."
         ) from error
     except tf.errors.OpError as error:
-        raise RunError(f"Training failed: {_cause_of(error)}\nAnother try goes on from the last checkpoint.") from error
+        raise RunError(f"Training failed: {_cause_of(error)}\nA retry resumes from the last checkpoint.") from error
 
 
 class _Run:

@@ -44,7 +44,7 @@ def train_in_processes(train: Callable[[Any], None], plan: Any, processes: int) 
             raise pickle.loads(failures[0].read_bytes())
         if torchrun.returncode:
             raise RunError(
-                f"torchrun {describe_exit(torchrun.returncode)}. Its output is above. Another try goes on from the "
+                f"torchrun {describe_exit(torchrun.returncode)}. Its output is above. A retry resumes from the "
                 "last checkpoint."
             )
 
