@@ -64,6 +64,11 @@ def compress(code: Emitter, lanes: Lanes, chosen: int) -> Lanes:
 
 
 @intrinsic
+def looked_up(code: Emitter, table: Lanes, indices: Lanes) -> Lanes:
+    return reordered(code, table, indices, "llvm.x86.avx2.permd")
+
+
+@intrinsic
 def backwards(code: Emitter, lanes: Lanes) -> Lanes:
     return code.builder.shuffle_vector(lanes, lanes, LANES_IN_LLVM(list(range(LANES))[::-1]))
 

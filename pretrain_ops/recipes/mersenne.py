@@ -88,6 +88,17 @@ def _output(state: UInt32s) -> int:
 
 
 @inline
+def place_of(state: UInt32s) -> int:
+    """Return how many of the current outputs have been used."""
+    return np.int64(state[_PLACE])  # type: ignore[return-value]
+
+
+@inline
+def outputs_at(state: UInt32s, place: int) -> Any:
+    return load(state, _OUTPUTS + place)
+
+
+@inline
 def real(state: UInt32s) -> float:
     """Draw as `random()` does, in both Python and NumPy."""
     return real_bits(state) / 2.0**53
@@ -153,7 +164,7 @@ def numpy_below(state: UInt32s, bound: int) -> int:
     # Eight draws are tried at once, since the processor could not predict which is the first to be accepted.
     place = state[_PLACE] + 0
     if place + LANES <= WORDS and bound < 1 << 31:
-        accepted = set_lanes(load(state, _OUTPUTS + place) & mask < bound)
+        accepted = set_lanes(outputs_at(state, place) & mask < bound)
         if accepted:
             place += trailing_zeros(accepted)
             state[_PLACE] = place + 1

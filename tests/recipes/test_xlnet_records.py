@@ -73,6 +73,14 @@ def test_one_endless_sentence_equals_the_plain_reading():
     assert [record[-1] for record in records] == [0] * 56
 
 
+@pytest.mark.parametrize(("alpha", "beta"), [(6, 1), (3, 2)])
+def test_long_words_in_long_records_equal_the_plain_reading(alpha, beta):
+    draw = random.Random(0)
+    lines = (" ".join("q" * draw.choice([1, 2, 60, 130]) for _ in range(4)) for _ in range(30))
+    recipe = small_recipe(seq_len=400, reuse_len=200, num_predict=66, mask_alpha=alpha, mask_beta=beta)
+    assert len(assert_equals_plain(recipe, ["\n".join(lines).encode()], trained(), 1)) > 20
+
+
 def test_a_batch_whose_b_reaches_the_end_of_a_row_is_dropped():
     # At the second offset A can only be 12 tokens, cut to 7; the true B is then the row's last 6.
     recipe, files = small_recipe(bsz_per_host=1, bi_data=False), [letter_lines([44, 6])]

@@ -65,5 +65,5 @@ def _check_rows(rows: Int32Table, seen: int, num_predict: int, next_tokens: Int3
         if next_tokens[batch_row] >= 0 and next_tokens[batch_row] != row[0]:
             return index, _ROW_ORDER, all_unknown
         next_tokens[batch_row] = row[size // 2]
-        all_unknown += unknown
+        all_unknown += unknown  # type: ignore[assignment]
     return len(rows), _SOUND, all_unknown

@@ -13,10 +13,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pretrain_ops.kernels import Flags, Int32s, Int32Table, Int64s, Int64Table, UInt32s, helper, inline, kernel
-from pretrain_ops.kernels.lanes import LANES, backwards, count_from, load, repeated, store
-from pretrain_ops.recipes.mersenne import from_numpy, from_python, numpy_below, python_below, real, real_bits
+from pretrain_ops.kernels import Buffer, Flags, Int32s, Int32Table, Int64s, Int64Table, UInt32s, helper, inline, kernel
+from pretrain_ops.kernels.lanes import LANES, backwards, count_from, load, store
+from pretrain_ops.recipes.mersenne import from_numpy, from_python, python_below, real
 from pretrain_ops.recipes.origins import Origins
+from pretrain_ops.recipes.xlnet.masking import mask_half, plan_spans, plans_for, word_starts_of
 from pretrain_ops.recipes.xlnet.settings import CLS, MARKERS, SEP, XLNetSettings
 from pretrain_ops.recipes.xlnet.stream import Stream
 from pretrain_ops.records.schema import Rows
@@ -24,12 +25,6 @@ from pretrain_ops.records.unaligned import prefetch
 
 TABLE_VALUES = 1 << 19  # A smaller table would stay closer to the processor, but cost more calls from Python.
 
-# Spans of 1 to 5 tokens have weights 1/n. These are the thresholds that NumPy's `choice` works out from them.
-_LONGEST_SPAN = 5
-_WEIGHTS = 1.0 / np.arange(1, _LONGEST_SPAN + 1)
-_SHARES = np.cumsum(_WEIGHTS / _WEIGHTS.sum())
-_SPAN_THRESHOLDS = np.ceil(_SHARES / _SHARES[-1] * 2.0**53).astype(np.int64)
-_SURE_STEPS = 3
 _SIGNPOST_TOKENS = 128
 _CACHE_LINE = 16  # In tokens.
 _BEYOND = 1 << 62  # The last boundary, which ends every search.
@@ -40,6 +35,7 @@ class Layout(NamedTuple):
 
     files: list[slice]
     tokens: Int32s
+    word_starts: Buffer
     boundaries: Int64s
     """Where the sentences start."""
     signposts: Int64s
@@ -66,8 +62,8 @@ def sample_pass(
     used = width * settings.strips
     if not last_layout or last_layout[0].files != spans:
         last_layout.clear()
-        last_layout.append(_laid_out(stream, spans, used, settings.bi_data))
-    _, tokens, boundaries, signposts, remainder = last_layout[0]
+        last_layout.append(_laid_out(stream, starts_word, spans, used, settings.bi_data))
+    _, tokens, word_starts, boundaries, signposts, remainder = last_layout[0]
     rows = settings.rows()
     row_starts = np.array([2 * used - (strip + 1) * width if back else strip * width for strip, back in rows], np.int64)
 
@@ -75,11 +71,11 @@ def sample_pass(
     batches = max(1, TABLE_VALUES // (columns * len(rows)))
     table = np.empty((batches * len(rows), columns), np.int32)
     marks = np.empty(settings.half + LANES, np.int32)
-    masking = starts_word, settings.predictions, settings.mask_alpha, settings.mask_beta, marks
+    masking = word_starts, settings.predictions, plans_for(settings.mask_alpha, settings.mask_beta), marks
     held, records = np.empty((width // settings.half * len(rows) + len(table), 4), np.int64), 0
     for offset in range(0, width, batches * settings.half):
-        place = row_starts, width, offset
-        count = _fill_batches(tokens, boundaries, signposts, *place, *masking, *generators, table, held[records:])
+        given = tokens, boundaries, signposts, row_starts, width, offset, *masking, *generators
+        count = _fill_batches(*given, table, held[records:])
         records += count
         if count:
             yield Rows(table[:count])
@@ -107,7 +103,7 @@ def _outside(tokens: Int32s, spans: Int64Table) -> list[Int32s]:
     return [tokens[ends[index] : starts[index]] for index in np.flatnonzero(ends < starts)]
 
 
-def _laid_out(stream: Stream, spans: list[slice], used: int, and_back: bool) -> Layout:
+def _laid_out(stream: Stream, starts_word: Flags, spans: list[slice], used: int, and_back: bool) -> Layout:
     """Join these files, and keep their first `used` tokens."""
     parts, size = [], 0
     for span in spans:
@@ -120,7 +116,8 @@ def _laid_out(stream: Stream, spans: list[slice], used: int, and_back: bool) -> 
     if and_back:
         boundaries = np.concatenate([boundaries, 2 * used - boundaries[::-1]])
     signposts = np.searchsorted(boundaries, np.arange(0, used * (1 + and_back), _SIGNPOST_TOKENS))
-    return Layout(spans, tokens[:used], np.append(boundaries, _BEYOND), signposts, tokens[used:])
+    word_starts = word_starts_of(tokens, starts_word)
+    return Layout(spans, tokens[:used], word_starts, np.append(boundaries, _BEYOND), signposts, tokens[used:])
 
 
 @inline
@@ -138,64 +135,67 @@ def _first_at_or_after(boundaries: Int64s, index: int, place: int) -> int:
     return index
 
 
-@helper
-def _choose_pair(
+@inline
+def _draw_pair(
     boundaries: Int64s, signposts: Int64s, row: int, row_end: int, a_start: int, room: int, python: UInt32s
 ) -> tuple[int, int, int, int]:
-    """Return the end of A, the start and end of B, and the label. A and B have `room` tokens together."""
+    """Return the end of A, the start and end of B, and the label. A random B is not yet widened to whole sentences."""
     first_cut = _first_at_or_after(boundaries, signposts[a_start // _SIGNPOST_TOKENS], a_start + 1)
     beyond = _first_at_or_after(boundaries, first_cut, a_start + room)
     a_end = b_end = min(boundaries[beyond], row_end)
-    label = 0
     if beyond > first_cut:
-        label = 0 if real(python) < 0.5 else 1
+        is_next = real(python) >= 0.5
         a_end = boundaries[first_cut + python_below(python, beyond - first_cut)]
-    b_start = a_end
-    if not label:
-        least = max(1, room - (a_end - a_start))
-        drawn = row + python_below(python, row_end - row - least)
-        beyond = _first_at_or_after(boundaries, signposts[drawn // _SIGNPOST_TOKENS], drawn + 1)
-        b_start = max(row, boundaries[beyond - 1])
-        b_end = min(boundaries[_first_at_or_after(boundaries, beyond, drawn + least)], row_end - 1)
-    # The same as dropping the last token of the longer side, B on a tie, until they fit.
-    a_size = min(a_end - a_start, max(room - (b_end - b_start), (room + 1) // 2))
-    return a_start + a_size, b_start, b_start + room - a_size, label
+        if is_next:
+            return a_end, a_end, b_end, 1
+    least = max(1, room - (a_end - a_start))
+    drawn = row + python_below(python, row_end - row - least)
+    return a_end, drawn, drawn + least, 0
 
 
-@helper
-def _mask_half(
-    half: Int32s, is_backward: bool, goal: int, starts_word: Flags, alpha: int, beta: int, numpy: UInt32s, marks: Int32s
-) -> None:
-    """Mark `goal` of the tokens in half a record. The marks are in the text's order, even if the row is backward."""
-    size, cursor, marked = len(half), 0, 0
-    origin, step = (size - 1, -1) if is_backward else (0, 1)
-    for at in range(0, size, LANES):
-        store(marks, at, repeated(0))
-    while cursor < size and marked < goal:
-        draw, span = real_bits(numpy), 1
-        for index in range(_LONGEST_SPAN - 1):
-            span += _SPAN_THRESHOLDS[index] <= draw
-        span = min(span, goal - marked)
-        context = span * alpha if beta == 1 else span * alpha // beta
-        gap = numpy_below(numpy, context)
-        start = cursor + gap
-        # The first steps to a word's start have no branch, since the processor could not predict one.
-        if start + _SURE_STEPS < size:
-            at, is_inside = origin + step * start, 1
-            for index in range(_SURE_STEPS):
-                is_inside &= 1 - starts_word[np.uint32(half[np.uint64(at + step * index)])]
-                start += is_inside
-        while start < size and not starts_word[np.uint32(half[np.uint64(origin + step * start)])]:
-            start += 1
-        if start + span >= size:
+@inline
+def _choose_pairs(
+    boundaries: Int64s,
+    signposts: Int64s,
+    row_starts: Int64s,
+    width: int,
+    offset: int,
+    python: UInt32s,
+    table: Int32Table,
+    held: Int64Table,
+) -> int:
+    """Fill `held` and the table's labels, and return the number of records in whole batches.
+
+    Each of the three loops fetches from memory what the next needs for a random B.
+    """
+    half, labels, count = table.shape[1] // 8, table.shape[1] - 1, len(table)
+    room = half - MARKERS  # A and B have so many tokens together.
+    for number in range(count):
+        row = row_starts[number % len(row_starts)]
+        start = row + offset + number // len(row_starts) * half
+        if start + 2 * half > row + width:
+            count = number
             break
-        store(marks, start, (count_from(0) < span) & 1)
-        marked += span
-        cursor = start + span + context - gap
-    while marked < goal:
-        place = np.uint64(numpy_below(numpy, size))
-        marked += 1 - marks[place]
-        marks[place] = 1
+        a_end, b_start, b_end, label = _draw_pair(boundaries, signposts, row, row + width, start + half, room, python)
+        held[number, 0], held[number, 1], held[number, 2], held[number, 3] = start, a_end, b_start, b_end
+        table[number, labels] = label
+        prefetch(signposts, b_start // _SIGNPOST_TOKENS)
+    for number in range(count):
+        prefetch(boundaries, signposts[held[number, 2] // _SIGNPOST_TOKENS])
+    for number in range(count):
+        row = row_starts[number % len(row_starts)]
+        a_start, a_end, b_start, b_end = held[number, 0] + half, held[number, 1], held[number, 2], held[number, 3]
+        if not table[number, labels]:
+            beyond = _first_at_or_after(boundaries, signposts[b_start // _SIGNPOST_TOKENS], b_start + 1)
+            b_start = max(row, boundaries[beyond - 1])
+            b_end = min(boundaries[_first_at_or_after(boundaries, beyond, b_end)], row + width - 1)
+        # This is the same as dropping the last token of the longer side, B on a tie, until they fit.
+        a_size = min(a_end - a_start, max(room - (b_end - b_start), (room + 1) // 2))
+        a_end, b_end = a_start + a_size, b_start + room - a_size
+        if max(a_end, b_end) >= row + width:
+            return number - number % len(row_starts)
+        held[number, 1], held[number, 2], held[number, 3] = a_end, b_start, b_end
+    return count
 
 
 @helper
@@ -221,10 +221,9 @@ def _fill_batches(
     row_starts: Int64s,
     width: int,
     offset: int,
-    starts_word: Flags,
+    word_starts: Buffer,
     num_predict: int,
-    alpha: int,
-    beta: int,
+    plans: Int32s,
     marks: Int32s,
     python: UInt32s,
     numpy: UInt32s,
@@ -237,37 +236,36 @@ def _fill_batches(
     """
     seq_len = table.shape[1] // 4
     half = seq_len // 2
-    for number in range(len(table)):
-        first, index = number - number % len(row_starts), number % len(row_starts)
-        row = row_starts[index]
-        start = row + offset + first // len(row_starts) * half
-        if start + seq_len > row + width:
-            return first
-        pair = _choose_pair(boundaries, signposts, row, row + width, start + half, half - MARKERS, python)
-        a_end, b_start, b_end, label = pair
-        if max(a_end, b_end) >= row + width:
-            return first
-        held[number, 0], held[number, 1], held[number, 2], held[number, 3] = start, a_end, b_start, b_end
-
+    count = _choose_pairs(boundaries, signposts, row_starts, width, offset, python, table, held)
+    plan_spans(numpy, plans)
+    for number in range(count):
+        start, a_end, b_start, b_end = held[number, 0], held[number, 1], held[number, 2], held[number, 3]
+        a_size, b_size = a_end - start - half, b_end - b_start
         # B arrives from memory while the first half is masked, and the next record's tokens after that.
-        is_backward = row >= len(tokens)
+        is_backward = start >= len(tokens)
         mirror, record, sep = 2 * len(tokens) * is_backward, table[number], a_end - start
         _prefetch(tokens, mirror, b_start, b_end)
+        prefetch(word_starts, (mirror - b_end if is_backward else b_start) >> 3)
         _copy(tokens, mirror, start, sep, record, 0)
         _copy(tokens, mirror, start + 1, sep, record, 2 * seq_len)
         for at in range(0, seq_len, LANES):
             place = min(at, seq_len - LANES)
             store(record, 3 * seq_len + place, (count_from(place) > sep) & 1)
         goal = num_predict - num_predict // 2
-        _mask_half(record[:half], is_backward, goal, starts_word, alpha, beta, numpy, marks)
+        runs = 0, half, half, mirror - start - half if is_backward else start, 0
+        mask_half(runs, goal, word_starts, numpy, plans, marks)
         _copy(marks, half * is_backward, 0, half, record, seq_len)
 
         _prefetch(tokens, mirror, start + seq_len, start + seq_len + half)
-        _copy(tokens, mirror, b_start, b_end - b_start, record, sep + 1)
-        _copy(tokens, mirror, b_start, b_end - b_start + 1, record, 2 * seq_len + sep)
+        _copy(tokens, mirror, b_start, b_size, record, sep + 1)
+        _copy(tokens, mirror, b_start, b_size + 1, record, 2 * seq_len + sep)
         record[sep], record[seq_len - 2], record[seq_len - 1] = SEP, SEP, CLS
         record[3 * seq_len - 2], record[3 * seq_len - 1] = CLS, CLS
-        record[4 * seq_len - 1], record[4 * seq_len] = 2, label
-        _mask_half(record[half:seq_len], is_backward, num_predict - goal, starts_word, alpha, beta, numpy, marks)
+        record[4 * seq_len - 1] = 2
+        if is_backward:  # In the text's order, this half is <cls> <sep> B <sep> A.
+            runs = 2, b_size + 2, half, mirror - b_end - 2, mirror - a_end - b_size - 3
+        else:
+            runs = 0, a_size, half - 2, start + half, b_start - a_size - 1
+        mask_half(runs, num_predict - goal, word_starts, numpy, plans, marks)
         _copy(marks, half * is_backward, 0, half, record, seq_len + half)
-    return len(table)
+    return count
