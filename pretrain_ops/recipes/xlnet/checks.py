@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 
 from pretrain_ops.kernels import Int32s, Int32Table, kernel
+from pretrain_ops.kernels.lanes import LANES, count_from, load, repeated, total
 from pretrain_ops.recipes.xlnet.settings import CLS, MARKERS, SEP, UNK, XLNetSettings
 
 _SOUND, _MASK_COUNT, _SEGMENTS, _TARGETS, _ROW_ORDER = range(5)
@@ -42,15 +43,18 @@ def _check_rows(rows: Int32Table, seen: int, num_predict: int, next_tokens: Int3
     mask, target, segments, all_unknown = size, 2 * size, 3 * size, 0
     for index in range(len(rows)):
         row = rows[index]
-        # These counts have 32 bits, so that the processor adds eight at a time. The last place is checked below.
-        masked = in_a = descents = unshifted = unknown = np.int32(0)
-        for at in range(size - 1):
-            segment = row[np.uint64(segments + at)]
-            masked = np.int32(masked + row[np.uint64(mask + at)])
-            in_a = np.int32(in_a + (segment == 0))
-            descents = np.int32(descents + (segment > row[np.uint64(segments + at + 1)]))
-            unshifted = np.int32(unshifted + (row[np.uint64(target + at)] != row[np.uint64(at + 1)]))
-            unknown = np.int32(unknown + (row[np.uint64(at)] == UNK))
+        masks = a_places = falls = differences = unknowns = repeated(0)
+        for first in range(0, size - 1, LANES):
+            # The last step overlaps the one before, and the last place is checked below.
+            at = min(first, size - LANES)
+            counts = (count_from(at) > first - 1) & (count_from(at) < size - 1)
+            segment = load(row, segments + at)
+            masks += load(row, mask + at) & counts
+            a_places -= (segment == 0) & counts
+            falls -= (segment > load(row, segments + at + 1)) & counts
+            differences -= (load(row, target + at) != load(row, at + 1)) & counts
+            unknowns -= (load(row, at) == UNK) & counts
+        masked, in_a, descents, unshifted = total(masks), total(a_places), total(falls), total(differences)
         if masked + row[mask + size - 1] != num_predict:
             return index, _MASK_COUNT, all_unknown
         if descents or row[segments + size - 2] != 1 or row[segments + size - 1] != 2 or in_a <= size // 2:
@@ -65,5 +69,5 @@ def _check_rows(rows: Int32Table, seen: int, num_predict: int, next_tokens: Int3
         if next_tokens[batch_row] >= 0 and next_tokens[batch_row] != row[0]:
             return index, _ROW_ORDER, all_unknown
         next_tokens[batch_row] = row[size // 2]
-        all_unknown += unknown  # type: ignore[assignment]
+        all_unknown += total(unknowns)
     return len(rows), _SOUND, all_unknown
