@@ -26,6 +26,7 @@ logger = logging.getLogger(__name__)
 
 SECONDS_TO_CLEAN_UP = 2
 SECONDS_UNTIL_STALLED = 30.0
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 class LocalRunner:
@@ -69,7 +70,7 @@ class _Worker:
         self.connection, far_end = context.Pipe()
         self._meter = memoryview(mmap.mmap(-1, 16)).cast("q")
         self.process = context.Process(target=_serve, args=(jobs, far_end, self._meter, os.getpid()), daemon=True)
-        with _garbage_left_alone():
+        with _garbage_left_alone(), _stops_delayed():
             self.process.start()
         far_end.close()
         self.job_index: int | None = None
@@ -133,6 +134,16 @@ def _garbage_left_alone() -> Iterator[None]:
             gc.enable()
 
 
+@contextmanager
+def _stops_delayed() -> Iterator[None]:
+    """Block the signals until a new worker reaches `_serve`. Python's start-up code would print their tracebacks."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def _serve(jobs: Sequence[Job[Any]], connection: Connection, meter: Any, parent_pid: int) -> None:
     # The parent's garbage is not ours to collect: a TensorFlow iterator would wait for threads that a fork lacks.
     gc.freeze()
@@ -143,6 +154,7 @@ def _serve(jobs: Sequence[Job[Any]], connection: Connection, meter: Any, parent_
     unwind_on_sigterm()
     when_orphaned(parent_pid, _end_this_worker)
     try:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
         _take_jobs(jobs, connection)
     finally:
         remove_partial_files()

@@ -160,3 +160,17 @@ def test_no_worker_outlives_its_parent(tmp_path, number):
     workers = [int(path.name) for path in Path(tmp_path).iterdir()]
     assert len(workers) == 2
     wait_for(lambda: all(map(is_gone, workers)))
+
+
+def test_a_worker_that_is_stopped_while_it_starts_prints_no_traceback():
+    program = """
+import os, signal, time
+from pretrain_ops.processes import unwind_on_sigterm
+from tests.runners.test_local import RunError, pytest, run
+unwind_on_sigterm()
+os.register_at_fork(after_in_child=lambda: signal.raise_signal(signal.SIGTERM))
+with pytest.raises(RunError, match="status 143"):
+    run(1, lambda: time.sleep(60))
+"""
+    ended = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (ended.returncode, ended.stderr) == (0, "")
