@@ -5,6 +5,7 @@ Exits 1 if a process needs too much memory, or if the share of documents that st
 
 import argparse
 import json
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -41,6 +42,7 @@ def main() -> int:
     parser.add_argument("--mb", type=int, default=1000)
     parser.add_argument("--workers", type=int, default=2)
     arguments = parser.parse_args()
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # The build has its bytecode, as after `pip install`.
     pages = web_pages(arguments.pages)
     with tempfile.TemporaryDirectory() as temporary:
         write_texts([*pages[:50], *pages[:50]], sample := Path(temporary, "sample.jsonl"), MB)

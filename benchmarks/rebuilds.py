@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import sys
 import tempfile
 from collections.abc import Callable
@@ -106,6 +107,7 @@ def main() -> int:
     parser.add_argument("--with-gc", action="store_true", help="also time `plan` and `gc` on the shards")
     parser.add_argument("--keep", type=Path, help="a folder that keeps those corpora and outputs for the next run")
     arguments = parser.parse_args()
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # The builds have their bytecode, as after `pip install`.
     lines = [line for text in corpora.read_documents(arguments.corpus) for line in text.splitlines() if line]
     met = True
     if "plans" in arguments.cases:
