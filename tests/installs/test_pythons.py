@@ -1,4 +1,4 @@
-"""The core's tests on each supported Python, with no extra installed. `-k 3.13` chooses one version."""
+"""The core's tests on each supported Python, without the large libraries. `-k 3.13` chooses one version."""
 
 import subprocess
 
@@ -12,9 +12,10 @@ from tests.kernel_cache import SHARED_KERNELS
 pytestmark = pytest.mark.long
 
 TEST_TOOLS = ["gcp-storage-emulator", "google-cloud-storage", "hypothesis", "psutil", "pytest", "pytest-timeout"]
+TEST_TOOLS += ["av", "h5py", "markdown-it-py", "soundfile"]  # The tests' shared helpers import these.
 CORE_TESTS = [
     *("tests/spec", "tests/documents", "tests/curation", "tests/kernels", "tests/store", "tests/test_processes.py"),
-    *(f"tests/recipes/test_{name}.py" for name in ("bert_records", "xlnet_records", "packed", "tokens")),
+    *(f"tests/recipes/test_{name}.py" for name in ("bert_records", "xlnet_records", "packed")),
     *("tests/cli/test_ctrl_c.py", "tests/pipeline/test_crashes.py"),
 ]
 
