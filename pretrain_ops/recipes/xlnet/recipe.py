@@ -37,7 +37,7 @@ class Shard(NamedTuple):
     stream: Stream
     starts_word: Flags
     tokenizer: SentencePieceModel
-    last_layout: list[Layout]
+    layouts: list[Layout]
 
 
 class XLNetRecipe(XLNetSettings, TrainsTokenizer, DescribesTokens, HasMinimumSize, HasFixedLayout, HasOriginalScript):
@@ -135,8 +135,8 @@ class XLNetRecipe(XLNetSettings, TrainsTokenizer, DescribesTokens, HasMinimumSiz
         from pretrain_ops.recipes.xlnet.sampling import sample_pass
         from pretrain_ops.recipes.xlnet.text_counts import characters_of
 
-        stream, starts_word, tokenizer, last_layout = prepared
-        left_out = yield from sample_pass(stream, self, starts_word, part.seed, origins, last_layout)
+        stream, starts_word, tokenizer, layouts = prepared
+        left_out = yield from sample_pass(stream, self, starts_word, part.seed, origins, layouts)
         if len(left_out) == len(stream.tokens):
             raise ShardTooSmall(self._shortfall(len(stream.tokens)))
         tally.inputs += stream.tally.inputs

@@ -45,12 +45,12 @@ class Layout(NamedTuple):
 
 
 def sample_pass(
-    stream: Stream, settings: XLNetSettings, starts_word: Flags, seed: int, origins: Origins, last_layout: list[Layout]
+    stream: Stream, settings: XLNetSettings, starts_word: Flags, seed: int, origins: Origins, layouts: list[Layout]
 ) -> Generator[Rows, None, Int32s]:
     """Yield whole batches, and return the tokens that no record's input holds.
 
-    The columns are input, is_masked, target, seg_id and label. `last_layout` keeps this pass's layout for the next,
-    which can use it if it draws the same order of files.
+    The columns are input, is_masked, target, seg_id and label. `layouts` keeps the last two layouts for later passes
+    that draw the same order of files. A shard of large files has only one or two orders.
     """
     width = len(stream.tokens) // settings.strips
     if width < settings.seq_len:
@@ -60,10 +60,10 @@ def sample_pass(
     generators = from_python(random.Random(seed)), from_numpy(numpy_random)
 
     used = width * settings.strips
-    if not last_layout or last_layout[0].files != spans:
-        last_layout.clear()
-        last_layout.append(_laid_out(stream, starts_word, spans, used, settings.bi_data))
-    _, tokens, word_starts, boundaries, signposts, remainder = last_layout[0]
+    if not (layout := next((each for each in layouts if each.files == spans), None)):
+        del layouts[:-1]
+        layouts.append(layout := _laid_out(stream, starts_word, spans, used, settings.bi_data))
+    _, tokens, word_starts, boundaries, signposts, remainder = layout
     rows = settings.rows()
     row_starts = np.array([2 * used - (strip + 1) * width if back else strip * width for strip, back in rows], np.int64)
 
