@@ -41,6 +41,11 @@ class FileSet(Stored):
         key = None if fingerprints is None else _key_of(fingerprints)
         return cls(folder=folder, names=[location[start:] for location in locations], fingerprints_key=key)
 
+    @classmethod
+    def as_now(cls, folder: str, locations: list[str]) -> Self:
+        found = files.fingerprints(folder, locations) if locations else {}
+        return cls.of(folder, locations, (found.get(location, "") for location in locations))
+
     def is_untouched(self) -> bool:
         if not self.names:
             return True
@@ -116,9 +121,7 @@ def _small_files(output: Output, build: Build, manifest: Manifest, contents: lis
         output.shards.folder: [output.shards.validated_path],
         index_folder(output): [shard_list_path(output, build.id)],
     }
-    for folder, locations in by_folder.items():
-        found = files.fingerprints(folder, locations) if locations else {}
-        yield FileSet.of(folder, locations, (found.get(location, "") for location in locations))
+    return (FileSet.as_now(folder, locations) for folder, locations in by_folder.items())
 
 
 def _record_files(output: Output, build: Build, generated: GeneratedRecords, has_links: bool) -> Iterator[FileSet]:
@@ -143,9 +146,10 @@ def _reading_caches(spec: Spec, generated: GeneratedRecords) -> Iterator[FileSet
 
 
 def _traced_files(output: Output, generated: GeneratedRecords) -> Iterator[FileSet]:
-    """Yield the document index and the stored text. Each of these files is checked by whoever reads it."""
+    """Yield the document index and the stored text. The stages write an index again if they find it damaged."""
     if not generated.document_lists:  # Audio and video have neither.
         return
     lists = (documents_path(output, key) for key in generated.document_lists)
-    yield FileSet.of(index_folder(output), [*lists, *(origins_path(output, file.key) for file in generated.files)])
+    origins = (origins_path(output, file.key) for file in generated.files)
+    yield FileSet.as_now(index_folder(output), [*lists, *origins])
     yield FileSet.of(output.text_folder, generated.corpus.stored_blocks(output.text_folder))
