@@ -66,7 +66,7 @@ class Status:
 
 status_watcher: ContextVar[Callable[[Status | None], None] | None] = ContextVar("status_watcher", default=None)
 """A callback that receives the status of the current step, and None when the step ends."""
-LOADING = "Loading"
+LOADING = "Loading models and compiled code"
 _uncounted: list[str] = []
 """The actions of the `still_working` blocks that are open. Only the innermost is shown."""
 

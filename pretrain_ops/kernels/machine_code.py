@@ -7,6 +7,7 @@ import pickle
 import subprocess
 import sys
 import threading
+import time
 from multiprocessing.util import Finalize
 from pathlib import Path
 from typing import IO, NamedTuple, cast
@@ -19,6 +20,7 @@ from pretrain_ops.kernels.target import Target
 logger = logging.getLogger(__name__)
 
 _CHECKSUM_BYTES = 8
+_QUIET_SECONDS = 60
 # The compiler makes little garbage, and looking for it would take a fifth of its time. Numba would spend more
 # on SciPy, which kernels do not use, and on colouring the errors of every overload that it tries.
 _COMPILER = """
@@ -55,6 +57,9 @@ def machine_code(request: Request) -> MachineCode:
     path = folder / f"{request.module}.{request.name}-{xxhash.xxh3_64_hexdigest(repr(request).encode())}"
     if code := _cached(path):
         return code
+    # Each worker has its own compiler, and only the first of them needs to say so.
+    if not any(each.stat().st_mtime > time.time() - _QUIET_SECONDS for each in folder.iterdir()):
+        logger.info("Compiling for this machine, which takes some seconds once after an install.")
     with open(path, "ab", buffering=0) as file:
         # Workers that start together would each compile the same kernel.
         fcntl.flock(file, fcntl.LOCK_EX)
@@ -97,7 +102,6 @@ class _Compiler:
 
     def _ask(self, request: Request) -> MachineCode | None:
         if not self._process:
-            logger.info("Compiling for this machine, which takes some seconds once after an install.")
             self._process = _start(request.target)
             Finalize(None, self.stop, exitpriority=0)  # Unlike `atexit`, this also runs when a forked worker ends.
         process = self._process

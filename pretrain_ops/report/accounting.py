@@ -20,7 +20,8 @@ def shares_of_text(text: TextCounts) -> dict[str, int]:
 def describe_text(text: TextCounts, is_curated: bool) -> str:
     """Describe the text's shares. They are counted after curation, so the sentence says so."""
     shares = (f"{count:,} {fate} ({count / text.characters:.2%})" for fate, count in shares_of_text(text).items())
-    sample = f"; {text.decoded_back / text.sampled:.2%} of a sample decodes back" if text.sampled else ""
+    exact = "of a sample decodes back exactly, with its case and spacing"
+    sample = f"; {text.decoded_back / text.sampled:.2%} {exact}" if text.sampled else ""
     return f"Of {text.characters:,} characters{' after curation' * is_curated}: {', '.join(shares)}{sample}"
 
 

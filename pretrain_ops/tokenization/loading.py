@@ -33,7 +33,7 @@ _PIECE_WITH_SCORE = re.compile(rb"(?:[^\t\n]+\t-?[0-9][0-9.e+-]*\r?\n){2}")
 def open_tokenizer(content: bytes, origin: str, kinds: Sequence[TokenizerKind] = tuple(_CLASSES)) -> Tokenizer:
     """The kind is told by the content, and must be one of `kinds`."""
     wanted = " or ".join(_DESCRIPTIONS[kind] for kind in kinds)
-    fix = "Name one in tokenizer.path, or have one trained with `tokenizer: {train: {vocab_size: 32000}}`."
+    fix = "Name the right file in tokenizer.path, or train one with `tokenizer: {train: {vocab_size: 32000}}`."
     if _PIECE_WITH_SCORE.match(content):
         raise InputError(f"{origin} is SentencePiece's `.vocab` listing, not {wanted}. {fix}")
     kind = _kind_of(content)

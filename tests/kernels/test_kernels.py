@@ -88,6 +88,14 @@ def test_a_damaged_kernel_is_compiled_again_and_then_kept(compilations, tmp_path
     assert len(compilations) == 2
 
 
+def test_compiling_is_announced_once_for_kernels_that_follow_each_other(compilations, caplog):
+    caplog.set_level("INFO")
+    load_and_call()
+    machine_code._compiler.stop()
+    Kernel(examples.read.function).load()
+    assert (len(compilations), caplog.text.count("Compiling for this machine")) == (2, 1)
+
+
 def test_without_a_cache_folder_a_kernel_is_compiled_each_time(compilations, monkeypatch):
     monkeypatch.setattr(machine_code, "cache_folder", lambda *_: None)
     load_and_call()

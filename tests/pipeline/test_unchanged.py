@@ -71,6 +71,14 @@ def test_every_lost_file_is_restored(project, splits):
         assert not splits, pattern
 
 
+def test_a_build_names_the_file_that_it_restores(project):
+    first = project.run("build", project.spec_path)
+    lost = next(project.output.glob("builds/*/tfrecords/*.tfrecord*"))
+    lost.unlink()
+    assert "lacks" not in first.err
+    assert f"Adding 1 file that the build lacks, such as {lost}" in project.run("build", project.spec_path).err
+
+
 def test_a_damaged_record_file_is_written_again_and_a_stray_one_is_refused(project):
     first = project.build()
     before, path = contents(first), Path(first["splits"]["train"]["files"][0])

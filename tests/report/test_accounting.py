@@ -62,7 +62,8 @@ def test_the_log_the_manifest_and_the_report_give_the_same_counts(packed):
     tokens = "The text gave 5 tokens, and the records hold 7; start token: none; end token: <eos>"
     assert result.err.splitlines()[-3:-1] == [
         "Of 14 characters: 6 kept (42.86%), 4 dropped (28.57%), 4 unknown to the tokenizer (28.57%), "
-        f"0 cut off by the recipe (0.00%); {text.decoded_back / text.sampled:.2%} of a sample decodes back",
+        f"0 cut off by the recipe (0.00%); {text.decoded_back / text.sampled:.2%} of a sample decodes back "
+        "exactly, with its case and spacing",
         tokens,
     ]
     report = Path(result.json["path"], "report.html").read_text()

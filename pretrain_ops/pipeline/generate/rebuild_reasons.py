@@ -36,7 +36,8 @@ def _scope(built: int, total: int) -> str:
 def find_causes(spec: Spec, survey: Survey) -> Causes:
     previous = latest_description(Output(spec.output))
     if previous is None:
-        return Causes(previous_build=None, changes=["there is no earlier build"])
+        resumed = f", but the store already has {survey.counts.reused:,}" if survey.counts.reused else ""
+        return Causes(previous_build=None, changes=[f"there is no earlier build{resumed}"])
     had = {file.key for file in previous.shard_files}
     damaged = sum(had.issuperset(keys) for keys in survey.missing.values())
     # Sources may share a file, which is then named once.

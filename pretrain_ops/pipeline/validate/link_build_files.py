@@ -5,7 +5,7 @@ import logging
 
 from pretrain_ops.errors import ValidationError
 from pretrain_ops.pipeline.validate.folder_checks import side_files
-from pretrain_ops.progress import Progress
+from pretrain_ops.progress import Progress, plural
 from pretrain_ops.recipes.base import Recipe
 from pretrain_ops.recipes.tokenizer_files import tokenizer_files
 from pretrain_ops.spec import Spec
@@ -16,6 +16,8 @@ from pretrain_ops.store.dropped import dropped_paths, stored_dropped
 from pretrain_ops.store.manifest import Manifest
 from pretrain_ops.store.output import Build, Output
 from pretrain_ops.tokenization.loading import load_stored
+
+logger = logging.getLogger(__name__)
 
 
 def wants_records_folder(spec: Spec) -> bool:
@@ -39,7 +41,10 @@ def fill(build: Build, manifest: Manifest, recipe: Recipe, output: Output, with_
         links = {name: source for name, source in links.items() if name not in there or there[name] != sound[name]}
     tables = zip(dropped_paths(build, manifest), manifest.dropped, strict=True)
     links |= {path: stored_dropped(output, file.key) for path, file in tables}
-    _write(build, links, side_files(build, manifest, recipe, with_records_folder))
+    contents = side_files(build, manifest, recipe, with_records_folder)
+    if build.is_published() and (lost := files.absent(build.path, [*links, *contents])):
+        logger.info("Adding %s that the build lacks, such as %s", plural(len(lost), "file"), min(lost))
+    _write(build, links, contents)
     if manifest.tokenizer.key:
         _write_for_transformers(build, manifest, tokenizer)
 
