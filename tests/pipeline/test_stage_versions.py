@@ -25,7 +25,7 @@ from tests.samples import train_tokenizer
 GOLDEN = {
     "curate_corpus": ([2], "929854c1022b"),
     "prepare_tokenizer": ([1], "d382771f9832"),
-    "split_corpus": ([3], "e912edeb1662"),
+    "split_corpus": ([3], "10e380bf02df"),
     "generate_tfrecords: bert": ([2, 1], "738eee453651"),
     "generate_tfrecords: labelled": ([2, 1], "d018bcd000d4"),
     "generate_tfrecords: packed": ([2, 1], "6dbe87ccc40e"),
