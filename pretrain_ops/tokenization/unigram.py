@@ -57,9 +57,9 @@ class UnigramEncoder:
         count = words.count("\n") + 1
         # These are sized for the worst case. Pages that are never touched cost nothing.
         ids, last_piece, last_start = (np.empty(len(text), np.int32) for _ in range(3))
-        paths = np.empty(len(text)), np.empty(len(text)), last_piece, last_start
+        (edges, piece_at), paths = self.trie, (np.empty(len(text)), np.empty(len(text)), last_piece, last_start)
         starts, weights, tolerances = np.zeros(count + 1, np.int64), np.zeros(count), np.zeros(count)
-        _best_paths(text, *self.trie, self._padded_scores, *paths, ids, starts, weights, tolerances)
+        _best_paths(text, edges, piece_at, self._padded_scores, *paths, ids, starts, weights, tolerances)
         if WORD_START in words:  # The library trims this character from the end of a line only.
             tolerances[[WORD_START in word for word in words.split("\n")]] = _NEVER
         return EncodedWords(Ragged(ids[: starts[-1]], starts), weights, tolerances, text)
@@ -158,9 +158,9 @@ def _best_paths(
             while end:
                 id_count, end = id_count + 1, last_start[end]
             end = size
-            for at in range(id_count - 1, first_id - 1, -1):
-                ids[at], end = last_piece[end], last_start[end]
-                weights[word] += abs(scores[ids[at] + 1])
+            for place in range(id_count - 1, first_id - 1, -1):
+                ids[place], end = last_piece[end], last_start[end]
+                weights[word] += abs(scores[ids[place] + 1])
         # How unknown characters merge, or fall back on bytes, is left to the library.
         tolerances[word] = (best[size] - second[size]) / (_ROUNDING * (characters + 1)) if known else _NEVER
         id_starts[word + 1] = id_count

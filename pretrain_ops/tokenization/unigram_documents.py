@@ -56,7 +56,8 @@ class DocumentEncoder:
         # This is sized for the worst case. Pages that are never touched cost nothing.
         out = np.empty(np.bincount(numbers, minlength=len(word_bytes)) @ word_bytes, np.int32)
         out_starts = np.zeros(len(line_starts), np.int64)
-        paths = np.empty(word_bytes.max(), np.float32), *np.empty((3, word_bytes.max()), np.int32)
+        path, last_piece, last_start = np.empty((3, word_bytes.max()), np.int32)
+        paths = np.empty(word_bytes.max(), np.float32), path, last_piece, last_start
         model = edges, piece_at, self._scores, self._unknown_id
         _encode(numbers, line_starts, words.text, starts, ids, id_starts, limits, *model, *paths, out, out_starts)
         return Ragged(out[: out_starts[-1]], out_starts)

@@ -102,6 +102,7 @@ def newest_checkpoint(model_dir: str) -> tuple[Checkpoint, ModelDescription]:
 def _settings_of(spec: Spec) -> TrainerSettings | CommandTraining:
     if spec.training is None:
         raise InputError("The spec has no `training` block. Add one, like {kind: builtin, model: tiny, steps: 100}.")
+    assert isinstance(spec.training, TrainerSettings | CommandTraining)
     return spec.training
 
 
