@@ -92,9 +92,10 @@ def is_listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def final_state(home, run_id):
-    sql = "SELECT state FROM dag_run WHERE run_id = ? AND state IN ('success', 'failed')"
-    return wait_until(lambda: home.query(sql, run_id), lambda: task_logs(home))[0][0]
+def final_state(home, run_id, dag_id="%"):
+    """Name the DAG of a scheduled run, since two DAGs that are due at the same time give their runs the same id."""
+    sql = "SELECT state FROM dag_run WHERE run_id = ? AND dag_id LIKE ? AND state IN ('success', 'failed')"
+    return wait_until(lambda: home.query(sql, run_id, dag_id), lambda: task_logs(home))[0][0]
 
 
 def task_logs(home, dag_id="*"):

@@ -117,7 +117,7 @@ def test_nights_reuse_shards_skip_training_and_are_not_held_up_by_it(live, tmp_p
 
     # The last night that has passed, and none before it.
     ((first, kind),) = wait_until(lambda: runs(nightly.dag_id))
-    assert (kind, final_state(home, first)) == ("scheduled", "success"), task_logs(home)
+    assert (kind, final_state(home, first, "pretrain_nightly")) == ("scheduled", "success"), task_logs(home)
     ((followed, kind),) = wait_until(lambda: runs("pretrain_follower"))
     assert (kind, final_state(home, followed)) == ("asset_triggered", "success"), task_logs(home)
     ((event,),) = home.query("SELECT extra FROM asset_event WHERE source_dag_id = ?", nightly.dag_id)
@@ -171,7 +171,7 @@ def test_a_backfill_builds_each_date_and_retries_a_late_partition(live, tmp_path
     )
     wait_for_dags(home, dated.dag_id)
     ((tonight,),) = wait_until(lambda: home.query("SELECT run_id FROM dag_run WHERE dag_id = ?", dated.dag_id))
-    assert final_state(home, tonight) == "success", task_logs(home, dated.dag_id)
+    assert final_state(home, tonight, dated.dag_id) == "success", task_logs(home, dated.dag_id)
     latest = dated.latest()
 
     span = ("--from-date", f"{days[0]}T00:00+14:00", "--to-date", f"{days[2]}T00:00+14:00")

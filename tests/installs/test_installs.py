@@ -92,7 +92,7 @@ def test_the_wheel_holds_the_package_and_nothing_else(wheel):
 
 def test_a_read_only_install_of_the_wheel_builds_each_recipe_of_the_core(wheel, user, example):
     user.install("--link-mode=copy", wheel)
-    user.variables["PYTHONPYCACHEPREFIX"] = str(user.temporary / "bytecode")  # Else each command compiles Numba.
+    user.variables["PYTHONPYCACHEPREFIX"] = str(user.temporary / "bytecode")  # Else each command compiles its imports.
     assert not user.installed() & HEAVY
     assert user.megabytes() < MOST_MEGABYTES
 
@@ -102,7 +102,7 @@ def test_a_read_only_install_of_the_wheel_builds_each_recipe_of_the_core(wheel, 
         for kind in KINDS:
             assert yaml.safe_load(user.run("pretrain-ops", "init", kind))["recipe"]["kind"] == kind
         check_build(user, example("packed"))
-        assert list(user.temporary.glob("pretrain-ops-*/**/*.nbc"))
+        assert list(user.temporary.glob("pretrain-ops-*/kernels/pretrain_ops.*"))
         user.variables |= SHARED_KERNELS
         for kind in (kind for kind in TEXT_KINDS if kind != "packed"):
             check_build(user, project := example(kind))
